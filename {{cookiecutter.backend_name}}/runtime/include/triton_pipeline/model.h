@@ -1,0 +1,116 @@
+// Calling another model in the same server.
+#pragma once
+
+#include <triton_pipeline/result.h>
+#include <triton_pipeline/sequence.h>
+
+#include <chrono>
+#include <future>
+#include <memory>
+#include <optional>
+
+namespace triton_pipeline {
+
+struct CallOptions {
+  std::vector<std::string> outputs;  // none named: all
+  Parameters parameters;
+  // Above 0, the call fails with Unavailable after this long. The callee may
+  // then still be reading, so such a call copies the inputs that it borrows.
+  std::chrono::microseconds timeout{0};
+  bool outputsOnDevice = false;  // on this instance's GPU; BYTES never are
+  std::string requestId;
+  std::uint32_t priority = 0;
+  SequenceId sequenceId;
+  bool sequenceStart = false;
+  bool sequenceEnd = false;
+};
+
+namespace detail {
+class Engine;
+class PendingCall;
+}  // namespace detail
+
+// Dropped before get(), it cancels the call and waits until the callee has let
+// go of the inputs. Moved into a plain std::future, it only waits.
+class Future : public std::future<Result> {
+ public:
+  Future() = default;
+  Future(std::future<Result> result, std::weak_ptr<detail::PendingCall> call);
+  Future(Future&&) noexcept = default;
+  Future& operator=(Future&& other) noexcept;
+  ~Future();
+
+ private:
+  void cancel() noexcept;
+
+  std::weak_ptr<detail::PendingCall> call_;
+};
+
+// The responses of a streaming callee, for a range-based for loop. Dropped
+// early, it cancels the call as a Future does.
+class ResultStream {
+ public:
+  class Iterator {
+   public:
+    Result& operator*() { return *current_; }
+    Iterator& operator++();
+    bool operator!=(const Iterator& other) const
+    {
+      return stream_ != other.stream_;
+    }
+
+   private:
+    ResultStream* stream_ = nullptr;
+    std::optional<Result> current_;
+    friend ResultStream;
+  };
+
+  explicit ResultStream(std::shared_ptr<detail::PendingCall> call);
+  ResultStream(ResultStream&&) noexcept = default;
+  ResultStream& operator=(ResultStream&& other) noexcept;
+  ~ResultStream();
+
+  // Waits for a response; empty after the last. Throws the callee's error.
+  std::optional<Result> next();
+
+  Iterator begin();
+  static Iterator end() { return {}; }
+
+ private:
+  std::shared_ptr<detail::PendingCall> call_;
+};
+
+// Only a name: the model is looked up at each call, so a handle can be made at
+// start-up, before the callee has loaded.
+class Model {
+ public:
+  Model() = default;
+  Model(
+      detail::Engine& engine, detail::Frame* parent, std::string_view name,
+      std::int64_t version)
+      : engine_(&engine), parent_(parent), name_(name), version_(version)
+  {
+  }
+
+  // Errors come out of get(), with the callee's code and name.
+  Future infer(Tensors inputs, const CallOptions& options = {}) const;
+  ResultStream stream(Tensors inputs, const CallOptions& options = {}) const;
+
+  bool ready() const;
+
+  // These need a server in explicit model control mode.
+  void load() const;
+  void unload() const;
+
+ private:
+  detail::Engine& engine() const;
+  std::shared_ptr<detail::PendingCall> start(
+      Tensors inputs, const CallOptions& options) const;
+
+  detail::Engine* engine_ = nullptr;
+  detail::Frame* parent_ = nullptr;
+  std::string name_;
+  std::int64_t version_ = -1;
+};
+
+}  // namespace triton_pipeline

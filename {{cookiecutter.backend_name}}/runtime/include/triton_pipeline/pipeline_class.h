@@ -1,0 +1,116 @@
+// The class that a pipeline derives from.
+#pragma once
+
+#include <triton_pipeline/context.h>
+#include <triton_pipeline/deferred.h>
+
+#include <vector>
+
+namespace triton_pipeline {
+namespace detail {
+
+class PipelineBase {
+ public:
+  // Redeclare as true to let Triton start the instances at the same time.
+  static constexpr bool kParallelLoading = false;
+
+  PipelineBase(const PipelineBase&) = delete;
+  PipelineBase& operator=(const PipelineBase&) = delete;
+  virtual ~PipelineBase() = default;
+
+  // An exception from here fails the load; finalizePipeline is then skipped.
+  virtual void initializePipeline() {}
+  virtual void finalizePipeline() {}
+
+  Context& context() const;
+
+ protected:
+  PipelineBase();
+  Frame& currentFrame() const;
+  Frame& frameOwning(const void* outputs) const;
+
+ private:
+  virtual void invoke(Frame& frame) = 0;
+  virtual void invokeBatch(const std::vector<Frame*>& /*frames*/) {}
+
+  Engine* engine_;
+  friend class Engine;
+};
+
+}  // namespace detail
+
+// One request among those that runBatch gets.
+template <typename Inputs, typename Outputs>
+class Call {
+ public:
+  explicit Call(detail::Frame& frame)
+      : in(*static_cast<const Inputs*>(detail::inputsOf(frame))),
+        out(*static_cast<Outputs*>(detail::outputsOf(frame))),
+        request(frame),
+        frame_(&frame)
+  {
+  }
+
+  // Fails this request alone.
+  void fail(std::exception_ptr error) const noexcept
+  {
+    detail::failFrom(*frame_, std::move(error));
+  }
+  template <typename E>
+  void fail(const E& error) const noexcept
+  {
+    fail(std::make_exception_ptr(error));
+  }
+
+  const Inputs& in;
+  Outputs& out;
+  TypedRequest<Inputs, Outputs> request;
+
+ private:
+  detail::Frame* frame_;
+};
+
+// Triton makes one for each instance, and never calls it twice at once.
+template <typename In, typename Out>
+class Pipeline : public detail::PipelineBase {
+ public:
+  using PipelineInputs = In;
+  using PipelineOutputs = Out;
+  using Calls = std::vector<Call<In, Out>>;
+
+  // Override one of these two; TRITON_PIPELINE checks that.
+  virtual void runPipeline(const In& /*in*/, Out& /*out*/) {}
+
+  // Gets all the requests that Triton batched, unjoined, in place of
+  // runPipeline.
+  virtual void runBatch(const Calls& /*calls*/) {}
+
+  TypedRequest<In, Out> request() const
+  {
+    return TypedRequest<In, Out>(currentFrame());
+  }
+
+  // In a stream, sends what is written so far as one response and clears
+  // `out`. False once nobody listens.
+  bool send(Out& out) const { return detail::sendFrom(frameOwning(&out)); }
+
+ private:
+  void invoke(detail::Frame& frame) final
+  {
+    const Call<In, Out> call(frame);
+    runPipeline(call.in, call.out);
+  }
+
+  void invokeBatch(const std::vector<detail::Frame*>& frames) final
+  {
+    calls_.clear();
+    for (detail::Frame* frame : frames) {
+      calls_.emplace_back(*frame);
+    }
+    runBatch(calls_);
+  }
+
+  Calls calls_;
+};
+
+}  // namespace triton_pipeline

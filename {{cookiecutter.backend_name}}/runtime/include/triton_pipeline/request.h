@@ -1,0 +1,54 @@
+// The request that a pipeline is working on.
+#pragma once
+
+#include <triton_pipeline/model.h>
+#include <triton_pipeline/parameters.h>
+#include <triton_pipeline/sequence.h>
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+namespace triton_pipeline {
+
+// Valid until the request ends. Where several were joined into one call it
+// stands for them all, and they have the same parameters.
+class Request : public detail::ParameterReader<Request> {
+ public:
+  explicit Request(detail::Frame& frame) : frame_(&frame) {}
+
+  // Of the first, where several were joined.
+  std::string id() const;
+  std::chrono::microseconds timeout() const;
+  std::string traceContext() const;
+
+  // True once nobody waits for the answer. Always false before Triton 23.10.
+  bool cancelled() const;
+
+  const Parameters& parameters() const;
+  Sequence sequence() const;
+
+  // Goes out with the next response.
+  template <typename T>
+  void setResponseParameter(std::string_view key, const T& value) const
+  {
+    addResponseParameter(Parameter(key, value));
+  }
+
+  // Like Context::model, but cancellation and tracing pass down from this
+  // request even in runBatch or on another thread.
+  Model model(std::string_view name, std::int64_t version = -1) const;
+
+ protected:
+  detail::Frame& frame() const { return *frame_; }
+
+ private:
+  void addResponseParameter(Parameter parameter) const;
+  const Parameter* findParameter(std::string_view key) const;
+  [[noreturn]] static void missingParameter(std::string_view key);
+  friend ParameterReader;
+
+  detail::Frame* frame_;
+};
+
+}  // namespace triton_pipeline

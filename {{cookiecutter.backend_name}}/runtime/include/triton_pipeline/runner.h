@@ -1,0 +1,99 @@
+// Runs a pipeline in this process, with no server, through the same checks,
+// batching and staging that it gets in Triton.
+#pragma once
+
+#include <triton_pipeline/errors.h>
+#include <triton_pipeline/metrics.h>
+#include <triton_pipeline/model.h>
+
+#include <functional>
+#include <map>
+
+namespace triton_pipeline {
+
+// What a stand-in for another model is called with, always in host memory.
+class Arguments : public detail::Message {
+ public:
+  using Message::Message;
+
+  template <typename T, std::size_t Rank>
+  View<const detail::ReadAs<T>, Rank> input(std::string_view name) const
+  {
+    return tensor(name).view<T, Rank>();
+  }
+};
+
+struct RunnerOptions {
+  std::string pipeline;   // needed where the program has several
+  Parameters parameters;  // those of config.pbtxt
+  std::string modelName = "pipeline";
+  std::int64_t modelVersion = 1;
+  std::string modelDirectory = ".";
+  // Unset: GPU 0 where the build has CUDA and the machine a GPU, else kHost.
+  std::optional<int> device;
+  // Stand-ins for the models that the pipeline calls. A streaming one returns
+  // all of its responses.
+  std::map<std::string, std::function<Tensors(const Arguments&)>> models;
+  std::map<std::string, std::function<std::vector<Tensors>(const Arguments&)>>
+      streamingModels;
+};
+
+// Shapes are those on the wire: the batch dim is there, and a scalar is {1}.
+// What would reach a client as an error is thrown as tp::Error.
+class Runner {
+ public:
+  struct Submission {
+    Tensors inputs;
+    CallOptions options = {};
+  };
+
+  struct StageTime {
+    std::string stage;
+    double seconds;
+    double calls;
+  };
+
+  // Constructs and initializes the pipeline; the destructor finalizes it.
+  explicit Runner(RunnerOptions options = {});
+  Runner(Runner&& other) noexcept;
+  Runner& operator=(Runner&& other) noexcept;
+  ~Runner();
+
+  Result run(Tensors inputs, const CallOptions& options = {});
+
+  // Runs the request as a stream, and gives every response.
+  std::vector<Result> stream(Tensors inputs, const CallOptions& options = {});
+
+  // Hands the requests over at once, as Triton's batcher does. The futures are
+  // ready; each has its own result or error.
+  std::vector<std::future<Result>> runTogether(
+      const std::vector<Submission>& requests);
+
+  // A counter's or gauge's value, or the sum of what a histogram observed.
+  double metric(std::string_view name, const Labels& labels = {}) const;
+
+  // What context().timer measured so far.
+  std::vector<StageTime> stageTimes() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// True where the build has CUDA and the machine a GPU.
+bool gpuAvailable() noexcept;
+
+// The exit status for a test program: 0; 1, after printing what `test` threw;
+// or 77, which CTest counts as skipped, where it needed a GPU and had none.
+int runTest(const std::function<void()>& test) noexcept;
+
+namespace detail {
+void checkThat(bool holds, const char* condition, const char* file, int line);
+}
+
+}  // namespace triton_pipeline
+
+// Like assert, but it throws, and stays in a release build.
+#define TP_CHECK(...)                   \
+  ::triton_pipeline::detail::checkThat( \
+      static_cast<bool>(__VA_ARGS__), #__VA_ARGS__, __FILE__, __LINE__)

@@ -1,0 +1,84 @@
+// The sequence that a request belongs to, and the state that lasts through it.
+#pragma once
+
+#include <triton_pipeline/types.h>
+
+#include <cstdint>
+#include <iosfwd>
+#include <memory>
+#include <string>
+#include <type_traits>
+
+namespace triton_pipeline {
+
+// An integer or a string. 0 and "" mean no sequence; 7 and "7" differ.
+class SequenceId {
+ public:
+  SequenceId() = default;
+  template <typename N, typename = std::enable_if_t<std::is_integral_v<N>>>
+  SequenceId(N number) : number_(static_cast<std::uint64_t>(number))
+  {
+  }
+  SequenceId(std::string text) : text_(std::move(text)) {}
+  SequenceId(const char* text) : text_(text) {}
+
+  explicit operator bool() const noexcept { return number_ != 0 || isString(); }
+  bool isString() const noexcept { return !text_.empty(); }
+  std::uint64_t number() const noexcept { return number_; }
+  std::string str() const
+  {
+    return isString() ? text_ : std::to_string(number_);
+  }
+
+  bool operator==(const SequenceId& other) const noexcept
+  {
+    return number_ == other.number_ && text_ == other.text_;
+  }
+  bool operator!=(const SequenceId& other) const noexcept
+  {
+    return !(*this == other);
+  }
+  bool operator<(const SequenceId& other) const noexcept
+  {
+    return number_ != other.number_ ? number_ < other.number_
+                                    : text_ < other.text_;
+  }
+
+ private:
+  std::uint64_t number_ = 0;
+  std::string text_;
+};
+
+std::ostream& operator<<(std::ostream& stream, const SequenceId& id);
+
+namespace detail {
+class Exchange;
+}
+
+class Sequence {
+ public:
+  explicit Sequence(detail::Exchange& exchange) : exchange_(&exchange) {}
+
+  const SequenceId& id() const noexcept;
+  bool start() const noexcept;
+  bool end() const noexcept;
+
+  // One value-initialized T for each sequence and type. It is dropped after
+  // the last request, at a new start, or when the sequence has been idle.
+  template <typename T>
+  T& state() const
+  {
+    std::shared_ptr<void>& held = stateOf(&detail::typeTag<T>);
+    if (!held) {
+      held = std::make_shared<T>();
+    }
+    return *static_cast<T*>(held.get());
+  }
+
+ private:
+  std::shared_ptr<void>& stateOf(const void* type) const;
+
+  detail::Exchange* exchange_;
+};
+
+}  // namespace triton_pipeline
