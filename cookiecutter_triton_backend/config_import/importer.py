@@ -1,0 +1,84 @@
+"""The two steps of an import, between which the user may change any answer."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from pathlib import Path
+
+from google.protobuf import text_format
+
+from ..answers import Project
+from ..names import backend_name_like
+from ..tensors import format_tensors
+from . import pruning, scheduling, signature
+from .reading import Message, read_config
+
+_SERVING = {
+    (False, False): "request",
+    (True, False): "stream",
+    (False, True): "sequence",
+    (True, True): "stream_sequence",
+}
+
+
+@dataclass(frozen=True)
+class Imported:
+    config: Message
+    answers: dict[str, str]
+    notices: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Adapted:
+    text: str
+    """The new project's config.pbtxt."""
+    wire_inputs: str
+    """The inputs as a client sends them, which a reshape makes differ from the answer."""
+    notices: tuple[str, ...]
+
+
+def import_config(path: Path) -> Imported:
+    """Read a config and derive the answers that it implies."""
+    config, source = read_config(path)
+    if config.max_batch_size < 0:
+        raise source.refusal("max_batch_size is negative; write 0 or more", r"\bmax_batch_size\b")
+    notices = [*signature.complete_tensors(config, source), *pruning.prune(config)]
+    old_name = config.name or _name_from_path(path)
+    answers = {
+        "backend_name": backend_name_like(old_name),
+        "max_batch_size": str(config.max_batch_size),
+        "device": "cuda" if scheduling.uses_gpu(config) else "cpu",
+        "serving": _SERVING[
+            config.model_transaction_policy.decoupled, scheduling.keeps_state(config)
+        ],
+    }
+    for key, entries in (("inputs", config.input), ("outputs", config.output)):
+        if entries:
+            answers[key] = format_tensors(signature.declared(entries))
+    return Imported(config, answers, tuple(notices))
+
+
+def adapt_config(imported: Imported, project: Project) -> Adapted:
+    """Return the config for `project`, whose answers win wherever the two differ."""
+    config = copy.deepcopy(imported.config)
+    notices = list(imported.notices)
+    if config.name not in ("", project.name):
+        notices.append(f"the model is now named {project.name}: clients must ask for that")
+    config.name = config.backend = project.name
+    for side, tensors in (("input", project.inputs), ("output", project.outputs)):
+        if not getattr(config, side):
+            notices.append(f"the config has no {side}s; using {format_tensors(tensors)}")
+        signature.replace_tensors(getattr(config, side), tensors)
+    notices += scheduling.schedule(config, project)
+    notices += pruning.prune_warm_ups(config)
+    return Adapted(
+        text=text_format.MessageToString(config, as_utf8=True, use_short_repeated_primitives=True),
+        wire_inputs=format_tensors(signature.on_the_wire(config.input)),
+        notices=tuple(dict.fromkeys(notices)),
+    )
+
+
+def _name_from_path(path: Path) -> str:
+    # Triton names such a model after its folder.
+    return path.absolute().parent.name if path.stem == "config" else path.stem

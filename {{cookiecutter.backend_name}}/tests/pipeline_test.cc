@@ -1,0 +1,66 @@
+{%- set project = cookiecutter | project %}
+{%- set stub = project | stub %}
+{%- filter fit_cpp -%}
+// Runs the pipeline with no server: ctest --test-dir build
+#include <triton_pipeline/runner.h>
+
+namespace tp = triton_pipeline;
+
+namespace {
+
+// Name, values and shape{{ ", with the batch dim" if project.batched else "" }}.
+tp::Tensors exampleInputs()
+{
+  return {
+{%- for example in project | examples %}
+      {{ example.cpp }},
+{%- endfor %}
+  };
+}
+
+// Check the values too, once the pipeline computes them:
+//   const auto values = result.output<{{ stub.output.tensor.type.cpp }}, {{ stub.output.tensor.wire_dims | length + project.batched }}>("NAME");
+//   TP_CHECK(values[0] == expected);
+void checkOutputs(const tp::Result& result)
+{
+{%- for tensor in project.outputs %}
+  TP_CHECK(result.has({{ tensor.name | cpp_string }}));
+{%- endfor %}
+}
+{%- set options = ", options" if project.sequences else "" %}
+{%- macro call() -%}
+{%- if project.streams -%}
+const auto responses = runner.stream(exampleInputs(){{ options }});
+TP_CHECK(!responses.empty());
+for (const tp::Result& response : responses) {
+  checkOutputs(response);
+}
+{%- else -%}
+checkOutputs(runner.run(exampleInputs(){{ options }}));
+{%- endif %}
+{%- endmacro %}
+
+void testPipeline()
+{
+  tp::Runner runner;
+{%- if project.sequences %}
+  constexpr int kSteps = 3;
+  for (int step = 0; step < kSteps; ++step) {
+    tp::CallOptions options;
+    options.sequenceId = 1;
+    options.sequenceStart = step == 0;
+    options.sequenceEnd = step == kSteps - 1;
+    {{ call() | indent(4) }}
+  }
+{%- else %}
+  {{ call() | indent(2) }}
+{%- endif %}
+}
+
+}  // namespace
+
+int main()
+{
+  return tp::runTest(testPipeline);
+}
+{%- endfilter %}

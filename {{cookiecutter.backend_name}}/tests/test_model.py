@@ -1,0 +1,35 @@
+{%- set project = cookiecutter | project %}
+{%- set call = "stream" if project.streams else "infer" -%}
+"""Tests against a real Triton server, which the `model` fixture builds for and starts."""
+
+import numpy as np
+
+OUTPUTS = {
+{%- for tensor in project.outputs %}
+    {{ tensor.name | python_string }},
+{%- endfor %}
+}
+
+
+def test_answers_with_every_output(model):
+    # To send your own data, pass a dict of NumPy arrays or lists by tensor name.
+    inputs = model.random_inputs()
+    {{ "responses" if project.streams else "outputs" }} = model.{{ call }}(inputs{{ ", sequence_id=1, start=True, end=True" if project.sequences else "" }})
+{%- if project.streams %}
+    assert {name for response in responses for name in response} == OUTPUTS
+{%- else %}
+    assert set(outputs) == OUTPUTS
+{%- endif %}
+
+{% if project.sequences %}
+def test_each_sequence_has_its_own_state(model):
+    inputs = model.random_inputs()
+    first = model.{{ call }}(inputs, sequence_id=2, start=True)
+    other = model.{{ call }}(inputs, sequence_id=3, start=True, end=True)
+    model.{{ call }}(inputs, sequence_id=2, end=True)
+    np.testing.assert_equal(other, first)
+{%- else %}
+def test_the_same_request_gets_the_same_answer(model):
+    inputs = model.random_inputs()
+    np.testing.assert_equal(model.{{ call }}(inputs), model.{{ call }}(inputs))
+{%- endif %}
