@@ -1,0 +1,1 @@
+"""The `dev` command and the pytest fixtures. Imports nothing: hooks run before any install."""

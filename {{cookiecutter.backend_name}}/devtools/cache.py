@@ -1,0 +1,80 @@
+"""A per-user cache of unpacked wheels, kept apart from the project's own environment."""
+
+import fcntl
+import importlib.util
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from .errors import DevError
+
+# Part of every path, so that projects made from different template versions can share a cache.
+_LAYOUT = "v1"
+
+
+def cache_root() -> Path:
+    if chosen := os.environ.get("TRITON_PIPELINE_CACHE"):
+        return Path(chosen).expanduser().absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "triton-pipeline"
+
+
+def cached(name: str, fill: Callable[[Path], None]) -> Path:
+    """The cache folder `name`, made by `fill` on first use. It is either whole or absent."""
+    # Clusters share one home folder between architectures.
+    folder = cache_root() / _LAYOUT / platform.machine() / name
+    if folder.is_dir():
+        return folder
+    partial = folder.with_name(f"{name}.partial")
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with folder.with_name(f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not folder.is_dir():
+                shutil.rmtree(partial, ignore_errors=True)  # left by a killed install
+                partial.mkdir()
+                try:
+                    fill(partial)
+                    partial.rename(folder)
+                finally:
+                    shutil.rmtree(partial, ignore_errors=True)
+    except OSError as error:
+        raise DevError(
+            f"cannot fill {folder}: {error}; set TRITON_PIPELINE_CACHE to a folder with room"
+        ) from error
+    return folder
+
+
+def unpack_wheel(requirement: str, target: Path, python_version: str | None = None) -> None:
+    """Install one wheel, without its dependencies, through the user's configured index."""
+    print(f"Installing {requirement} into {cache_root()} (once)", file=sys.stderr, flush=True)
+    scratch = target / ".installer"
+    command = [*_installer(scratch), "--quiet", "--no-deps", "--only-binary=:all:"]
+    if python_version:
+        command.append(f"--python-version={python_version}")
+    command += [f"--target={target}", requirement]
+    # The working directory decides which project's pins and index settings uv would apply.
+    done = subprocess.run(command, cwd=target, capture_output=True, text=True, check=False)
+    shutil.rmtree(scratch, ignore_errors=True)
+    if done.returncode != 0:
+        raise DevError(f"could not install {requirement}:\n{done.stderr.strip()}")
+
+
+def _installer(scratch: Path) -> list[str]:
+    has_pip = importlib.util.find_spec("pip") is not None
+    # `uv run` sets UV; its users keep their index settings in uv's files, not pip's.
+    uv = shutil.which(os.environ.get("UV") or "uv")
+    if uv and ("UV" in os.environ or not has_pip):
+        return [uv, "pip", "install", f"--python={sys.executable}", "--link-mode=copy"]
+    python = sys.executable
+    if not has_pip:
+        made = subprocess.run([python, "-m", "venv", scratch], capture_output=True, check=False)
+        if made.returncode != 0:
+            raise DevError(
+                f"{python} has neither pip nor ensurepip, and uv is not on PATH; add one"
+            )
+        python = str(scratch / "bin" / "python")
+    return [python, "-m", "pip", "install", "--no-compile", "--no-user"]

@@ -1,0 +1,41 @@
+"""Finds the cause of a failed start among Triton's start-up messages."""
+
+import json
+import re
+
+_RECORD = re.compile(r"^([IWE])\d{4} [\d:.]+ \d+ [^\s\]]+\] ", re.MULTILINE)
+_CAUSE = re.compile(r"failed to (load|start)|Poll failed|Invalid (model|argument)|ensemble")
+_SYNTAX_ERROR = re.compile(r"Error parsing text-format inference.ModelConfig: .*")
+_TAIL_LINES = 15
+
+
+def lost_port(log: str) -> bool:
+    return bool(re.search(r"Socket '[^']*' already in use", log))
+
+
+def lacks_gpu(reason: str) -> bool:
+    """Whether a load failed only because an instance group asks for a GPU that is not there."""
+    return bool(re.search(r"no GPUs are available|invalid or unsupported gpu id", reason))
+
+
+def failure_reason(log: str) -> str:
+    """The errors that name a model or a service, or else the end of the log."""
+    _, *parts = _RECORD.split(log)
+    errors = [
+        _unquote(text) for level, text in zip(parts[::2], parts[1::2], strict=True) if level == "E"
+    ]
+    causes = dict.fromkeys(error for error in errors if _CAUSE.search(error))
+    if causes:
+        return "\n".join([*causes, *dict.fromkeys(_SYNTAX_ERROR.findall(log))])
+    # A bad option is followed by the whole of --help.
+    lines = log.partition("Usage: tritonserver")[0].strip().splitlines()
+    return "\n".join(lines[-_TAIL_LINES:])
+
+
+def _unquote(message: str) -> str:
+    """Releases from 24.05 on write each message as a JSON string."""
+    try:
+        text, _ = json.JSONDecoder().raw_decode(message)
+    except ValueError:
+        text = message
+    return (text if isinstance(text, str) else message).strip()

@@ -1,0 +1,184 @@
+"""A model's tensors as a client sees them, and arrays that fit them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+from tritonclient.grpc import model_config_pb2
+from tritonclient.utils import np_to_triton_dtype, triton_to_np_dtype
+
+from .errors import DevError
+
+Array = NDArray[Any]
+DEFAULT_EXTENT = 4
+"""The length given to an open dim when nothing says otherwise."""
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    datatype: str
+    shape: tuple[int, ...]
+    """As sent, so with the batch dim; -1 is open."""
+    optional: bool = False
+    batched: bool = False
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        dtype: np.dtype[Any] = np.dtype(triton_to_np_dtype(self.datatype))
+        return dtype
+
+    def __str__(self) -> str:
+        return f'"{self.name}" {self.datatype} {format_shape(self.shape)}'
+
+    def accepts(self, shape: tuple[int, ...]) -> bool:
+        return len(shape) == len(self.shape) and all(
+            wanted in {-1, extent} for wanted, extent in zip(self.shape, shape, strict=True)
+        )
+
+    def example_shape(self) -> tuple[int, ...]:
+        shape = [DEFAULT_EXTENT if extent < 0 else extent for extent in self.shape]
+        return (1, *shape[1:]) if self.batched else tuple(shape)
+
+
+@dataclass(frozen=True)
+class Signature:
+    inputs: Mapping[str, Tensor]
+    outputs: Mapping[str, Tensor]
+    max_batch_size: int
+    streams: bool
+    sequences: bool
+
+    @classmethod
+    def of(cls, config: Any) -> "Signature":
+        """From a `ModelConfig` message."""
+        batched = config.max_batch_size > 0
+
+        def tensor(entry: Any) -> Tensor:
+            name = model_config_pb2.DataType.Name(entry.data_type).removeprefix("TYPE_")
+            shape = (-1, *entry.dims) if batched else tuple(entry.dims)
+            optional = getattr(entry, "optional", False)
+            return Tensor(entry.name, name.replace("STRING", "BYTES"), shape, optional, batched)
+
+        return cls(
+            {entry.name: tensor(entry) for entry in config.input},
+            {entry.name: tensor(entry) for entry in config.output},
+            config.max_batch_size,
+            config.model_transaction_policy.decoupled,
+            config.HasField("sequence_batching"),
+        )
+
+    def input(self, name: str) -> Tensor:
+        if name not in self.inputs:
+            known = ", ".join(map(str, self.inputs.values()))
+            raise DevError(f'the model has no input "{name}"; it takes {known}')
+        return self.inputs[name]
+
+
+def format_shape(shape: tuple[int, ...]) -> str:
+    return f"[{','.join(map(str, shape))}]"
+
+
+def datatype_of(array: Array) -> str:
+    datatype: str | None = np_to_triton_dtype(array.dtype)
+    if datatype is None:
+        raise DevError(f"Triton has no data type for NumPy's {array.dtype}; convert the array")
+    return datatype
+
+
+def for_wire(array: Array) -> Array:
+    """The same values in native byte order, with text as UTF-8."""
+    if array.dtype.kind in "UT":
+        return array.astype(object)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def random_array(tensor: Tensor, shape: tuple[int, ...], random: np.random.Generator) -> Array:
+    """Small values, which every type holds and which are safe as counts or indices."""
+    if tensor.datatype == "BYTES":
+        words = [f"text{n}".encode() for n in random.integers(0, 100, math.prod(shape))]
+        return np.array(words, dtype=object).reshape(shape)
+    if tensor.dtype.kind in "biu":
+        limit = 2 if tensor.datatype == "BOOL" else 10
+        return random.integers(0, limit, shape).astype(tensor.dtype)
+    return random.random(shape).astype(tensor.dtype)
+
+
+def convert(values: Any, tensor: Tensor) -> Array:
+    """Nested lists or an array in the tensor's type. Floats may round; nothing else may change."""
+    try:
+        array = values if isinstance(values, np.ndarray) else _from_lists(values)
+        array = _as_text(array) if tensor.datatype == "BYTES" else _as_numbers(array, tensor)
+    except ValueError as error:
+        raise DevError(f"input {tensor}: {error}") from None
+    return _with_implied_dims(array, tensor)
+
+
+def _from_lists(values: Any) -> Array:
+    # As objects, integers beyond 2**53 stay exact beside floats and negative numbers.
+    array = np.array(values, dtype=object)
+    if any(isinstance(item, list | tuple | np.ndarray) for item in array.flat):
+        raise ValueError("its rows differ in length; every row needs the same")
+    return array
+
+
+def _as_text(array: Array) -> Array:
+    array = array.astype(object)
+    for item in array.flat:
+        if not isinstance(item, str | bytes):
+            raise ValueError(f"expected strings, got {item!r}")
+    return array
+
+
+def _as_numbers(array: Array, tensor: Tensor) -> Array:
+    if array.dtype == tensor.dtype:
+        return array
+    if array.dtype.kind in "OSUTcMm":
+        array = array.astype(object)
+        for item in array.flat:
+            if not isinstance(item, int | float | np.integer | np.floating | np.bool_):
+                raise ValueError(f"expected numbers, got {item!r}")
+    with np.errstate(all="ignore"):
+        if tensor.dtype.kind in "biu":
+            return _as_integers(array, tensor)
+        try:
+            wide = array.astype(np.float64)
+        except OverflowError:
+            raise ValueError(f"a value is too large for {tensor.datatype}") from None
+        result = wide.astype(tensor.dtype)
+        overflowed = np.isfinite(wide) & ~np.isfinite(result)
+    if overflowed.any():
+        largest = float(ml_dtypes.finfo(tensor.dtype).max)
+        raise ValueError(f"{wide[overflowed].flat[0]:g} is beyond the type's limit of {largest:g}")
+    return result
+
+
+def _as_integers(array: Array, tensor: Tensor) -> Array:
+    limits = None if tensor.datatype == "BOOL" else np.iinfo(tensor.dtype)
+    low, high = (limits.min, limits.max) if limits else (0, 1)
+    exact = array.astype(object)  # Python compares integers with floats without rounding
+    for item in exact.flat:
+        if not (low <= item <= high and item == int(item)):
+            raise ValueError(f"expected whole numbers from {low} to {high}, got {item!r}")
+    return exact.astype(tensor.dtype)
+
+
+def _with_implied_dims(array: Array, tensor: Tensor) -> Array:
+    """Accept `5` for a scalar, `[]` for no rows, and one example without its batch dim."""
+    if tensor.accepts(array.shape):
+        return array
+    inner = tensor.shape[tensor.batched :]
+    shape = array.shape
+    if shape == () and all(extent in {-1, 1} for extent in inner):
+        shape = (1,) * len(inner)
+    elif shape == (0,):
+        shape = tuple(max(extent, 0) for extent in inner)
+    if tensor.batched:
+        shape = (1, *shape)
+    if tensor.accepts(shape) and math.prod(shape) == array.size:
+        return array.reshape(shape)
+    raise DevError(f"input {tensor}: got the shape {format_shape(array.shape)}")
