@@ -1,0 +1,115 @@
+"""`nox` runs every check that CI runs. `nox --list` shows the slow ones too."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import nox
+
+nox.needs_version = ">=2025.2.9"
+nox.options.sessions = ["lint", "types", "tidy", "tests"]
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.reuse_venv = "yes"
+
+TEMPLATE = Path("{{cookiecutter.backend_name}}")
+PYPROJECT = nox.project.load_toml("pyproject.toml")
+CORES = len(os.sched_getaffinity(0))
+
+
+def install(session: nox.Session, *groups: str, also: tuple[str, ...] = ()) -> None:
+    session.install(*nox.project.dependency_groups(PYPROJECT, *groups), *also)
+
+
+def cpp_files(*suffixes: str) -> list[Path]:
+    """Our C++, except the files with Jinja: tests/template checks those once rendered."""
+    roots = [TEMPLATE / "runtime", Path("tests"), Path("examples"), Path("benchmarks")]
+    return sorted(
+        path
+        for root in roots
+        for path in root.rglob("*")
+        if path.suffix in suffixes and "build" not in path.parts
+    )
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Run ruff on all Python and clang-format on all C++."""
+    install(session, "lint")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    files = map(str, cpp_files(".h", ".cc", ".c", ".cu"))
+    style = f"--style=file:{TEMPLATE / '.clang-format'}"
+    session.log("clang-format")
+    session.run("clang-format", style, "--dry-run", "--Werror", *files, log=False)
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """Run mypy, strict, on the source."""
+    install(session, "dev")
+    session.run("mypy")
+
+
+@nox.session
+def tidy(session: nox.Session) -> None:
+    """Run clang-tidy on our C++, or on the files given."""
+    install(session, "lint")
+    build = Path(session.create_tmp()).resolve()
+    configure = ["cmake", "-S", "tests/runtime", "-B", str(build), "--log-level=WARNING"]
+    session.run(*configure, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", external=True)
+    # For a file that this build leaves out, clang-tidy borrows the flags of the most similar one.
+    command = [f"{session.bin}/clang-tidy", "-p", str(build), "--quiet"]
+    command.append(f"--config-file={TEMPLATE / '.clang-tidy'}")
+
+    def passes(path: Path) -> bool:
+        done = subprocess.run([*command, str(path)], capture_output=True, text=True, check=False)
+        print(f"clang-tidy {path}" if done.returncode == 0 else done.stdout + done.stderr)
+        return done.returncode == 0
+
+    files = [Path(name) for name in session.posargs] or cpp_files(".cc")
+    with ThreadPoolExecutor(CORES) as pool:
+        if failures := list(pool.map(passes, files)).count(False):
+            session.error(f"clang-tidy objects to {failures} of {len(files)} files")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests. What follows `--` goes to pytest."""
+    install(session, "test", "lint")
+    # Files stay together, so that what their tests share is built once.
+    in_parallel = ["-n", str(min(CORES, 4)), "--dist", "loadfile"]
+    session.run("pytest", *(session.posargs or in_parallel))
+
+
+@nox.session
+def configs(session: nox.Session) -> None:
+    """Import, build and serve every *.pbtxt under a folder: nox -s configs -- FOLDER."""
+    install(session, "test", "lint")
+    folder = session.posargs[0] if session.posargs else "../shared/configs"
+    sweep = ["tests/template/test_config_sweep.py", "-m", "slow", *session.posargs[1:]]
+    session.run("pytest", *sweep, env={"CONFIGS_FOLDER": str(Path(folder).resolve())})
+
+
+@nox.session
+def properties(session: nox.Session) -> None:
+    """Run the template's property tests with 20 times the examples, and new ones."""
+    install(session, "test", "lint")
+    files = ["tests/template/test_properties.py", "tests/template/test_stub.py"]
+    session.run("pytest", *files, "-k", "property", env={"PROPERTY_SCALE": "20"})
+
+
+@nox.session
+@nox.parametrize(
+    ("python", "cookiecutter"),
+    [("3.10", "cookiecutter==2.4.0"), ("3.14", "cookiecutter")],
+    ids=["oldest", "newest"],
+)
+def versions(session: nox.Session, cookiecutter: str) -> None:
+    """Run the template's tests on the oldest and the newest Python and Cookiecutter."""
+    install(session, "test", "lint", also=(cookiecutter,))
+    session.run("python", "--version")
+    session.run("cookiecutter", "--version")
+    session.run("pytest", *(session.posargs or ["tests/template"]))

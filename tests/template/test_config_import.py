@@ -1,0 +1,193 @@
+"""`new --from-config`, without building."""
+
+import codecs
+
+import pytest
+from google.protobuf import text_format
+from tritonclient.grpc import model_config_pb2
+
+from cookiecutter_triton_backend.answers import read_project
+from cookiecutter_triton_backend.config_import.importer import adapt_config, import_config
+from tests.template.support import CONFIGS, config_of, new
+
+CLASSIFIER = (CONFIGS / "classifier.pbtxt").read_text()
+DEFAULTS = {"inputs": "INPUT0:int32[-1]", "outputs": "OUTPUT0:int32[-1]"}
+
+
+def parse(text):
+    return text_format.Parse(text, model_config_pb2.ModelConfig())
+
+
+def adapt(path, **overrides):
+    """Return the new config and the notices."""
+    imported = import_config(path)
+    adapted = adapt_config(imported, read_project({**DEFAULTS, **imported.answers, **overrides}))
+    return parse(adapted.text), "\n".join(adapted.notices)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content):
+        path = tmp_path / "some_model" / "config.pbtxt"
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return save
+
+
+def test_classifier(tmp_path):
+    result = new("--no-input", "-o", tmp_path, "--from-config", CONFIGS / "classifier.pbtxt")
+    assert result.exit_code == 0
+    assert "removed platform" in result.output
+    expected = CLASSIFIER.replace('platform: "pytorch_libtorch"', 'backend: "classifier"')
+    assert config_of(tmp_path / "classifier") == parse(expected)
+    pipeline = (tmp_path / "classifier/src/pipeline.cc").read_text()
+    assert 'tp::DeviceInput<float, tp::Batch, 224, 224> input0{"INPUT__0"};' in pipeline
+    assert 'tp::DeviceOutput<float, tp::Batch, 1000> output0{"OUTPUT__0"};' in pipeline
+
+
+def test_what_is_typed_at_a_prompt_wins(tmp_path):
+    typed = "renamed\n\n\n\n16\ncpu\n\n\n\n\n"
+    result = new("-o", tmp_path, "--from-config", CONFIGS / "classifier.pbtxt", input=typed)
+    assert "INPUT__0:float32[224,224]" in result.output
+    config = config_of(tmp_path / "renamed")
+    assert (config.backend, config.max_batch_size) == ("renamed", 16)
+    assert (
+        config.instance_group == parse("instance_group { count: 1 kind: KIND_CPU }").instance_group
+    )
+
+
+def test_answers_have_the_reshaped_form():
+    assert import_config(CONFIGS / "everything.pbtxt").answers == {
+        "backend_name": "jet_tagger",
+        "inputs": 'tracks:float16[-1,2,3], count:int32, "image \\u007b\\u007b0}}":uint8[3,4,4], '
+        '"note #1":bytes[1]?',
+        "outputs": "scores:float32[1,4], tracks:float16[-1,2,3], mass:float64, untyped:float32[-1]",
+        "max_batch_size": "8",
+        "device": "cuda",
+        "serving": "request",
+    }
+
+
+def test_what_cannot_stay_is_removed_and_listed():
+    config, notices = adapt(CONFIGS / "everything.pbtxt")
+    kept = str(config)
+    removed = """
+        platform runtime version_policy default_model_filename cc_model_filenames is_shape_tensor
+        is_non_linear_format_io label_filename batch_input batch_output graph cuda profile
+        execution_accelerators preserve_ordering priority_queue_policy secondary_devices pipeline
+        TRITON_BATCH_STRATEGY_PATH recorded model_operations model_repository_agents response_cache
+        model_metrics
+    """
+    assert [word for word in removed.split() if word in kept or word not in notices] == []
+    assert "override runBatch" in notices
+
+
+def test_the_rest_is_kept():
+    config, _ = adapt(CONFIGS / "everything.pbtxt")
+    old = parse((CONFIGS / "everything.pbtxt").read_text())
+    assert config.input[0] == old.input[0]
+    assert config.input[2].format == old.input[2].format
+    assert config.parameters["cut"].string_value == "0.5 # not a comment"
+    assert config.metric_tags == old.metric_tags
+    assert list(config.model_warmup) == [old.model_warmup[0]]
+    assert config.optimization.HasField("input_pinned_memory")
+    assert config.dynamic_batching.preferred_batch_size == [4, 8]
+    assert config.dynamic_batching.max_queue_delay_microseconds == 100
+    assert [(group.count, group.gpus) for group in config.instance_group] == [(2, [1]), (0, [])]
+    assert config.instance_group[1].rate_limiter.priority == 2
+
+
+def test_implicit_state_is_removed_and_the_sequence_stays():
+    path = CONFIGS / "stateful.pbtxt"
+    answers = import_config(path).answers
+    assert (answers["backend_name"], answers["serving"]) == ("stateful", "stream_sequence")
+    config, notices = adapt(path)
+    expected = parse(path.read_text())
+    expected.sequence_batching.ClearField("state")
+    assert config.sequence_batching == expected.sequence_batching
+    assert config.instance_group == expected.instance_group
+    assert "request().sequence().state<T>()" in notices
+
+
+def test_overrides_leave_a_config_that_agrees_with_them():
+    path = CONFIGS / "everything.pbtxt"
+    config, _ = adapt(path, max_batch_size="0")
+    assert not config.input[1].HasField("reshape")
+    assert not config.dynamic_batching.preferred_batch_size
+    assert not config.model_warmup
+
+    config, notices = adapt(path, inputs="tracks:fp16[-1,2,3], extra:bool?", serving="sequence")
+    assert config.input[0].allow_ragged_batch
+    assert (config.input[1].name, config.input[1].optional) == ("extra", True)
+    assert config.WhichOneof("scheduling_choice") == "sequence_batching"
+    assert '"zeros": it does not fit the inputs' in notices
+
+    config, _ = adapt(CONFIGS / "stateful.pbtxt", serving="request")
+    assert config.WhichOneof("scheduling_choice") is None
+    assert not config.model_transaction_policy.decoupled
+
+
+@pytest.mark.parametrize("content", ["", 'backend: "python"\n'])
+def test_no_tensors_and_no_name(saved, tmp_path, content):
+    result = new("--no-input", "-o", tmp_path / "out", "--from-config", saved(content).parent)
+    assert "the config has no inputs; using INPUT0:int32[-1]" in result.output
+    assert config_of(tmp_path / "out/some_model").output[0].name == "OUTPUT0"
+
+
+AS_SAVED = {
+    "byte-order mark": codecs.BOM_UTF8 + CLASSIFIER.encode(),
+    "CRLF": CLASSIFIER.replace("\n", "\r\n"),
+    "CR": CLASSIFIER.replace("\n", "\r"),
+    "UTF-16": CLASSIFIER.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16BE, unmarked": CLASSIFIER.encode("utf-16-be"),
+    "UTF-32": CLASSIFIER.encode("utf-32"),
+    "Latin-1 in a comment": CLASSIFIER.replace("grey", "l'été").encode("latin-1"),
+    "semicolons": CLASSIFIER.replace('"\n', '";\n').replace(" ]\n", " ];\n"),
+    "single quotes": CLASSIFIER.replace('"', "'"),
+    "a placeholder in a comment": CLASSIFIER + "# max_batch_size: ${size}",
+}
+
+
+@pytest.mark.parametrize("form", AS_SAVED)
+def test_reads_a_file_as_it_was_saved(saved, form):
+    assert adapt(saved(AS_SAVED[form])) == adapt(CONFIGS / "classifier.pbtxt")
+
+
+def edited(old, replacement):
+    assert old in CLASSIFIER
+    return CLASSIFIER.replace(old, replacement)
+
+
+REFUSED = {
+    "line 2: an ensemble": edited("pytorch_libtorch", "ensemble"),
+    "line 26: an ensemble": CLASSIFIER + "ensemble_scheduling {}",
+    'line 3: the placeholder "${size}"': edited("size: 1", "size: ${size}"),
+    'line 1: the placeholder "${name}"': edited("classifier", "${name}"),
+    "line 3: syntax error": edited("max_batch_size", "max_batchsize"),
+    "line 9: syntax error": edited("224, 224", "224 224"),
+    "line 24: syntax error": CLASSIFIER.removesuffix("]\n"),
+    "line 1: syntax error: this is JSON": '{"name": "classifier"}',
+    "line 7: bytes that are not UTF-8": edited("INPUT", "ENTRÉE").encode("latin-1"),
+    'line 14: output: "OUTPUT__0" has the dim "0"': edited("1000", "0"),
+    'line 7: input: "INPUT__0" has dims': edited("224 ]", "224 ] reshape { shape: [5] }"),
+    "line 26: input: duplicate tensor": CLASSIFIER + 'input { name: "INPUT__0" }',
+    "line 3: max_batch_size is negative": edited("size: 1", "size: -1"),
+    "over the limit of 1 MiB": CLASSIFIER + "#" * 1024 * 1024,
+}
+
+
+@pytest.mark.parametrize("said", REFUSED)
+def test_refused_with_the_line_and_the_cause(saved, tmp_path, said):
+    result = new("--no-input", "-o", tmp_path / "out", "--from-config", saved(REFUSED[said]))
+    (line,) = result.output.splitlines()
+    assert said in line
+    assert result.exit_code == 1
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_missing_file(tmp_path):
+    result = new("--no-input", "--from-config", tmp_path / "nothing.pbtxt")
+    assert "No such file" in result.output
+    assert result.exit_code == 1

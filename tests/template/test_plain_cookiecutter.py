@@ -1,0 +1,167 @@
+"""Cookiecutter's own command, in an environment that has nothing else."""
+
+import json
+import os
+import shutil
+from importlib import metadata
+from pathlib import Path
+
+import pexpect
+import pytest
+
+from tests.template.support import (
+    compiler_cache,
+    config_of,
+    files_of,
+    git,
+    run,
+    virtual_environment,
+)
+
+
+@pytest.fixture(scope="module")
+def cookiecutter(tmp_path_factory):
+    pinned = f"cookiecutter=={metadata.version('cookiecutter')}"
+    return virtual_environment(tmp_path_factory.mktemp("plain") / "venv", pinned) / "cookiecutter"
+
+
+@pytest.fixture
+def generate(cookiecutter, template_repository, tmp_path):
+    def call(*arguments, **options):
+        return run(cookiecutter, template_repository, *arguments, cwd=tmp_path, **options)
+
+    return call
+
+
+def test_generates_builds_and_tests_in_a_path_with_spaces(generate, tmp_path):
+    project = tmp_path / "my projects" / "my-backend"
+    environment = {**os.environ, **compiler_cache(project)}
+    done = generate("--no-input", "-o", "my projects", "backend_name=my-backend", env=environment)
+    assert "pipeline.cc.o" in done.stdout
+    assert "its C++ test passed" in done.stdout
+    assert f"cd '{project}'" in done.stdout
+    assert (project / "build/model_repository/my-backend/libtriton_my-backend.so").is_file()
+    git(project, "init", "-q")
+    assert "build/" not in git(project, "status", "--porcelain")
+
+
+@pytest.mark.parametrize("source", ["relative path", "git URL", "zip"])
+def test_works_from(source, cookiecutter, generate, template_repository, tmp_path):
+    if source == "zip":
+        template = tmp_path / "template.zip"
+        git(template_repository, "archive", "--prefix=template/", "-o", template, "HEAD")
+    elif source == "git URL":
+        template = f"git+{template_repository.as_uri()}"
+    else:
+        template = os.path.relpath(template_repository, tmp_path)
+    run(cookiecutter, template, "--no-input", "-o", "from", "build=false", cwd=tmp_path)
+    generate("--no-input", "-o", "expected", "build=false")
+    assert files_of(tmp_path / "from") == files_of(tmp_path / "expected") != {}
+
+
+def test_prompts_in_a_terminal(cookiecutter, template_repository, tmp_path):
+    terminal = pexpect.spawn(
+        str(cookiecutter), [str(template_repository)], cwd=tmp_path, encoding="utf-8", timeout=120
+    )
+    conversation = [
+        ("Name of the backend", "tracker"),
+        ("Description", ""),
+        ("HITS:float32[-1,3], WEIGHTS:fp32[-1]?", "HITS: FP32 [-1, 3],"),
+        ("Output tensors", "LABELS:int64[-1]"),
+        ("Largest batch", "4"),
+        ("Where the pipeline runs", "CUDA"),
+        ("stream_sequence", "stream"),
+        ("collector and responder", ""),
+        ("container release", ""),
+        ("Build and test it now", "no"),
+    ]
+    terminal.delaybeforesend = None
+    for label, answer in conversation:
+        terminal.expect_exact(label)
+        terminal.sendline(answer)
+    terminal.expect_exact("Generated tracker. Next:")
+    terminal.expect(pexpect.EOF)
+    assert terminal.wait() == 0
+    config = config_of(tmp_path / "tracker")
+    assert (config.input[0].dims, config.max_batch_size) == ([-1, 3], 4)
+    assert config.model_transaction_policy.decoupled
+    assert (tmp_path / "tracker/src/kernels.cu").is_file()
+
+
+def test_a_bad_name_stops_the_prompts_at_once(generate):
+    done = generate(input="my backend\n", check=False)
+    assert "try my_backend" in done.stdout
+    assert "Description" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [
+        ("backend_name=../escape", "try escape"),
+        ("inputs=A:fp33[1]", "unknown type"),
+        ("device=tpu", "one of cpu, cuda"),
+        ("description={{ 7 * 7 }}", "Jinja delimiter"),
+        ("backend_name={% if", "Jinja delimiter"),
+    ],
+)
+def test_a_bad_answer_gets_one_line_and_writes_nothing(generate, tmp_path, answer, said):
+    done = generate("--no-input", "-o", "out", answer, check=False)
+    (line,) = done.stdout.splitlines()
+    assert said in line
+    assert done.returncode == 1
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("spelling", ["false", "False", "0"])
+def test_false_on_the_command_line_is_false(generate, tmp_path, spelling):
+    assert "Generated my_backend. Next:" in generate("--no-input", f"build={spelling}").stdout
+    assert not (tmp_path / "my_backend/build").exists()
+
+
+def test_replay(generate, tmp_path):
+    generate("--no-input", "-o", "first", "build=false", "inputs=A:half[2]", "serving=stream")
+    generate("--replay", "-o", "second")
+    assert files_of(tmp_path / "second") == files_of(tmp_path / "first") != {}
+
+
+def test_an_edited_replay_is_checked_and_respelled(generate, tmp_path):
+    generate("--no-input", "-o", "first", "build=false")
+    (replay,) = Path(os.environ["COOKIECUTTER_CONFIG"]).parent.glob("replay/*.json")
+    context = json.loads(replay.read_text())
+
+    context["cookiecutter"]["device"] = "GPU"
+    replay.write_text(json.dumps(context))
+    generate("--replay", "-o", "second")
+    assert (tmp_path / "second/my_backend/src/kernels.cu").is_file()
+
+    context["cookiecutter"]["inputs"] = "A:fp32[0]"
+    replay.write_text(json.dumps(context))
+    (line,) = generate("--replay", "-o", "third", check=False).stdout.splitlines()
+    assert 'the dim "0"' in line
+    assert not (tmp_path / "third/my_backend").exists()
+
+
+@pytest.mark.parametrize(
+    ("missing", "answer", "advice"),
+    [
+        ("cmake", "device=cpu", "install CMake 3.22 or newer"),
+        ("make", "device=cpu", "neither make nor ninja"),
+        ("CXX", "device=cpu", "no working C++17 compiler"),
+        ("CUDACXX", "device=cuda", "install the CUDA toolkit"),
+        ("CMAKE_PREFIX_PATH", "backend_utils=nvidia", "-DTRITON_BACKEND_UTILS=OFF"),
+    ],
+)
+def test_a_failed_build_keeps_the_project_and_says_what_to_install(
+    generate, tmp_path, missing, answer, advice
+):
+    environment = dict(os.environ)
+    if missing.isupper():
+        environment[missing] = str(tmp_path / "nothing")
+    else:
+        environment["PATH"] = str(tmp_path)
+        if missing == "make":
+            (tmp_path / "cmake").symlink_to(shutil.which("cmake"))
+    done = generate("--no-input", answer, env=environment)
+    assert advice in done.stdout.partition("is generated, but not ready")[2]
+    assert "Traceback" not in done.stdout
+    assert (tmp_path / "my_backend/src/pipeline.cc").is_file()

@@ -1,0 +1,167 @@
+"""Generated projects build, pass their own tests and answer in a real server, unedited."""
+
+import json
+import os
+import shutil
+
+import numpy as np
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from cookiecutter_triton_backend.tensors import Tensor, format_tensors
+from devtools.client import Client
+from tests.template import strategies
+from tests.template.support import (
+    CONFIGS,
+    EVERY_TYPE,
+    compiler_cache,
+    examples,
+    new,
+    render,
+    run,
+    tool,
+)
+from tests.template.workbench import NAME, Workbench
+
+ONE_OF_EACH = ", ".join(f"{name}:{name}[-1]" for name in EVERY_TYPE)
+ODD_NAMES = r'"say \"é\" \\ */ ??/ ${x};":int8[2], 308:bytes, ' + "x" * 255 + ":uint8[-1,-1]"
+
+
+@pytest.fixture(scope="module")
+def workbench(tmp_path_factory):
+    return Workbench(tmp_path_factory.mktemp("workbench"))
+
+
+@pytest.fixture
+def build(workbench, tmp_path_factory):
+    def generate_and_build(**answers):
+        workbench.load(render(tmp_path_factory.mktemp("project"), backend_name=NAME, **answers))
+        assert "Passed" in workbench.ctest()
+
+    return generate_and_build
+
+
+def clang_tidy(project, *flags):
+    sources = [project / "src/pipeline.cc", project / "tests/pipeline_test.cc"]
+    flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror", f"-I{project}/runtime/include", *flags]
+    run(tool("clang-tidy"), "--quiet", *sources, "--", *flags)
+
+
+def test_every_type_and_odd_names_echo(build, workbench):
+    tensors = f"{ONE_OF_EACH}, {ODD_NAMES}"
+    build(
+        inputs=f"{tensors}, maybe:fp32?", outputs=f"{tensors}, new:int64[-1,7]", max_batch_size="4"
+    )
+    assert "2 passed" in workbench.pytest()
+    with workbench.serve() as server, Client(server.grpc_url) as client:
+        inputs = client.random_inputs(NAME)
+        del inputs["maybe"]
+        zeros = np.zeros((*inputs["bool"].shape, 7))
+        np.testing.assert_equal(dict(client.infer(NAME, inputs)), {**inputs, "new": zeros})
+        np.testing.assert_equal(workbench.run_readme_client(server), [[[True, True]]])
+
+
+def test_stream(build, workbench):
+    build(serving="stream")
+    assert "2 passed" in workbench.pytest()
+    with workbench.serve() as server, Client(server.grpc_url) as client:
+        for values in ([4, 5], []):
+            responses = client.stream(NAME, {"INPUT0": np.array(values, np.int32)})
+            assert [response["OUTPUT0"].tolist() for response in responses] == [values] * 3
+        np.testing.assert_equal(workbench.run_readme_client(server), [[1, 1]] * 3)
+
+
+def test_sequence(build, workbench):
+    build(serving="sequence", inputs="X:fp32[2]?", outputs="Y:bytes[-1]")
+    assert "2 passed" in workbench.pytest()
+    with workbench.serve() as server, Client(server.grpc_url) as client:
+        inputs = client.random_inputs(NAME)
+        calls = [(5, True), (5, False), (6, True), (5, False)]
+        steps = [client.infer(NAME, inputs, sequence_id=i, start=s)["Y"][0] for i, s in calls]
+        assert steps == [b"0", b"1", b"0", b"2"]
+        np.testing.assert_equal(workbench.run_readme_client(server), [[b"0"]])
+
+
+@pytest.mark.parametrize(
+    ("config", "output", "printed"),
+    [("classifier", (1, 1000), 1), ("everything", (1, 4), 1), ("stateful", (1, 3), 3)],
+)
+def test_imported_config(workbench, tmp_path, config, output, printed):
+    arguments = ["--from-config", CONFIGS / f"{config}.pbtxt", f"backend_name={NAME}", "device=cpu"]
+    assert new("--no-input", "-o", tmp_path, *arguments).exit_code == 0
+    workbench.load(tmp_path / NAME)
+    assert "Passed" in workbench.ctest()
+    if config == "stateful":
+        assert "2 passed" in workbench.pytest()
+    with workbench.serve() as server:
+        assert [array.shape for array in workbench.run_readme_client(server)] == [output] * printed
+
+
+# Without shrinking, in which every step would be a build.
+@settings(examples(3), phases=[Phase.generate])
+@given(
+    inputs=strategies.tensor_lists(optional=True, dims=(-1, 1, 3), max_rank=4, max_size=10),
+    batched=st.booleans(),
+)
+def test_property_a_signature_compiles_describes_itself_and_echoes(
+    build, workbench, inputs, batched
+):
+    outputs = [Tensor(tensor.name, tensor.type, tensor.dims) for tensor in inputs]
+    # Required ones first, so that each is paired with the input of its own name.
+    outputs.sort(key=lambda output: output not in inputs)
+    size = "4" if batched else "0"
+    build(inputs=format_tensors(inputs), outputs=format_tensors(outputs), max_batch_size=size)
+
+    described = json.loads(run(workbench.build / "run_pipeline", "--describe").stdout)
+    (pipeline,) = described["pipelines"]
+    assert pipeline["batched"] == batched
+    for side, tensors in (("inputs", inputs), ("outputs", outputs)):
+        assert [
+            (t["name"], t["data_type"], tuple(t["dims"]), t.get("optional", False))
+            for t in pipeline[side]
+        ] == [(t.name, t.type.config, t.dims, t.optional) for t in tensors]
+    with workbench.serve() as server, Client(server.grpc_url) as client:
+        sent = client.random_inputs(NAME)
+        answer = client.infer(NAME, sent)
+    assert set(answer) == set(sent)
+    for tensor in inputs:
+        if not tensor.optional:
+            np.testing.assert_array_equal(answer[tensor.name], sent[tensor.name], strict=True)
+
+
+def test_clang_tidy_and_the_compiler_s_warnings_pass(tmp_path):
+    answers = {"inputs": f"{ONE_OF_EACH}, {ODD_NAMES}", "outputs": f"Y:half[3], {ONE_OF_EACH}"}
+    clang_tidy(render(tmp_path, serving="stream_sequence", **answers))
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not installed")
+def test_cuda_project_builds_through_its_preset(tmp_path):
+    answers = {
+        "inputs": "S:bytes[-1], X:half[-1,3], N:int8?",
+        "outputs": "T:bytes[-1], Y:half[-1,3]",
+    }
+    project = render(tmp_path, device="cuda", max_batch_size="4", **answers)
+    options = {"cwd": project, "env": {**os.environ, **compiler_cache(project)}}
+    run("cmake", "--preset", "release", "-DCMAKE_CUDA_ARCHITECTURES=80", **options)
+    run("cmake", "--build", "--preset", "release", **options)
+    assert b"sm_80" in (project / "build/libtriton_my_backend.so").read_bytes()
+    # Where there is no GPU, the test must say that it was skipped rather than pass.
+    has_gpu = shutil.which("nvidia-smi") and run("nvidia-smi", check=False).returncode == 0
+    assert ("Passed" if has_gpu else "Skipped") in run(
+        "ctest", "--preset", "release", **options
+    ).stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("preset", ["debug", "sanitizers"])
+def test_preset_catches_an_index_out_of_bounds(tmp_path, preset):
+    project = render(tmp_path)
+    options = {"cwd": project, "env": {**os.environ, **compiler_cache(project)}}
+    run("cmake", "--preset", preset, **options)
+    assert "warning" not in run("cmake", "--build", "--preset", preset, **options).stdout
+    run("ctest", "--preset", preset, **options)
+    source = project / "src/pipeline.cc"
+    source.write_text(source.read_text().replace("input[i]", "input[i + 1]"))
+    run("cmake", "--build", "--preset", preset, **options)
+    assert "Failed" in run("ctest", "--preset", preset, check=False, **options).stdout
