@@ -1,0 +1,53 @@
+{% set project = cookiecutter | project -%}
+{% set name = project.name | dns_name -%}
+# Values for SuperSONIC's Helm chart. Set the image, then:
+#   helm repo add fastml https://fastmachinelearning.org/SuperSONIC
+#   helm install {{ name }} fastml/supersonic -f deploy/supersonic.yaml
+triton:
+  image: registry.example.org/{{ name }}:0.1.0
+  # With no shell in between, SIGTERM reaches Triton, which then finishes the
+  # requests that it holds.
+  command: [tritonserver]
+  args:
+    - --model-repository=/opt/backend/model_repository
+    - --exit-timeout-secs=45 # the chart kills the pod after 60
+  resources:
+    requests:
+      cpu: 1
+      memory: 2Gi
+    limits:
+      cpu: 2
+      memory: 4Gi
+{%- if project.cuda %}
+      nvidia.com/gpu: 1
+{%- endif %}
+  modelRepository:
+    enabled: false # the models are in the image
+  startupProbe:
+    failureThreshold: 60 # ten minutes to load them
+
+envoy:
+  enabled: true
+
+# Servers are added while the mean wait in Triton's queue is above this many
+# milliseconds. That needs KEDA in the cluster.
+serverLoadThreshold: 100
+keda:
+  enabled: true
+  minReplicaCount: 1
+{%- if project.sequences %}
+  # A sequence's state lives in one server. Raise this only if each client
+  # sends a whole sequence over one gRPC stream.
+  maxReplicaCount: 1
+{%- else %}
+  maxReplicaCount: 4
+{%- endif %}
+
+# The chart wants these two names to start with the name of the release.
+prometheus:
+  enabled: true
+  server:
+    useExistingClusterRoleName: {{ name }}-prometheus-role
+  serviceAccounts:
+    server:
+      name: {{ name }}-prometheus-sa
