@@ -94,6 +94,13 @@ def configs(session: nox.Session) -> None:
 
 
 @nox.session
+def tooling(session: nox.Session) -> None:
+    """Run a generated project's launch entries, slow editor tasks and workflow steps."""
+    install(session, "test", "lint")
+    session.run("pytest", "tests/deploy", "-m", "slow", *session.posargs)
+
+
+@nox.session
 def properties(session: nox.Session) -> None:
     """Run the template's property tests with 20 times the examples, and new ones."""
     install(session, "test", "lint")
