@@ -87,7 +87,7 @@ def tests(session: nox.Session) -> None:
 @nox.session
 def configs(session: nox.Session) -> None:
     """Import, build and serve every *.pbtxt under a folder: nox -s configs -- FOLDER."""
-    install(session, "test", "lint")
+    install(session, "test-template", "lint")
     folder = session.posargs[0] if session.posargs else "../shared/configs"
     sweep = ["tests/template/test_config_sweep.py", "-m", "slow", *session.posargs[1:]]
     session.run("pytest", *sweep, env={"CONFIGS_FOLDER": str(Path(folder).resolve())})
@@ -96,14 +96,14 @@ def configs(session: nox.Session) -> None:
 @nox.session
 def tooling(session: nox.Session) -> None:
     """Run a generated project's launch entries, slow editor tasks and workflow steps."""
-    install(session, "test", "lint")
+    install(session, "test-template", "lint")
     session.run("pytest", "tests/deploy", "-m", "slow", *session.posargs)
 
 
 @nox.session
 def properties(session: nox.Session) -> None:
     """Run the template's property tests with 20 times the examples, and new ones."""
-    install(session, "test", "lint")
+    install(session, "test-template", "lint")
     files = ["tests/template/test_properties.py", "tests/template/test_stub.py"]
     session.run("pytest", *files, "-k", "property", env={"PROPERTY_SCALE": "20"})
 
@@ -111,12 +111,12 @@ def properties(session: nox.Session) -> None:
 @nox.session
 @nox.parametrize(
     ("python", "cookiecutter"),
-    [("3.10", "cookiecutter==2.4.0"), ("3.14", "cookiecutter")],
+    [("3.10", "cookiecutter==2.4.0"), ("3.15", "cookiecutter")],
     ids=["oldest", "newest"],
 )
 def versions(session: nox.Session, cookiecutter: str) -> None:
     """Run the template's tests on the oldest and the newest Python and Cookiecutter."""
-    install(session, "test", "lint", also=(cookiecutter,))
+    install(session, "test-template", "lint", also=(cookiecutter,))
     session.run("python", "--version")
     session.run("cookiecutter", "--version")
     session.run("pytest", *(session.posargs or ["tests/template"]))

@@ -10,6 +10,7 @@ from google.protobuf import text_format
 
 from ..answers import Project
 from ..names import backend_name_like
+from ..quoting import quote
 from ..tensors import format_tensors
 from . import pruning, scheduling, signature
 from .reading import Message, read_config
@@ -65,7 +66,6 @@ def adapt_config(imported: Imported, project: Project) -> Adapted:
     notices = list(imported.notices)
     if config.name not in ("", project.name):
         notices.append(f"the model is now named {project.name}: clients must ask for that")
-    config.name = config.backend = project.name
     for side, tensors in (("input", project.inputs), ("output", project.outputs)):
         if not getattr(config, side):
             notices.append(f"the config has no {side}s; using {format_tensors(tensors)}")
@@ -73,10 +73,24 @@ def adapt_config(imported: Imported, project: Project) -> Adapted:
     notices += scheduling.schedule(config, project)
     notices += pruning.prune_warm_ups(config)
     return Adapted(
-        text=text_format.MessageToString(config, as_utf8=True, use_short_repeated_primitives=True),
+        text=_as_text(config, project),
         wire_inputs=format_tensors(signature.on_the_wire(config.input)),
         notices=tuple(dict.fromkeys(notices)),
     )
+
+
+def _as_text(config: Message, project: Project) -> str:
+    # protobuf would put the backend last, and leave out a max_batch_size of 0.
+    head = {
+        "name": quote(project.name),
+        "backend": quote(project.name),
+        "max_batch_size": str(project.max_batch_size),
+    }
+    rest = copy.deepcopy(config)
+    for field in head:
+        rest.ClearField(field)
+    body = text_format.MessageToString(rest, as_utf8=True, use_short_repeated_primitives=True)
+    return "".join(f"{field}: {value}\n" for field, value in head.items()) + body
 
 
 def _name_from_path(path: Path) -> str:

@@ -103,3 +103,6 @@ def _parse(source: Source) -> Message:
         cause = shown(cause, limit=200)[1:-1]
         line = min(error.GetLine() or last_line, last_line)
         raise source.refusal_at(line, f"syntax error: {cause}") from None
+    except ValueError as error:
+        # A number too large for an enum gets past the parser, and comes with no position.
+        raise source.refusal(f"syntax error: {error}", re.escape(str(error).split()[-1])) from None

@@ -167,6 +167,7 @@ REFUSED = {
     'line 1: the placeholder "${name}"': edited("classifier", "${name}"),
     "line 3: syntax error": edited("max_batch_size", "max_batchsize"),
     "line 9: syntax error": edited("224, 224", "224 224"),
+    "line 8: syntax error": edited("TYPE_FP32", "99999999999"),
     "line 24: syntax error": CLASSIFIER.removesuffix("]\n"),
     "line 1: syntax error: this is JSON": '{"name": "classifier"}',
     "line 7: bytes that are not UTF-8": edited("INPUT", "ENTRÉE").encode("latin-1"),

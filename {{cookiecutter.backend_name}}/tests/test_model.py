@@ -22,12 +22,12 @@ def test_answers_with_every_output(model):
 {%- endif %}
 
 {% if project.sequences %}
-def test_each_sequence_has_its_own_state(model):
+def test_a_new_sequence_starts_afresh(model):
     inputs = model.random_inputs()
     first = model.{{ call }}(inputs, sequence_id=2, start=True)
-    other = model.{{ call }}(inputs, sequence_id=3, start=True, end=True)
     model.{{ call }}(inputs, sequence_id=2, end=True)
-    np.testing.assert_equal(other, first)
+    again = model.{{ call }}(inputs, sequence_id=2, start=True, end=True)
+    np.testing.assert_equal(again, first)
 {%- else %}
 def test_the_same_request_gets_the_same_answer(model):
     inputs = model.random_inputs()
