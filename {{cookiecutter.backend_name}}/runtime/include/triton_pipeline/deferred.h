@@ -37,7 +37,11 @@ class DeferredBase {
   // Ends the request now, with what is written or with an error.
   void finish() noexcept;
   void fail(std::exception_ptr error) noexcept;
-  void fail(const Error& error) noexcept;
+  template <typename E>
+  void fail(const E& error) noexcept
+  {
+    fail(std::make_exception_ptr(error));
+  }
 
  protected:
   Frame& frame() const;

@@ -52,7 +52,7 @@ class ResultStream {
  public:
   class Iterator {
    public:
-    Result& operator*() { return *current_; }
+    Result& operator*() { return current_; }
     Iterator& operator++();
     bool operator!=(const Iterator& other) const
     {
@@ -61,7 +61,7 @@ class ResultStream {
 
    private:
     ResultStream* stream_ = nullptr;
-    std::optional<Result> current_;
+    Result current_;
     friend ResultStream;
   };
 

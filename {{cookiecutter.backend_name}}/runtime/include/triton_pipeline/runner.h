@@ -29,6 +29,8 @@ struct RunnerOptions {
   std::string modelName = "pipeline";
   std::int64_t modelVersion = 1;
   std::string modelDirectory = ".";
+  std::size_t maxBatchSize = 1;  // only what context().maxBatchSize() says
+  bool verbose = false;          // whether log().verbose prints
   // Unset: GPU 0 where the build has CUDA and the machine a GPU, else kHost.
   std::optional<int> device;
   // Stand-ins for the models that the pipeline calls. A streaming one returns
@@ -59,10 +61,11 @@ class Runner {
   Runner& operator=(Runner&& other) noexcept;
   ~Runner();
 
-  Result run(Tensors inputs, const CallOptions& options = {});
+  Result run(const Tensors& inputs, const CallOptions& options = {});
 
   // Runs the request as a stream, and gives every response.
-  std::vector<Result> stream(Tensors inputs, const CallOptions& options = {});
+  std::vector<Result> stream(
+      const Tensors& inputs, const CallOptions& options = {});
 
   // Hands the requests over at once, as Triton's batcher does. The futures are
   // ready; each has its own result or error.

@@ -1,0 +1,55 @@
+# Linking a pipeline into a backend library or a program.
+include(CheckLinkerFlag)
+check_linker_flag(CXX "LINKER:--ignore-unresolved-symbol=main" TRITON_PIPELINE_STRICT_LINK)
+
+# Triton's functions come from the server, at load. Any other undefined symbol is the author's
+# mistake, and should fail the link instead.
+function(_triton_pipeline_forbid_undefined target)
+  # Clang leaves a sanitizer's symbols to the program.
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
+  get_target_property(options ${target} LINK_OPTIONS)
+  set(flags "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${type}} ${options}")
+  if(NOT TRITON_PIPELINE_STRICT_LINK OR flags MATCHES "-fsanitize")
+    return()
+  endif()
+  get_property(root GLOBAL PROPERTY TRITON_PIPELINE_ROOT)
+  get_property(nvidia_headers GLOBAL PROPERTY TRITON_PIPELINE_NVIDIA_HEADERS)
+  set(arguments "-z defs\n")
+  foreach(header IN LISTS nvidia_headers ITEMS "${root}/src/triton/api.h")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${header}")
+    file(READ "${header}" text)
+    string(REGEX MATCHALL "TRITON(SERVER|BACKEND)_[A-Za-z0-9]+\\(" names "${text}")
+    list(TRANSFORM names REPLACE "(.*)\\(" "--ignore-unresolved-symbol=\\1\n")
+    string(APPEND arguments ${names})
+  endforeach()
+  set(file "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.link-arguments")
+  file(CONFIGURE OUTPUT "${file}" CONTENT "${arguments}")
+  target_link_options(${target} PRIVATE "-Wl,@${file}")
+endfunction()
+
+# `cuda` is linked or borrowed. DT_RPATH, unlike DT_RUNPATH, also finds a library's own
+# dependencies.
+function(_triton_pipeline_link_core target pipeline cuda)
+  target_link_libraries(${target} PRIVATE
+    ${pipeline} triton_pipeline_core triton_pipeline_services triton_pipeline_${cuda}_cuda)
+  target_link_options(${target} PRIVATE "LINKER:--disable-new-dtags")
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+endfunction()
+
+# `mover` is builtin or nvidia.
+function(_triton_pipeline_link_backend target pipeline cuda mover)
+  get_property(root GLOBAL PROPERTY TRITON_PIPELINE_ROOT)
+  _triton_pipeline_link_core(${target} ${pipeline} ${cuda})
+  target_link_libraries(${target} PRIVATE triton_pipeline_adapter triton_pipeline_${mover}_mover)
+  target_link_options(${target} PRIVATE "-Wl,--version-script=${root}/cmake/exports.map")
+  _triton_pipeline_forbid_undefined(${target})
+endfunction()
+
+function(_triton_pipeline_link_standalone target pipeline cuda model)
+  set(source "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.name.cc")
+  file(CONFIGURE OUTPUT "${source}" CONTENT
+    "namespace triton_pipeline::detail {\nextern const char* const kBackendName = \"${model}\";\n}\n")
+  target_sources(${target} PRIVATE "${source}")
+  _triton_pipeline_link_core(${target} ${pipeline} ${cuda})
+  target_link_libraries(${target} PRIVATE triton_pipeline_runner triton_pipeline_standalone)
+endfunction()

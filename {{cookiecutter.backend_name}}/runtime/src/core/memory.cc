@@ -1,0 +1,96 @@
+#include "core/memory.h"
+
+#include <algorithm>
+#include <new>
+#include <utility>
+
+#include "core/device.h"
+#include "core/failure.h"
+
+namespace triton_pipeline::detail {
+namespace {
+
+constexpr std::align_val_t kCacheLine{64};
+alignas(64) char noBytes[1];
+
+}  // namespace
+
+Block::Block() noexcept : memory_{noBytes, 0, {}} {}
+
+Block::Block(std::size_t size, Place place) : memory_{noBytes, size, place}
+{
+  if (size == 0) {
+    return;
+  }
+  if (place.onGpu()) {
+    const DeviceVisit visit(place.device);
+    checkStatus(cuda().malloc(&memory_.data, size), "allocating GPU memory");
+  } else if (place.pinned) {
+    checkStatus(
+        cuda().mallocHost(&memory_.data, size), "allocating pinned memory");
+  } else {
+    memory_.data = ::operator new(size, kCacheLine);
+  }
+}
+
+Block::~Block()
+{
+  if (memory_.size == 0) {
+    return;
+  }
+  // A failure here means a dead GPU, which the next request reports.
+  attempt([this] {
+    if (memory_.place.onGpu()) {
+      const DeviceVisit visit(memory_.place.device);
+      cuda().free(memory_.data);
+    } else if (memory_.place.pinned) {
+      cuda().freeHost(memory_.data);
+    } else {
+      ::operator delete(memory_.data, kCacheLine);
+    }
+  });
+}
+
+void Block::swap(Block& other) noexcept
+{
+  std::swap(memory_, other.memory_);
+}
+
+Memory Buffer::reserve(std::size_t size, Place place)
+{
+  const Memory held = block_.memory();
+  if (size == 0) {
+    return {noBytes, 0, place};
+  }
+  if (size > held.size || held.place.device != place.device ||
+      held.place.pinned != place.pinned) {
+    // Headroom, so that slowly growing requests do not each allocate.
+    const std::size_t grown = std::min(held.size + held.size / 2, kMostKept);
+    drop();
+    Block(size > held.size ? std::max(size, grown) : size, place).swap(block_);
+  }
+  used_ = std::max(used_, size);
+  return block_.memory().slice(0, size);
+}
+
+void Buffer::endCall() noexcept
+{
+  constexpr std::size_t kAlwaysKept = std::size_t{1} << 20U;
+  constexpr unsigned kPatience = 64;
+  const std::size_t held = block_.memory().size;
+  const std::size_t used = std::exchange(used_, 0);
+  if (held > kAlwaysKept) {
+    wastefulCalls_ = used < held / 4 ? wastefulCalls_ + 1 : 0;
+    if (held > kMostKept || wastefulCalls_ >= kPatience) {
+      drop();
+    }
+  }
+}
+
+void Buffer::drop() noexcept
+{
+  Block().swap(block_);
+  wastefulCalls_ = 0;
+}
+
+}  // namespace triton_pipeline::detail

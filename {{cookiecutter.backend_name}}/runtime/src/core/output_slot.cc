@@ -1,0 +1,147 @@
+#include "core/output_slot.h"
+
+#include "core/engine.h"
+#include "core/frame.h"
+#include "core/strings.h"
+#include "core/types.h"
+
+namespace triton_pipeline::detail {
+
+void OutputSlot::attach(
+    OutputBase& member, const Port& port, Frame& frame) noexcept
+{
+  member.frame_ = &frame;
+  member.index_ = port.index;
+  port_ = &port;
+  frame_ = &frame;
+}
+
+Memory OutputSlot::allocate(const Shape& shape, bool zeroed)
+{
+  if (written_) {
+    raise(
+        {"output \"", port_->name,
+         "\" is already allocated; write each output once for each response"});
+  }
+  shape_ = shape;
+  if (port_->paddedScalar()) {
+    shape_.append(1);
+  }
+  const std::size_t size = checkedSize(shape_);
+  if (port_->type == DataType::Bytes && size > 0) {
+    strings_.resize(size / sizeof(std::string));
+    memory_ = {strings_.data(), size, {}};
+  } else {
+    memory_ = place(size);
+    if (zeroed) {
+      frame_->engine().device().zero(memory_);
+    }
+  }
+  written_ = true;
+  return memory_;
+}
+
+std::size_t OutputSlot::checkedSize(const Shape& shape) const
+{
+  if (!fits(shape, port_->batched ? 1 : 0, port_->served)) {
+    raise(
+        {"output \"", port_->name, "\": the pipeline gave it shape ", shape,
+         ", but config.pbtxt says ", port_->served});
+  }
+  const std::optional<std::size_t> size = product(
+      shape, port_->type == DataType::Bytes ? sizeof(std::string)
+                                            : sizeOf(port_->type));
+  if (!size) {
+    raise(
+        {"output \"", port_->name, "\": the size of shape ", shape,
+         " is negative or overflows"});
+  }
+  const std::size_t limit = frame_->engine().settings().maxOutputBytes;
+  if (*size > limit) {
+    raise(
+        {"output \"", port_->name, "\": shape ", shape, " needs ", *size,
+         " bytes, above the limit of ", limit,
+         "; the parameter max_output_bytes raises it"});
+  }
+  return *size;
+}
+
+// The response's own buffer if that will do, and staging otherwise.
+Memory OutputSlot::place(std::size_t size)
+{
+  const Mover& mover = frame_->engine().mover();
+  const Place wanted = mover.stagingFor(*port_, true);
+  Exchange& exchange = frame_->exchanges().front();
+  if (size > 0 && frame_->mayWriteInPlace() &&
+      exchange.requested[port_->index] != 0 &&
+      mover.writesInPlace(exchange, *port_)) {
+    if (!exchange.error) {
+      exchange.error = attempt([&] {
+        inResponse_ =
+            exchange.addOutput(*port_, shape_, size, {wanted.device, false});
+      });
+    }
+    if (exchange.error) {
+      std::rethrow_exception(exchange.error);
+    }
+    // A client may name one piece of shared memory as both input and output.
+    if (inResponse_ &&
+        inResponse_->usableAs(wanted.device, sizeOf(port_->type)) &&
+        !frame_->readsFrom(*inResponse_)) {
+      return *inResponse_;
+    }
+  }
+  return staging_.reserve(size, wanted);
+}
+
+void OutputSlot::deliver()
+{
+  const Mover& mover = frame_->engine().mover();
+  if (port_->type == DataType::Bytes) {
+    deliverStrings();
+  } else if (!inResponse_) {
+    mover.scatter(frame_->exchanges(), *port_, shape_, memory_, bounce_);
+  } else if (inResponse_->data != memory_.data) {
+    mover.copyOut(*inResponse_, memory_, bounce_);
+  }
+}
+
+void OutputSlot::deliverStrings()
+{
+  const Engine& engine = frame_->engine();
+  const std::size_t perRow = strings_.size() / frame_->rows();
+  forEachTaker(
+      frame_->exchanges(), *port_, shape_,
+      [&](Exchange& exchange, const Shape& own, std::size_t row) {
+        const std::string* first = strings_.data() + row * perRow;
+        const std::size_t count = exchange.rows * perRow;
+        const std::size_t size = packedSize(first, count);
+        if (size > engine.settings().maxOutputBytes) {
+          raise(
+              {"output \"", port_->name, "\": its strings need ", size,
+               " bytes; the parameter max_output_bytes raises the limit"});
+        }
+        const Memory to = exchange.addOutput(*port_, own, size, {});
+        const Memory packed =
+            to.place.onGpu() ? staging_.reserve(size, {}) : to;
+        packStrings(first, count, packed.bytes());
+        if (to.place.onGpu()) {
+          engine.device().copy(to, packed);
+          engine.device().wait();
+        }
+      });
+}
+
+void OutputSlot::clear() noexcept
+{
+  written_ = false;
+  inResponse_.reset();
+  strings_.clear();
+  if (strings_.capacity() * sizeof(std::string) > Buffer::kMostKept) {
+    strings_ = std::vector<std::string>();
+  }
+  staging_.endCall();
+  bounce_.endCall();
+}
+
+}  // namespace triton_pipeline::detail

@@ -1,0 +1,62 @@
+// Building messages.
+#pragma once
+
+#include <triton_pipeline/errors.h>
+#include <triton_pipeline/shape.h>
+#include <triton_pipeline/types.h>
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+namespace triton_pipeline::detail {
+
+// One piece of a message. It is formatted out of line, so that the many error
+// paths stay small and quick to compile.
+class Piece {
+ public:
+  Piece(const char* text) noexcept : text_(text) {}
+  Piece(std::string_view text) noexcept : text_(text) {}
+  Piece(const std::string& text) noexcept : text_(text) {}
+  Piece(DataType type) noexcept : text_(nameOf(type)) {}
+  Piece(const Shape& shape) noexcept : shape_(&shape) {}
+
+  template <typename N, typename = std::enable_if_t<std::is_integral_v<N>>>
+  Piece(N number) noexcept
+      : number_(static_cast<std::uint64_t>(number)),
+        kind_(std::is_signed_v<N> ? Kind::Signed : Kind::Unsigned)
+  {
+  }
+
+  void appendTo(std::string& text) const;
+
+ private:
+  enum class Kind { Text, Signed, Unsigned };
+
+  std::string_view text_;
+  const Shape* shape_ = nullptr;
+  std::uint64_t number_ = 0;
+  Kind kind_ = Kind::Text;
+};
+
+using Pieces = std::initializer_list<Piece>;
+
+std::string concat(Pieces pieces);
+
+// Adds an item to a comma-separated list.
+void addToList(std::string& list, Pieces item);
+
+[[noreturn]] void raise(ErrorCode code, Pieces message);
+
+// The pipeline's or the deployment's fault.
+[[noreturn]] void raise(Pieces message);
+
+// The client's fault.
+[[noreturn]] void refuse(Pieces message);
+
+// The bytes in the valid UTF-8 character that starts `text`, or 0.
+std::size_t utf8Length(std::string_view text) noexcept;
+
+void appendUtf8(std::uint32_t codePoint, std::string& text);
+
+}  // namespace triton_pipeline::detail

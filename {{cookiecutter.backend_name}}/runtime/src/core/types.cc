@@ -1,0 +1,104 @@
+#include "core/types.h"
+
+#include <triton_pipeline/view.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "core/text.h"
+
+namespace triton_pipeline {
+
+const char* nameOf(DataType type) noexcept
+{
+  return detail::infoOf(type).wire;
+}
+
+std::size_t sizeOf(DataType type) noexcept
+{
+  return detail::infoOf(type).size;
+}
+
+Shape::Shape(std::initializer_list<Extent> extents)
+{
+  for (const Extent& extent : extents) {
+    append(extent.value);
+  }
+}
+
+void Shape::append(std::int64_t extent)
+{
+  if (rank_ == kMaxRank) {
+    detail::refuse({"a tensor has at most ", kMaxRank, " dims"});
+  }
+  extents_[rank_++] = extent;
+}
+
+void Shape::assign(const std::int64_t* extents, std::size_t rank)
+{
+  rank_ = 0;
+  for (std::size_t d = 0; d < rank; ++d) {
+    append(extents[d]);
+  }
+}
+
+std::string Shape::str() const
+{
+  std::string text = "[";
+  for (std::size_t d = 0; d < rank_; ++d) {
+    text += d == 0 ? "" : ",";
+    text += std::to_string(extents_[d]);
+  }
+  return text + "]";
+}
+
+bool Shape::operator==(const Shape& other) const noexcept
+{
+  return std::equal(begin(), end(), other.begin(), other.end());
+}
+
+namespace detail {
+
+const TypeInfo& infoOf(DataType type) noexcept
+{
+  static constexpr TypeInfo kInvalid{{}, "INVALID", "TYPE_INVALID", '?', 0};
+  const std::size_t index = static_cast<std::size_t>(type) - 1;
+  return index < std::size(kTypes) ? kTypes[index] : kInvalid;
+}
+
+std::optional<std::size_t> product(
+    const Shape& shape, std::size_t unit) noexcept
+{
+  auto total = static_cast<std::int64_t>(unit);
+  for (const std::int64_t extent : shape) {
+    if (extent < 0 || __builtin_mul_overflow(total, extent, &total)) {
+      return std::nullopt;
+    }
+  }
+  return static_cast<std::size_t>(total);
+}
+
+bool fits(const Shape& shape, std::size_t first, const Shape& dims) noexcept
+{
+  return shape.rank() == first + dims.rank() &&
+         std::equal(
+             dims.begin(), dims.end(), shape.begin() + first,
+             [](std::int64_t dim, std::int64_t extent) {
+               return dim == -1 || dim == extent;
+             });
+}
+
+void throwOutOfBounds(std::size_t index, std::size_t extent)
+{
+  raise(
+      {"index ", static_cast<std::int64_t>(index),
+       " is out of bounds for an extent of ", extent});
+}
+
+void throwNotOnHost()
+{
+  raise({TP_NOT_ON_THE_HOST});
+}
+
+}  // namespace detail
+}  // namespace triton_pipeline

@@ -1,0 +1,101 @@
+// What stands in for the server: standard error, metrics in memory, and
+// functions for other models.
+#pragma once
+
+#include <triton_pipeline/runner.h>
+
+#include <cstdio>
+
+#include "core/host.h"
+#include "core/text.h"
+#include "services/pending_call.h"
+#include "services/tensors.h"
+
+namespace triton_pipeline::detail {
+
+class LocalHost final : public Host {
+ public:
+  explicit LocalHost(const RunnerOptions& options) : options_(options) {}
+
+  bool logs(LogLevel level) const noexcept override
+  {
+    return level != LogLevel::Verbose || options_.verbose;
+  }
+
+  void log(LogLevel level, const char* line) const noexcept override
+  {
+    std::fprintf(stderr, "%c %s\n", "IWEV"[static_cast<int>(level)], line);
+  }
+
+  std::unique_ptr<Series> makeSeries(const SeriesSpec& /*spec*/) override
+  {
+    return std::make_unique<Series>();
+  }
+
+  void submit(
+      const CallRequest& request,
+      const std::shared_ptr<PendingCall>& call) override
+  {
+    const Arguments arguments(
+        copiesOn(kHost, request.inputs), request.options.parameters);
+    for (const Tensors& response : answer(request.model, arguments)) {
+      Tensors wanted;
+      const std::vector<std::string>& names = request.options.outputs;
+      for (const Tensor& output : response) {
+        if (names.empty() ||
+            std::count(names.begin(), names.end(), output.name()) > 0) {
+          wanted.push_back(output);
+        }
+      }
+      call->deliver(Result(copiesOn(request.outputDevice, wanted), {}));
+    }
+    call->ended();
+    call->released();
+  }
+
+  bool modelReady(const std::string& name, std::int64_t /*version*/) override
+  {
+    return options_.models.count(name) + options_.streamingModels.count(name) >
+           0;
+  }
+
+  void setModelLoaded(const std::string& name, bool /*loaded*/) override
+  {
+    if (!modelReady(name, -1)) {
+      raise(ErrorCode::NotFound, {"model \"", name, "\": ", kNoStandIn});
+    }
+  }
+
+ private:
+  static constexpr const char* kNoStandIn =
+      "there is no server here; a test can give a stand-in in "
+      "RunnerOptions::models";
+
+  static Tensors copiesOn(int device, const Tensors& tensors)
+  {
+    const Device synchronous(kHost);
+    Tensors copies;
+    for (const Tensor& tensor : tensors) {
+      copies.push_back(copyOf(tensor, device, synchronous));
+    }
+    return copies;
+  }
+
+  std::vector<Tensors> answer(
+      const std::string& model, const Arguments& arguments) const
+  {
+    const auto plain = options_.models.find(model);
+    if (plain != options_.models.end()) {
+      return {plain->second(arguments)};
+    }
+    const auto streaming = options_.streamingModels.find(model);
+    if (streaming == options_.streamingModels.end()) {
+      raise(ErrorCode::NotFound, {kNoStandIn});
+    }
+    return streaming->second(arguments);
+  }
+
+  const RunnerOptions& options_;
+};
+
+}  // namespace triton_pipeline::detail

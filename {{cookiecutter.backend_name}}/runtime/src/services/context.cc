@@ -1,0 +1,167 @@
+#include <triton_pipeline/context.h>
+#include <unistd.h>
+
+#include "core/engine.h"
+
+namespace triton_pipeline {
+
+using detail::MetricKind;
+
+bool Log::enabled(LogLevel level) const noexcept
+{
+  return model_->host().logs(level);
+}
+
+void Log::writeLine(LogLevel level, const std::string& line) const noexcept
+{
+  model_->log(level, {line});
+}
+
+const std::string& Context::modelName() const noexcept
+{
+  return engine_->model().setup().name;
+}
+
+std::int64_t Context::modelVersion() const noexcept
+{
+  return engine_->model().setup().version;
+}
+
+const std::string& Context::instanceName() const noexcept
+{
+  return engine_->name();
+}
+
+const std::string& Context::modelDirectory() const noexcept
+{
+  return engine_->model().setup().directory;
+}
+
+std::string Context::versionDirectory() const
+{
+  return detail::concat({modelDirectory(), "/", modelVersion()});
+}
+
+std::string Context::modelFile(std::string_view name) const
+{
+  for (const std::string& folder : {versionDirectory(), modelDirectory()}) {
+    std::string path = detail::concat({folder, "/", name});
+    if (access(path.c_str(), F_OK) == 0) {
+      return path;
+    }
+  }
+  detail::raise(
+      ErrorCode::NotFound, {"there is no file \"", name, "\" in ",
+                            versionDirectory(), " or the folder above it"});
+}
+
+Shape Context::configuredDims(std::string_view tensor) const
+{
+  const detail::Signature& signature = engine_->signature();
+  for (const auto* ports : {&signature.inputs, &signature.outputs}) {
+    if (const detail::Port* port = findPort(*ports, tensor)) {
+      return port->configured;
+    }
+  }
+  detail::raise(
+      {"the model has no tensor \"", tensor, "\", only ",
+       listNames(signature.inputs), ", ", listNames(signature.outputs)});
+}
+
+std::size_t Context::maxBatchSize() const noexcept
+{
+  return engine_->model().setup().maxBatchSize;
+}
+
+const std::string& Context::configJson() const noexcept
+{
+  return engine_->model().setup().configJson;
+}
+
+int Context::deviceId() const noexcept
+{
+  return engine_->device().id();
+}
+
+CUstream_st* Context::stream() const noexcept
+{
+  return engine_->device().stream();
+}
+
+void Context::useDevice() const
+{
+  engine_->device().makeCurrent();
+}
+
+Log Context::log() const noexcept
+{
+  return Log(engine_->model());
+}
+
+Counter Context::counter(
+    std::string_view name, std::string_view help, const Labels& labels) const
+{
+  return Counter(engine_->model().metrics().series(
+      MetricKind::Counter, name, help, labels));
+}
+
+Gauge Context::gauge(
+    std::string_view name, std::string_view help, const Labels& labels) const
+{
+  return Gauge(
+      engine_->model().metrics().series(MetricKind::Gauge, name, help, labels));
+}
+
+Histogram Context::histogram(
+    std::string_view name, const std::vector<double>& buckets,
+    std::string_view help, const Labels& labels) const
+{
+  return Histogram(engine_->model().metrics().series(
+      MetricKind::Histogram, name, help, labels, buckets));
+}
+
+Timer Context::timer(std::string_view stage) const
+{
+  return Timer(engine_->model().metrics().stage(stage));
+}
+
+Model Context::model(std::string_view name, std::int64_t version) const
+{
+  return {*engine_, nullptr, name, version};
+}
+
+std::shared_ptr<const void> Context::share(
+    Scope scope, const void* type, std::string_view name,
+    const std::function<std::shared_ptr<const void>()>& make) const
+{
+  constexpr int kWholeModel = kHost - 1;
+  auto object = engine_->model().shared().get(
+      type, name, scope == Scope::Device ? deviceId() : kWholeModel, [&] {
+        auto made = make();
+        engine_->device().wait();  // other instances use other streams
+        return made;
+      });
+  engine_->keep(object);
+  return object;
+}
+
+detail::Frame& Context::currentFrame() const
+{
+  return engine_->currentFrame();
+}
+
+const Parameter* Context::findParameter(std::string_view key) const
+{
+  return engine_->model().findParameter(key);
+}
+
+void Context::missingParameter(std::string_view key)
+{
+  detail::raise(
+      {"the pipeline needs the parameter \"", key,
+       "\"; add to config.pbtxt: parameters { key: \"", key,
+       "\" value { string_value: \"...\" } }; with no server, pass --param or "
+       "RunnerOptions::parameters"});
+}
+
+}  // namespace triton_pipeline

@@ -1,0 +1,79 @@
+// A model's metric series, made on first use.
+#pragma once
+
+#include <triton_pipeline/metrics.h>
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string_view>
+
+namespace triton_pipeline::detail {
+
+class Host;
+
+enum class MetricKind { Counter, Gauge, Histogram };
+
+struct SeriesSpec {
+  MetricKind kind;
+  std::string name;
+  std::string help;
+  Labels labels;
+  std::vector<double> buckets;
+};
+
+// This one only keeps its value; Triton's publishes it.
+class Series {
+ public:
+  Series() = default;
+  Series(const Series&) = delete;
+  Series& operator=(const Series&) = delete;
+  virtual ~Series() = default;
+
+  virtual void add(double amount);
+  virtual void set(double value) { value_ = value; }
+  virtual void observe(double value) { add(value); }
+  virtual double value() const { return value_; }
+
+ private:
+  std::atomic<double> value_{0};
+};
+
+struct Stage {
+  std::string name;
+  Series* seconds;
+  Series* calls;
+};
+
+class MetricStore {
+ public:
+  // `common` labels go on every series.
+  MetricStore(Host& host, Labels common)
+      : host_(host), common_(std::move(common))
+  {
+  }
+
+  Series& series(
+      MetricKind kind, std::string_view name, std::string_view help,
+      const Labels& labels, const std::vector<double>& buckets = {});
+  Stage& stage(std::string_view name);
+
+  // Null where the pipeline has not made it.
+  const Series* find(std::string_view name, const Labels& labels);
+  std::vector<Stage> stages();
+
+ private:
+  struct Entry {
+    MetricKind kind;
+    std::unique_ptr<Series> series;
+  };
+
+  Host& host_;
+  Labels common_;
+  std::recursive_mutex mutex_;  // a stage makes two series
+  std::map<std::string, Entry, std::less<>> series_;
+  std::vector<std::unique_ptr<Stage>> stages_;
+};
+
+}  // namespace triton_pipeline::detail

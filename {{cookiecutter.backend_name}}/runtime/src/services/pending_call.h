@@ -1,0 +1,66 @@
+// A call to another model, between the thread that answers and the one that
+// waits.
+#pragma once
+
+#include <triton_pipeline/model.h>
+
+#include <condition_variable>
+#include <functional>
+#include <list>
+#include <mutex>
+
+namespace triton_pipeline::detail {
+
+class PendingCall {
+ public:
+  PendingCall(
+      std::string callee, Tensors inputs, std::chrono::microseconds timeout,
+      const Frame* parent);
+
+  const std::string& callee() const noexcept { return callee_; }
+  const Tensors& inputs() const noexcept { return inputs_; }
+
+  // For the host. The end and the release of the inputs come in either order.
+  void onCancel(std::function<void()> cancelCallee);
+  void deliver(Result result);
+  void fail(std::exception_ptr error) noexcept;
+  void ended() noexcept;
+  void released() noexcept;
+
+  // Waits for a response. Before it says that there are no more, or throws, the
+  // callee has let go of any borrowed input.
+  std::optional<Result> next();
+
+  void cancel() noexcept;
+
+  // Cancels, and waits until the callee has let go of any borrowed input.
+  void abandon() noexcept;
+
+  // The same, because the request that made the call is ending.
+  void orphan() noexcept;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  using Lock = std::unique_lock<std::mutex>;
+
+  bool inputsFree() const noexcept { return released_ || !borrows_; }
+  [[noreturn]] void giveUp(Lock& lock, ErrorCode code, const std::string& why);
+
+  const std::string callee_;
+  const Tensors inputs_;
+  const bool borrows_;
+  const std::chrono::microseconds timeout_;
+  const Clock::time_point started_ = Clock::now();
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  const Frame* parent_;
+  std::function<void()> cancelCallee_;
+  std::list<Result> results_;
+  std::exception_ptr error_;
+  bool ended_ = false;
+  bool released_ = false;
+  bool cancelled_ = false;
+};
+
+}  // namespace triton_pipeline::detail

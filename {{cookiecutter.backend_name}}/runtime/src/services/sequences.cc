@@ -1,0 +1,170 @@
+#include "services/sequences.h"
+
+#include <algorithm>
+#include <ostream>
+#include <utility>
+
+#include "core/failure.h"
+#include "core/text.h"
+
+namespace triton_pipeline {
+
+std::ostream& operator<<(std::ostream& stream, const SequenceId& id)
+{
+  return stream << id.str();
+}
+
+const SequenceId& Sequence::id() const noexcept
+{
+  return exchange_->sequence.id;
+}
+
+bool Sequence::start() const noexcept
+{
+  return exchange_->sequence.start;
+}
+
+bool Sequence::end() const noexcept
+{
+  return exchange_->sequence.end;
+}
+
+std::shared_ptr<void>& Sequence::stateOf(const void* type) const
+{
+  if (!exchange_->sequence.state) {
+    detail::raise({"this request has ended, and its sequence is out of reach"});
+  }
+  return exchange_->sequence.state->of(type);
+}
+
+namespace detail {
+
+std::shared_ptr<void>& SequenceState::of(const void* type)
+{
+  for (auto& [tag, value] : values_) {
+    if (tag == type) {
+      return value;
+    }
+  }
+  return values_.emplace_back(type, nullptr).second;
+}
+
+Sequences::Sequences(
+    const Device& device, std::optional<SequencePolicy> policy,
+    std::size_t limit)
+    : device_(device),
+      expires_(policy.has_value()),
+      policy_(policy.value_or(SequencePolicy())),
+      limit_(limit)
+{
+  if (expires_) {
+    watcher_ = std::thread([this] { watch(); });
+  }
+}
+
+Sequences::Busy::Busy(Sequences& sequences) : sequences_(sequences)
+{
+  if (sequences_.expires_) {
+    sequences_.mutex_.lock();
+  }
+}
+
+Sequences::Busy::~Busy()
+{
+  if (sequences_.expires_) {
+    ++sequences_.executions_;
+    sequences_.lastExecution_ = Clock::now();
+    sequences_.sweep();  // under load, the watcher may never get the mutex
+    sequences_.mutex_.unlock();
+  }
+}
+
+void Sequences::attach(SequenceStep& step)
+{
+  auto found = live_.find(step.id);
+  if (step.start) {
+    if (found != live_.end()) {
+      live_.erase(found);
+    }
+    if (live_.size() >= limit_) {
+      raise(
+          ErrorCode::Unavailable,
+          {"the instance has ", limit_,
+           " live sequences; end some, or raise the parameter max_sequences"});
+    }
+    Live fresh;
+    fresh.state = std::make_shared<SequenceState>();
+    found = live_.emplace(step.id, std::move(fresh)).first;
+  } else if (found == live_.end()) {
+    refuse(
+        {"sequence ", step.id.str(),
+         " has ended, expired or never started; start it again"});
+  }
+  found->second.usedSinceSweep = true;
+  step.state = found->second.state;
+  if (step.end) {
+    live_.erase(found);
+  }
+}
+
+void Sequences::close() noexcept
+{
+  {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    closing_.notify_one();
+  }
+  if (watcher_.joinable()) {
+    watcher_.join();
+  }
+  live_.clear();
+}
+
+void Sequences::watch()
+{
+  std::unique_lock lock(mutex_);
+  while (!closed_) {
+    closing_.wait_for(lock, sweepInterval());
+    sweep();
+  }
+}
+
+// A request that came in time may still be in Triton's queue. So an overdue
+// sequence goes only once the instance has been quiet, or has run so many
+// executions that the request would have had its turn.
+void Sequences::sweep() noexcept
+{
+  const Clock::time_point now = Clock::now();
+  if (now - lastSweep_ < sweepInterval() || live_.empty()) {
+    return;
+  }
+  lastSweep_ = now;
+  attempt([this] { device_.makeCurrent(); });
+  const auto grace = policy_.queueDelay + std::chrono::milliseconds(500);
+  const bool quiet = now - lastExecution_ > grace;
+  for (auto each = live_.begin(); each != live_.end();) {
+    Live& live = each->second;
+    if (std::exchange(live.usedSinceSweep, false) ||
+        live.state.use_count() > 1) {
+      live.lastUse = now;
+    }
+    const bool overdue = now - live.lastUse > policy_.idle + grace;
+    if (!overdue || !live.overdue) {
+      live.overdueSince = executions_;
+    }
+    live.overdue = overdue;
+    const bool hadItsTurn =
+        quiet || executions_ - live.overdueSince > policy_.slots + 1;
+    each = overdue && hadItsTurn ? live_.erase(each) : std::next(each);
+  }
+}
+
+Sequences::Clock::duration Sequences::sweepInterval() const noexcept
+{
+  using std::chrono::milliseconds;
+  return std::clamp<Clock::duration>(
+      policy_.idle / 4, milliseconds(20), milliseconds(1000));
+}
+
+}  // namespace detail
+}  // namespace triton_pipeline

@@ -1,0 +1,90 @@
+// The state of an instance's live sequences. Triton does not say when it drops
+// an idle or cancelled one, so we keep time ourselves.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <list>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "core/device.h"
+#include "core/exchange.h"
+
+namespace triton_pipeline::detail {
+
+struct SequencePolicy {
+  std::chrono::microseconds idle{0};
+  std::chrono::microseconds queueDelay{0};
+  std::size_t slots = 1;  // the most that Triton keeps live on one instance
+};
+
+class SequenceState {
+ public:
+  std::shared_ptr<void>& of(const void* type);
+
+ private:
+  std::list<std::pair<const void*, std::shared_ptr<void>>> values_;
+};
+
+class Sequences {
+ public:
+  // With no policy, nothing expires.
+  Sequences(
+      const Device& device, std::optional<SequencePolicy> policy,
+      std::size_t limit);
+  Sequences(const Sequences&) = delete;
+  Sequences& operator=(const Sequences&) = delete;
+  ~Sequences() { close(); }
+
+  // Lasts for an execution, so that no state is destroyed beside user code.
+  class Busy {
+   public:
+    explicit Busy(Sequences& sequences);
+    Busy(const Busy&) = delete;
+    Busy& operator=(const Busy&) = delete;
+    ~Busy();
+
+   private:
+    Sequences& sequences_;
+  };
+
+  // Gives the step its state. After the last step, only that step holds it.
+  void attach(SequenceStep& step);
+
+  // Drops every state.
+  void close() noexcept;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Live {
+    std::shared_ptr<SequenceState> state;
+    bool usedSinceSweep = true;
+    Clock::time_point lastUse;
+    bool overdue = false;
+    std::uint64_t overdueSince = 0;  // in executions
+  };
+
+  void watch();
+  void sweep() noexcept;
+  Clock::duration sweepInterval() const noexcept;
+
+  const Device& device_;
+  const bool expires_;
+  const SequencePolicy policy_;
+  const std::size_t limit_;
+
+  std::mutex mutex_;
+  std::condition_variable closing_;
+  bool closed_ = false;
+  std::map<SequenceId, Live> live_;
+  std::uint64_t executions_ = 0;
+  Clock::time_point lastExecution_;
+  Clock::time_point lastSweep_;
+  std::thread watcher_;
+};
+
+}  // namespace triton_pipeline::detail

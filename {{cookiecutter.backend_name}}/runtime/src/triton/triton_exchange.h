@@ -1,0 +1,85 @@
+// A Triton request. Whichever call fails, it gets one final response and one
+// release.
+#pragma once
+
+#include <mutex>
+
+#include "core/exchange.h"
+#include "triton/bridge.h"
+#include "triton/config.h"
+
+namespace triton_pipeline::detail {
+
+class ExchangePool;
+
+class TritonExchange final : public Exchange {
+ public:
+  explicit TritonExchange(ExchangePool& pool) noexcept : pool_(pool) {}
+
+  void begin(TRITONBACKEND_Request* request) noexcept;
+
+  TRITONBACKEND_Request* request() const noexcept { return request_; }
+
+  // Opens one if need be. On a gRPC stream, a response that was opened must be
+  // sent before the next is, so an error goes out on the open one.
+  TRITONBACKEND_Response* response();
+
+  // Somebody else has sent the open response, as a final error.
+  void noteAnswered() noexcept;
+
+  bool readSequence() override;
+  void readTensors() override;
+  const Parameters& parameters() override;
+  std::string id() const override;
+  bool cancelled() const noexcept override;
+  std::chrono::microseconds timeout() const override;
+  std::string traceContext() const override;
+  Memory addOutput(
+      const Port& port, const Shape& shape, std::size_t size,
+      Place preferred) override;
+  void addParameter(const Parameter& parameter) override;
+  void send() override;
+  void finish(const Timing& timing) noexcept override;
+
+  // Null where the request is not traced.
+  TRITONSERVER_InferenceTrace* trace() const noexcept;
+
+  // finish(), for an exchange that no pool owns.
+  void answerAndRelease(const Timing& timing) noexcept;
+
+ private:
+  void readInput(TRITONBACKEND_Input* handle);
+  void sendFinal() noexcept;
+  bool sendFinalFlag() const noexcept;
+
+  ExchangePool& pool_;
+  TRITONBACKEND_Request* request_ = nullptr;
+  TRITONBACKEND_Response* response_ = nullptr;
+  std::optional<Parameters> parameters_;
+  bool filler_ = false;
+};
+
+// An instance's exchanges, kept so that a warm request allocates nothing.
+class ExchangePool {
+ public:
+  ExchangePool(
+      TRITONBACKEND_ModelInstance* instance, const Signature& signature,
+      const Serving& serving)
+      : instance(instance), signature(signature), serving(serving)
+  {
+  }
+
+  TritonExchange& acquire(TRITONBACKEND_Request* request);
+  void recycle(TritonExchange& exchange) noexcept;
+
+  TRITONBACKEND_ModelInstance* const instance;
+  const Signature& signature;
+  const Serving& serving;
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<TritonExchange>> all_;
+  std::vector<TritonExchange*> spare_;  // has room for them all
+};
+
+}  // namespace triton_pipeline::detail
