@@ -94,3 +94,20 @@ def add_examples(repository):
     )
     add_model(repository, "total", total, TOTAL)
     return repository
+
+
+MIRROR = """
+cmake_minimum_required(VERSION 3.22)
+project(hits NONE)
+add_custom_target(mirror ALL
+  COMMAND ${CMAKE_COMMAND} -P ${CMAKE_SOURCE_DIR}/step.cmake
+  COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_SOURCE_DIR}/model_repository model_repository)
+"""
+
+
+def add_project(root):
+    """A project whose build runs step.cmake and copies its models; "hits" is its own."""
+    (root / "model_repository").mkdir(parents=True, exist_ok=True)
+    (root / "CMakeLists.txt").write_text(MIRROR)
+    (root / "step.cmake").write_text("")
+    return root

@@ -56,15 +56,14 @@ def unpack_wheel(requirement: str, target: Path, python_version: str | None = No
     if python_version:
         command.append(f"--python-version={python_version}")
     command += [f"--target={target}", requirement]
-    # The working directory decides which project's pins and index settings uv would apply.
-    done = subprocess.run(command, cwd=target, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     shutil.rmtree(scratch, ignore_errors=True)
     if done.returncode != 0:
         raise DevError(f"could not install {requirement}:\n{done.stderr.strip()}")
 
 
 def _installer(scratch: Path) -> list[str]:
-    has_pip = importlib.util.find_spec("pip") is not None
+    has_pip = _has_pip()
     # `uv run` sets UV; its users keep their index settings in uv's files, not pip's.
     uv = shutil.which(os.environ.get("UV") or "uv")
     if uv and ("UV" in os.environ or not has_pip):
@@ -78,3 +77,7 @@ def _installer(scratch: Path) -> list[str]:
             )
         python = str(scratch / "bin" / "python")
     return [python, "-m", "pip", "install", "--no-compile", "--no-user"]
+
+
+def _has_pip() -> bool:
+    return importlib.util.find_spec("pip") is not None

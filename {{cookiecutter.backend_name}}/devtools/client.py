@@ -11,7 +11,7 @@ from tritonclient.grpc import model_config_pb2
 from tritonclient.utils import InferenceServerException
 
 from .errors import DevError
-from .tensors import Array, Signature, convert, datatype_of, for_wire, random_array
+from .tensors import Array, Signature, convert, datatype_of, for_wire, random_inputs
 
 Parameter = str | int | float | bool
 PROTOCOLS = ("grpc", "http")
@@ -190,17 +190,6 @@ class Client:
         tensor = self._api.InferInput(name, list(array.shape), datatype_of(array))
         tensor.set_data_from_numpy(array)
         return tensor
-
-
-def random_inputs(
-    signature: Signature, shapes: Mapping[str, Sequence[int]], seed: int
-) -> dict[str, Array]:
-    random = np.random.default_rng(seed)
-    chosen = {name: tensor.example_shape() for name, tensor in signature.inputs.items()}
-    chosen.update({signature.input(name).name: tuple(shape) for name, shape in shapes.items()})
-    return {
-        name: random_array(signature.inputs[name], shape, random) for name, shape in chosen.items()
-    }
 
 
 def _grpc_response(result: Any) -> Response:

@@ -4,13 +4,14 @@ import contextlib
 import http.client
 import json
 import os
+import shlex
 import signal
 import socket
 import subprocess
 import tempfile
 import time
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from . import python_backend, server_log
@@ -77,6 +78,7 @@ class Server:
         self._timeout = timeout
         self._guard: subprocess.Popen[bytes] | None = None
         self._final_log = b""
+        self._links = contextlib.ExitStack()
 
     def __enter__(self) -> "Server":
         return self.start()
@@ -102,13 +104,13 @@ class Server:
         descriptor = self._log.fileno()
         return os.pread(descriptor, max(os.fstat(descriptor).st_size - offset, 0), offset)
 
-    def start(self) -> "Server":
+    def start(self, while_waiting: Callable[[], None] = lambda: None) -> "Server":
         environment = self._environment()
         attempts_left = _ATTEMPTS
         while True:
             attempts_left -= 1
             try:
-                self._start_once(environment)
+                self._start_once(environment, while_waiting)
             except ServerError as error:
                 if not (attempts_left and self._lost_a_free_port(error)):
                     raise
@@ -131,9 +133,10 @@ class Server:
                 self._final_log = self.log_bytes()
                 self._guard = None
                 self._log.close()
+                self._links.close()
         return self._process.returncode
 
-    def _start_once(self, environment: dict[str, str]) -> None:
+    def _start_once(self, environment: dict[str, str], while_waiting: Callable[[], None]) -> None:
         with contextlib.ExitStack() as reservations:
             ports = {
                 service: self._option(self._args, f"{service}-port") or _reserve_port(reservations)
@@ -144,7 +147,7 @@ class Server:
             )
             self._spawn(self._command(ports), environment)
             try:
-                self._wait_until_ready()
+                self._wait_until_ready(while_waiting)
             except BaseException:
                 self.stop(timeout=0)
                 raise
@@ -162,17 +165,25 @@ class Server:
             *self.installation.prefix(self.repositories),
             *self._wrapper,
             str(self.installation.executable),
-            *(f"--model-repository={repository}" for repository in self.repositories),
+            *(f"--model-repository={self._shell_safe(folder)}" for folder in self.repositories),
             *defaults,
             *self._args,  # Triton keeps an option's last value
         ]
+
+    def _shell_safe(self, repository: Path) -> Path:
+        """The Python backend gives a model's path to a shell unquoted, and hangs on a space."""
+        if shlex.quote(str(repository)) == str(repository) or not _has_python_model(repository):
+            return repository
+        link = Path(self._links.enter_context(tempfile.TemporaryDirectory()), "models")
+        link.symlink_to(repository)
+        return link
 
     def _environment(self) -> dict[str, str]:
         environment = {**os.environ, **self.installation.variables(self._env)}
         environment.pop("AIP_MODE", None)  # would open a Vertex AI endpoint on every interface
         home = self.installation.home
         if self.installation.image is None and python_backend.has_launcher(home):
-            needed = any(any(folder.glob("*/*/model.py")) for folder in self.repositories)
+            needed = any(map(_has_python_model, self.repositories))
             loads_later = self._option(self._args, "model-control-mode") in {"explicit", "poll"}
             if needed or loads_later:
                 try:
@@ -207,7 +218,7 @@ class Server:
             start_new_session=True,
         )
 
-    def _wait_until_ready(self) -> None:
+    def _wait_until_ready(self, while_waiting: Callable[[], None]) -> None:
         # Triton opens its ports only after loading its models, and exits if one fails.
         deadline = time.monotonic() + self._timeout
         while not self._listening():
@@ -215,6 +226,7 @@ class Server:
                 raise ServerError(f"tritonserver {describe_exit(status)}", self.log())
             if time.monotonic() > deadline:
                 raise ServerError(f"tritonserver was not ready in {self._timeout:g} s", self.log())
+            while_waiting()
             time.sleep(_POLL_SECONDS)
 
     def _listening(self) -> bool:
@@ -265,6 +277,10 @@ def server_name(http_url: str) -> str | None:
             return str(json.load(connection.getresponse())["name"])
     except (OSError, http.client.HTTPException, ValueError, LookupError, TypeError):
         return None
+
+
+def _has_python_model(repository: Path) -> bool:
+    return any(repository.glob("*/*/*.py"))
 
 
 def _accepts(url: str) -> bool:

@@ -6,6 +6,7 @@ import re
 _RECORD = re.compile(r"^([IWE])\d{4} [\d:.]+ \d+ [^\s\]]+\] ", re.MULTILINE)
 _CAUSE = re.compile(r"failed to (load|start)|Poll failed|Invalid (model|argument)|ensemble")
 _SYNTAX_ERROR = re.compile(r"Error parsing text-format inference.ModelConfig: .*")
+_NO_GPU = re.compile(r"no GPUs are available|invalid or unsupported gpu id")
 _TAIL_LINES = 15
 
 
@@ -14,8 +15,9 @@ def lost_port(log: str) -> bool:
 
 
 def lacks_gpu(reason: str) -> bool:
-    """Whether a load failed only because an instance group asks for a GPU that is not there."""
-    return bool(re.search(r"no GPUs are available|invalid or unsupported gpu id", reason))
+    """Whether each model that failed did so by asking for a GPU that is not there."""
+    failures = [line for line in reason.splitlines() if _CAUSE.search(line)]
+    return bool(failures) and all(_NO_GPU.search(line) for line in failures)
 
 
 def failure_reason(log: str) -> str:

@@ -1,7 +1,8 @@
 """A model's tensors as a client sees them, and arrays that fit them."""
 
 import math
-from collections.abc import Mapping
+import secrets
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,9 +41,24 @@ class Tensor:
             wanted in {-1, extent} for wanted, extent in zip(self.shape, shape, strict=True)
         )
 
-    def example_shape(self) -> tuple[int, ...]:
+    def full_shape(self, given: tuple[int, ...]) -> tuple[int, ...]:
+        """Accepts `5` for a scalar, `[]` for no rows, and one example without its batch dim."""
+        if self.accepts(given):
+            return given
+        inner, shape = self.shape[self.batched :], given
+        if shape == ():
+            shape = (1,) * len(inner)
+        elif shape == (0,):
+            shape = tuple(max(extent, 0) for extent in inner)
+        if self.batched:
+            shape = (1, *shape)
+        if self.accepts(shape) and math.prod(shape) == math.prod(given):
+            return shape
+        raise DevError(f"input {self}: got the shape {format_shape(given)}")
+
+    def example_shape(self, batch_size: int) -> tuple[int, ...]:
         shape = [DEFAULT_EXTENT if extent < 0 else extent for extent in self.shape]
-        return (1, *shape[1:]) if self.batched else tuple(shape)
+        return (batch_size, *shape[1:]) if self.batched else tuple(shape)
 
 
 @dataclass(frozen=True)
@@ -52,6 +68,7 @@ class Signature:
     max_batch_size: int
     streams: bool
     sequences: bool
+    string_ids: bool
 
     @classmethod
     def of(cls, config: Any) -> "Signature":
@@ -70,6 +87,11 @@ class Signature:
             config.max_batch_size,
             config.model_transaction_policy.decoupled,
             config.HasField("sequence_batching"),
+            any(
+                control.data_type == model_config_pb2.TYPE_STRING
+                for entry in config.sequence_batching.control_input
+                for control in entry.control
+            ),
         )
 
     def input(self, name: str) -> Tensor:
@@ -77,6 +99,25 @@ class Signature:
             known = ", ".join(map(str, self.inputs.values()))
             raise DevError(f'the model has no input "{name}"; it takes {known}')
         return self.inputs[name]
+
+    def whole_sequence(self) -> dict[str, Any]:
+        """The options that make one request a sequence of its own, if the model wants any."""
+        if not self.sequences:
+            return {}
+        number = secrets.randbelow(2**31 - 1) + 1  # fits every type of id
+        return {
+            "sequence_id": str(number) if self.string_ids else number,
+            "start": True,
+            "end": True,
+        }
+
+    def only_input(self) -> Tensor:
+        """The input that a value with no name is for."""
+        tensors = list(self.inputs.values())
+        candidates = [tensor for tensor in tensors if not tensor.optional] or tensors
+        if len(candidates) != 1:
+            raise DevError(f"say which input this is for, as NAME=...: {', '.join(self.inputs)}")
+        return candidates[0]
 
 
 def format_shape(shape: tuple[int, ...]) -> str:
@@ -97,7 +138,24 @@ def for_wire(array: Array) -> Array:
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
-def random_array(tensor: Tensor, shape: tuple[int, ...], random: np.random.Generator) -> Array:
+def random_inputs(
+    signature: Signature,
+    shapes: Mapping[str, Sequence[int]],
+    seed: int,
+    like: Mapping[str, Array] | None = None,
+) -> dict[str, Array]:
+    """A value for every input, with the batch size of `shapes` or of the arrays in `like`."""
+    chosen = {name: signature.input(name).full_shape(tuple(shapes[name])) for name in shapes}
+    known = [*chosen.values(), *(array.shape for array in (like or {}).values())]
+    batch_size = known[0][0] if known else 1
+    random = np.random.default_rng(seed)
+    return {
+        name: _random_array(tensor, chosen.get(name, tensor.example_shape(batch_size)), random)
+        for name, tensor in signature.inputs.items()
+    }
+
+
+def _random_array(tensor: Tensor, shape: tuple[int, ...], random: np.random.Generator) -> Array:
     """Small values, which every type holds and which are safe as counts or indices."""
     if tensor.datatype == "BYTES":
         words = [f"text{n}".encode() for n in random.integers(0, 100, math.prod(shape))]
@@ -115,7 +173,7 @@ def convert(values: Any, tensor: Tensor) -> Array:
         array = _as_text(array) if tensor.datatype == "BYTES" else _as_numbers(array, tensor)
     except ValueError as error:
         raise DevError(f"input {tensor}: {error}") from None
-    return _with_implied_dims(array, tensor)
+    return array.reshape(tensor.full_shape(array.shape))
 
 
 def _from_lists(values: Any) -> Array:
@@ -137,7 +195,11 @@ def _as_text(array: Array) -> Array:
 def _as_numbers(array: Array, tensor: Tensor) -> Array:
     if array.dtype == tensor.dtype:
         return array
-    if array.dtype.kind in "OSUTcMm":
+    if array.dtype == np.dtype("V2") and tensor.datatype == "BF16":
+        return array.view(tensor.dtype)  # what np.save makes of ml_dtypes.bfloat16
+    if array.dtype.names:
+        raise ValueError(f"expected plain numbers, got the fields {', '.join(array.dtype.names)}")
+    if array.dtype.kind in "OSUTVcMm":
         array = array.astype(object)
         for item in array.flat:
             if not isinstance(item, int | float | np.integer | np.floating | np.bool_):
@@ -152,7 +214,7 @@ def _as_numbers(array: Array, tensor: Tensor) -> Array:
         result = wide.astype(tensor.dtype)
         overflowed = np.isfinite(wide) & ~np.isfinite(result)
     if overflowed.any():
-        largest = float(ml_dtypes.finfo(tensor.dtype).max)
+        largest = float(ml_dtypes.finfo(tensor.dtype).max)  # type: ignore[no-untyped-call]
         raise ValueError(f"{wide[overflowed].flat[0]:g} is beyond the type's limit of {largest:g}")
     return result
 
@@ -160,25 +222,14 @@ def _as_numbers(array: Array, tensor: Tensor) -> Array:
 def _as_integers(array: Array, tensor: Tensor) -> Array:
     limits = None if tensor.datatype == "BOOL" else np.iinfo(tensor.dtype)
     low, high = (limits.min, limits.max) if limits else (0, 1)
+    if (
+        array.dtype.kind in "biu"
+        and array.size
+        and low <= int(array.min()) <= int(array.max()) <= high
+    ):
+        return array.astype(tensor.dtype)
     exact = array.astype(object)  # Python compares integers with floats without rounding
     for item in exact.flat:
         if not (low <= item <= high and item == int(item)):
             raise ValueError(f"expected whole numbers from {low} to {high}, got {item!r}")
     return exact.astype(tensor.dtype)
-
-
-def _with_implied_dims(array: Array, tensor: Tensor) -> Array:
-    """Accept `5` for a scalar, `[]` for no rows, and one example without its batch dim."""
-    if tensor.accepts(array.shape):
-        return array
-    inner = tensor.shape[tensor.batched :]
-    shape = array.shape
-    if shape == () and all(extent in {-1, 1} for extent in inner):
-        shape = (1,) * len(inner)
-    elif shape == (0,):
-        shape = tuple(max(extent, 0) for extent in inner)
-    if tensor.batched:
-        shape = (1, *shape)
-    if tensor.accepts(shape) and math.prod(shape) == array.size:
-        return array.reshape(shape)
-    raise DevError(f"input {tensor}: got the shape {format_shape(array.shape)}")

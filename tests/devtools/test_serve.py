@@ -1,0 +1,78 @@
+import json
+import os
+import signal
+
+from devtools.client import Client
+from devtools.project import Project
+from devtools.running import find_running
+from tests.devtools.models import ECHO, add_model, add_project, echo_config
+from tests.devtools.processes import dev_serve, eventually, is_alive
+
+CONFIG = echo_config("X", "INT32", [-1])
+
+
+def one_model_project(root):
+    add_model(add_project(root) / "model_repository", "hits", CONFIG)
+    return root
+
+
+def server_pid(process):
+    with open(f"/proc/{process.pid}/task/{process.pid}/children") as children:  # noqa: PTH123
+        return int(children.read().split()[0])
+
+
+def test_more_repositories_and_arguments_then_ctrl_c(tmp_path):
+    root = one_model_project(tmp_path / "project")
+    more = add_model(tmp_path / "more", "callee", CONFIG)
+    args = "-r", more, "--model-control-mode", "explicit", "--load-model=callee"
+    with dev_serve(root, *args) as (process, output):
+        address = find_running(Project.find(root))
+        assert address.grpc_url in output.read_text()
+        client = Client(address.grpc_url)
+        assert client.infer("callee", {"X": [1]})["OUT_X"].tolist() == [1]
+        assert not client.triton.is_model_ready("hits")
+        pid = server_pid(process)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+    assert not is_alive(pid)
+    assert not (root / "build/dev-serve.json").exists()
+
+
+def test_a_crash_ends_it_with_the_cause(tmp_path):
+    with dev_serve(add_project(tmp_path)) as (process, output):
+        os.kill(server_pid(process), signal.SIGKILL)
+        assert process.wait(60) == 1
+    assert "ended by signal 9" in output.read_text()
+
+
+def test_a_stale_record_is_not_believed(tmp_path, served, dev, monkeypatch):
+    record = json.loads((served / "build/dev-serve.json").read_text())
+    (one_model_project(tmp_path) / "build").mkdir()
+    (tmp_path / "build/dev-serve.json").write_text(json.dumps({**record, "name": "long gone"}))
+    monkeypatch.chdir(tmp_path)
+    result = dev("infer", "X=[3]", "--json")
+    assert "Starting a server" in result.output
+    assert json.loads(result.stdout.splitlines()[-1]) == {"OUT_X": [3]}
+
+
+def test_watch_survives_bad_edits_and_keeps_its_ports(tmp_path):
+    root = one_model_project(tmp_path)
+    source = root / "model_repository/hits/1/model.py"
+    with dev_serve(root, "--watch") as (_, output):
+        url = find_running(Project.find(root)).grpc_url
+
+        def edit(path, text, awaited):
+            before = output.read_text().count(awaited)
+            path.write_text(text)
+            eventually(lambda: output.read_text().count(awaited) > before)
+
+        def answer():
+            return Client(url).infer("hits", {"X": [1]})["OUT_X"].item()
+
+        edit(root / "step.cmake", "message(FATAL_ERROR broken)", "still served")
+        assert answer() == 1
+        source.write_text("import no_such_module")
+        edit(root / "step.cmake", "", "No module named")
+        edit(source, ECHO.replace("t.as_numpy()", "t.as_numpy() * 2"), "Ready.")
+        assert answer() == 2
+        assert output.read_text().count("Ready.") == 2

@@ -1,0 +1,116 @@
+"""Turns the INPUTS of a command line into the arrays of one request."""
+
+import os
+import sys
+import zipfile
+from collections.abc import Mapping, Sequence
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+
+from . import json_inputs, text_files
+from .errors import DevError
+from .tensors import Array, Signature, convert, random_inputs
+
+_NPY, _ZIP = b"\x93NUMPY", b"PK"
+
+
+def gather_inputs(
+    sources: Sequence[str],
+    signature: Signature,
+    *,
+    fill: bool = False,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    seed: int = 0,
+) -> dict[str, Array]:
+    """Random values go to inputs with a shape in `shapes`; to all others too with `fill`."""
+    inputs: dict[str, Array] = {}
+    for source in sources:
+        try:
+            for name, values in _read(source, signature).items():
+                if name in inputs or name in (shapes or {}):
+                    raise DevError(f'"{name}" is given twice')
+                inputs[name] = convert(json_inputs.shaped(values), signature.input(name))
+        except DevError as error:
+            label = source if os.path.lexists(source) else source[:60]
+            raise DevError(f"{label}: {error}") from None
+    for name, array in random_inputs(signature, shapes or {}, seed, like=inputs).items():
+        if name not in inputs and (fill or not sources or name in (shapes or {})):
+            inputs[name] = array
+    missing = [str(t) for t in signature.inputs.values() if not (t.optional or t.name in inputs)]
+    if missing:
+        raise DevError(f"no value for {', '.join(missing)}; give one, or add --random")
+    return inputs
+
+
+def _read(source: str, signature: Signature) -> dict[str, Any]:
+    if source == "-":
+        return _from_bytes(sys.stdin.buffer.read(), "", signature)
+    if os.path.lexists(source):
+        return _from_path(Path(source), signature)
+    # Longest first, because a tensor's name may itself hold "=".
+    for name in sorted(signature.inputs, key=len, reverse=True):
+        if source.startswith(f"{name}="):
+            return {name: _one_value(source.removeprefix(f"{name}="), name, signature)}
+    if source.lstrip().startswith(("{", "[")):
+        return _from_bytes(os.fsencode(source), "", signature)
+    if "=" in source:
+        signature.input(source.partition("=")[0])
+    raise DevError("no such file; expected a .npy, .npz or .json file, a folder, or NAME=VALUE")
+
+
+def _one_value(text: str, name: str, signature: Signature) -> Any:
+    path = Path(text).expanduser() if text.startswith("~/") else Path(text)
+    if os.path.lexists(path) and not path.is_dir():
+        data = text_files.read_bytes(path)
+        if not data.startswith((_NPY, _ZIP)):
+            return json_inputs.parse(data)
+        loaded = _load_numpy(data)
+        if not isinstance(loaded, dict):
+            return loaded
+        if name not in loaded and len(loaded) != 1:
+            raise DevError(f'expected one array or one named "{name}", got {", ".join(loaded)}')
+        return loaded.get(name, next(iter(loaded.values())))
+    if path.suffix in {".npy", ".npz", ".json"}:
+        raise DevError("no such file")
+    if signature.inputs[name].datatype == "BYTES" and not text.startswith(("[", '"')):
+        return os.fsencode(text)
+    return json_inputs.parse(os.fsencode(text))
+
+
+def _from_path(path: Path, signature: Signature) -> dict[str, Any]:
+    if not path.is_dir():
+        return _from_bytes(text_files.read_bytes(path), unquote(path.stem), signature)
+    files = sorted(file for file in path.glob("*.npy") if not file.name.startswith("."))
+    if not files:
+        raise DevError("the folder holds no <tensor name>.npy files")
+    return {unquote(file.stem): _load_numpy(text_files.read_bytes(file)) for file in files}
+
+
+def _from_bytes(data: bytes, stem: str, signature: Signature) -> dict[str, Any]:
+    is_numpy = data.startswith((_NPY, _ZIP))
+    content = _load_numpy(data) if is_numpy else json_inputs.parse(data)
+    if is_numpy and isinstance(content, dict):
+        # np.savez(file, array) calls its unnamed array arr_0.
+        if list(content) != ["arr_0"] or "arr_0" in signature.inputs:
+            return content
+        content = content["arr_0"]
+    if stem in signature.inputs and not isinstance(content, dict):
+        return {stem: content}
+    return json_inputs.by_name(content, signature)
+
+
+def _load_numpy(data: bytes) -> Any:
+    try:
+        loaded = np.load(BytesIO(data), allow_pickle=False)
+        return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+    except (ValueError, EOFError, OSError, zipfile.BadZipFile) as error:
+        if "Object arrays" in str(error):
+            raise DevError(
+                "holds pickled Python objects, which can run code; save array.astype(bytes) "
+                "or array.astype(str) instead"
+            ) from None
+        raise DevError(f"not a whole NumPy file: {error}") from None

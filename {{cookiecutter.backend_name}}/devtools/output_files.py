@@ -1,0 +1,90 @@
+"""Shows and saves responses, in forms that can be sent again as inputs."""
+
+import base64
+import json
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .errors import DevError
+from .tensors import Array, datatype_of, format_shape
+
+Outputs = Mapping[str, Array]
+
+
+def describe(outputs: Outputs) -> str:
+    """Long tensors are shown by their first and last rows."""
+    blocks = []
+    for name, array in outputs.items():
+        values = np.array2string(_printable(array), threshold=200, max_line_width=100)
+        blocks.append(f"{name}: {datatype_of(array)} {format_shape(array.shape)}\n{values}")
+    return "\n".join(blocks)
+
+
+def to_json(responses: Sequence[Outputs], streamed: bool) -> str:
+    """One object by tensor name; for a stream, a list of them."""
+    objects = [{name: _json_values(array) for name, array in r.items()} for r in responses]
+    return json.dumps(objects if streamed else objects[0], default=_json_text, ensure_ascii=False)
+
+
+def save(responses: Sequence[Outputs], streamed: bool, path: Path) -> None:
+    """As .json, .npz, one .npy, or a folder of .npy files. A stream's responses are numbered."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".json":
+        path.write_text(to_json(responses, streamed) + "\n", encoding="utf-8")
+        return
+    arrays = [
+        (f"{index}/" if streamed else "", name, _storable(name, array))
+        for index, response in enumerate(responses)
+        for name, array in response.items()
+    ]
+    if path.suffix == ".npz":
+        # Not np.savez, whose keyword arguments would clash with a tensor named "file".
+        with zipfile.ZipFile(path, "w") as archive:
+            for folder, name, array in arrays:
+                with archive.open(f"{folder}{name}.npy", "w", force_zip64=True) as file:
+                    np.save(file, array)
+    elif path.suffix == ".npy":
+        if len(arrays) != 1:
+            raise DevError(f"{path} holds one array, but {len(arrays)} came; use .npz or a folder")
+        np.save(path, arrays[0][2])
+    else:
+        path.mkdir(exist_ok=True)
+        for folder, name, array in arrays:
+            (path / folder).mkdir(exist_ok=True)
+            np.save(path / folder / f"{file_stem(name)}.npy", array)
+
+
+def file_stem(name: str) -> str:
+    """The spelling that run_pipeline uses, under which no name can leave its folder."""
+    stem = name.replace("%", "%25").replace("/", "%2F")
+    return f"%2E{stem[1:]}" if stem.startswith(".") else stem
+
+
+def _printable(array: Array) -> Array:
+    return array.astype(np.float32) if datatype_of(array) == "BF16" else array
+
+
+def _storable(name: str, array: Array) -> Array:
+    """Readable by NumPy alone, with no pickle: BF16 widens exactly, and BYTES gets one width."""
+    if datatype_of(array) != "BYTES":
+        return _printable(array)
+    if any(item.endswith(b"\0") for item in array.flat):
+        raise DevError(f'"{name}" has a string that ends in NUL, which .npy drops; save as .json')
+    return array.astype(bytes)
+
+
+def _json_values(array: Array) -> Any:
+    if array.size == 0 and array.ndim > 1:  # nested lists cannot spell [0,3]
+        return {"shape": array.shape, "data": []}
+    return _printable(array).tolist()
+
+
+def _json_text(value: bytes) -> Any:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return {"b64": base64.b64encode(value).decode()}

@@ -1,0 +1,168 @@
+"""Runs the project's server: in the foreground, restarting on edits, or for one command."""
+
+import contextlib
+import math
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import watchfiles
+
+from . import running
+from .errors import DevError
+from .project import Project
+from .server import Server, ServerError, describe_exit
+
+# Triton's own 30 s would be spent in full whenever a client has left a sequence open.
+_EXIT_TIMEOUT = "--exit-timeout-secs=5"
+_TICK_SECONDS = 0.1
+_SOURCES = re.compile(r"CMakeLists\.txt|.*\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hxx|icc|inl|ipp|cmake)")
+# Triton's wide start-up tables would push the pipeline's own messages off the screen.
+_TABLE_LINE = re.compile(r"^(?:I\d{4} [^]\n]*\] *|[+|].*[+|]|)\n", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class ServeOptions:
+    project: Project
+    executable: str | None = None
+    repositories: Sequence[Path] = ()
+    args: Sequence[str] = ()
+    build: bool = True
+
+    def prepare(self, ports: Sequence[str] = (), timeout: float = 600) -> Server:
+        """Build, and give a server that is not yet started."""
+        if self.build:
+            self.project.build()
+        repositories = [self.project.repository, *self.repositories]
+        args = [_EXIT_TIMEOUT, *ports, *self.args]
+        return Server(repositories, self.executable, args, timeout=timeout)
+
+
+@contextlib.contextmanager
+def find_or_start(options: ServeOptions) -> Iterator[running.Address]:
+    """The project's `dev serve`, unless there is none or the options ask for another server."""
+    wants_another = options.executable or options.repositories or options.args
+    if not wants_another and (address := running.find_running(options.project)):
+        yield address
+        return
+    _say("Starting a server for this command alone; `dev serve` keeps one running.")
+    with options.prepare() as server:
+        try:
+            yield running.Address.of(server)
+        except Exception:
+            if server.poll() is not None:
+                _say(server.log()[-2000:])
+            raise
+
+
+def serve(options: ServeOptions) -> None:
+    """Until interrupted."""
+    server = options.prepare(timeout=math.inf)
+    with _live(options.project, server) as relay_log:
+        while (status := server.poll()) is None:
+            relay_log()
+            time.sleep(_TICK_SECONDS)
+    if status != 0:
+        raise DevError(f"tritonserver {describe_exit(status)}")
+
+
+def serve_and_watch(options: ServeOptions) -> None:
+    """Until interrupted. Ports stay the same, and a failed build leaves the last server up."""
+    edits = _edits(options)
+    next(edits)  # start watching now, so that no edit during the first build is missed
+    ports: list[str] = []
+    with contextlib.ExitStack() as current:
+        server: Server | None = None
+        edited = True
+        while True:
+            try:
+                if edited:
+                    fresh = options.prepare(ports, math.inf)
+                    server = None
+                    current.close()
+                    relay_log = current.enter_context(_live(options.project, fresh))
+                    server, ports = fresh, _port_arguments(fresh)
+                if server:
+                    relay_log()
+                    if (status := server.poll()) is not None:
+                        server = None
+                        current.close()
+                        raise DevError(f"tritonserver {describe_exit(status)}")
+            except DevError as error:
+                still = "The last good build is still served. " if server else ""
+                _say(f"Error: {error}\n{still}Waiting for an edit.")
+            if edited := bool(changed := next(edits)):
+                _say(f"Changed: {', '.join(sorted({Path(path).name for _, path in changed}))}")
+
+
+def _edits(options: ServeOptions) -> Iterator[set[tuple[watchfiles.Change, str]]]:
+    """Yields at every tick, mostly an empty set."""
+    root, build_dir = options.project.root.resolve(), options.project.build_dir.resolve()
+    extra = [repository.resolve() for repository in options.repositories]
+    is_users_file = watchfiles.DefaultFilter()
+
+    def matters(change: watchfiles.Change, name: str) -> bool:
+        path = Path(name)
+        if not is_users_file(change, name) or path.name.startswith("."):
+            return False
+        if any(map(path.is_relative_to, [root / "model_repository", *extra])):
+            return True
+        is_built = path.is_relative_to(root / "build") or path.is_relative_to(build_dir)
+        return not is_built and bool(_SOURCES.fullmatch(path.name))
+
+    return watchfiles.watch(
+        root,
+        *extra,
+        watch_filter=matters,
+        rust_timeout=int(_TICK_SECONDS * 1000),
+        yield_on_timeout=True,
+        ignore_permission_denied=True,
+    )
+
+
+@contextlib.contextmanager
+def _live(project: Project, server: Server) -> Iterator[Callable[[], None]]:
+    """Start and announce `server`; gives a function that prints what is new in its log."""
+    shown, pid, ready = 0, 0, False
+
+    def relay_log() -> None:
+        nonlocal shown, pid
+        if pid != server.pid:  # a lost port means a new process and a new log
+            shown, pid = 0, server.pid
+        fresh = server.log_bytes(shown)
+        lines = fresh[: fresh.rfind(b"\n") + 1]
+        text = lines.decode(errors="replace")
+        print(text if ready else _TABLE_LINE.sub("", text), end="", file=sys.stderr, flush=True)
+        shown += len(lines)
+
+    try:
+        server.start(while_waiting=relay_log)
+    except ServerError as error:
+        relay_log()
+        raise DevError(f"{error}\n`dev doctor` may say more.") from error
+    try:
+        with running.announced(project, server):
+            relay_log()
+            ready = True
+            print(
+                f"Serving with {server.installation}\n  gRPC     {server.grpc_url}\n"
+                f"  HTTP     {server.http_url}\n  metrics  http://{server.metrics_url}/metrics\n"
+                "Ready. Call it with `dev infer`; stop it with Ctrl-C.",
+                flush=True,
+            )
+            yield relay_log
+    finally:
+        server.stop()
+        relay_log()
+
+
+def _port_arguments(server: Server) -> list[str]:
+    urls = {"grpc": server.grpc_url, "http": server.http_url, "metrics": server.metrics_url}
+    return [f"--{service}-port={url.rpartition(':')[2]}" for service, url in urls.items()]
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
