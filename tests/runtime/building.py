@@ -1,0 +1,66 @@
+"""Builds the targets of CMakeLists.txt, each when a test first asks for it."""
+
+import fcntl
+import functools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+SOURCE = Path(__file__).parent
+ROOT = SOURCE.parents[1]
+RUNTIME = ROOT / "{{cookiecutter.backend_name}}" / "runtime"
+UTILS_PREFIX = os.environ.get("TRITON_UTILS_PREFIX", "")
+# CXX and CXXFLAGS count only when a folder is first configured, so each toolchain needs its own.
+BUILD = Path(os.environ.get("RUNTIME_TESTS_BUILD", ROOT / "build" / "runtime")).absolute()
+NVCC = shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
+
+
+def _cmake(*arguments):
+    BUILD.mkdir(parents=True, exist_ok=True)
+    with (BUILD / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # pytest's workers share the folder
+        done = subprocess.run(
+            ["cmake", *map(str, arguments)], capture_output=True, text=True, check=False
+        )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@functools.cache
+def configure():
+    options = [
+        f"-DTRITON_BACKEND_UTILS={'ON' if UTILS_PREFIX else 'OFF'}",
+        f"-DTRITON_PIPELINE_CUDA={'ON' if NVCC else 'OFF'}",
+    ]
+    if shutil.which("ninja"):
+        options.append("-GNinja")
+    if shutil.which("ccache"):
+        options.append("-DCMAKE_CXX_COMPILER_LAUNCHER=ccache")
+    _cmake("-S", SOURCE, "-B", BUILD, *options)
+
+
+@functools.cache
+def built(target):
+    """The program or library that a target makes."""
+    configure()
+    _cmake("--build", BUILD, "--target", target, "--parallel", len(os.sched_getaffinity(0)))
+    library = BUILD / "out" / f"lib{target}.so"
+    return library if library.exists() else BUILD / "out" / target
+
+
+def backend(library, mover="builtin"):
+    return built(f"backend_{library}" + ("_nvidia" if mover == "nvidia" else ""))
+
+
+def compiler_errors(source):
+    """What the compiler says of a file that includes pipeline.h; empty if it compiles."""
+    prelude = "#include <triton_pipeline/pipeline.h>\nnamespace tp = triton_pipeline;\n"
+    command = [os.environ.get("CXX", "c++"), "-std=c++17", "-fsyntax-only", "-xc++", "-"]
+    done = subprocess.run(
+        [*command, f"-I{RUNTIME / 'include'}"],
+        input=prelude + source,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    return done.stderr if done.returncode else ""
