@@ -50,12 +50,21 @@ def installed_from(distributions, tmp_path_factory):
 
 
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git URL", "folder"])
-def test_installed_from(source, installed_from, template_repository, bake, tmp_path):
+def test_installed_from(source, installed_from, template_repository, tmp_path):
     done = run(installed_from(source), "new", "--no-input", "build=false", cwd=tmp_path)
     project = tmp_path / "my_backend"
     files = files_of(project)
     state = files.pop(".cruft.json", None)
-    assert files == files_of(bake())
+    run(
+        tool("cookiecutter"),
+        template_repository,
+        "--no-input",
+        "-o",
+        "plain",
+        "build=no",
+        cwd=tmp_path,
+    )
+    assert files == files_of(tmp_path / "plain/my_backend")
     if source in ("wheel", "sdist"):
         assert state is None
         assert "cruft link" in done.stdout

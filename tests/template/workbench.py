@@ -35,7 +35,8 @@ class Workbench:
         return run(sys.executable, "-m", "pytest", cwd=self.project, env=environment).stdout
 
     def serve(self):
-        return Server([self.build / "model_repository"])
+        # A sequence that a test left open would hold the server for 30 s.
+        return Server([self.build / "model_repository"], args=["--exit-timeout-secs=1"])
 
     def run_readme_client(self, server):
         """Return what the README's client call prints."""

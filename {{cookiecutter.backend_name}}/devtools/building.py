@@ -6,6 +6,7 @@ Standard library only: the post-generation hook runs this before anything is ins
 from __future__ import annotations
 
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -53,6 +54,8 @@ class BuildError(Exception):
 def build(project: Path, build_dir: Path | None = None) -> None:
     """Build `project` in `build_dir` (default: its `build/`), showing progress on stderr."""
     build_dir = build_dir or project / "build"
+    if platform.system() != "Linux":
+        raise BuildError("Triton backends build on Linux; open the project in its dev container")
     if shutil.which("cmake") is None:
         raise BuildError(f"cmake is not on PATH; install CMake 3.22 or newer: {_INSTALL_TOOLS}")
     if not _is_configured(build_dir):
