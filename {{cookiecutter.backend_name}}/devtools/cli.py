@@ -25,7 +25,6 @@ from .cli_options import (
     server_options,
 )
 from .client import PROTOCOLS, Client, Response
-from .config_file import ConfigFile
 from .declaration import declaration_for, describe
 from .doctor import examine
 from .errors import DevError
@@ -146,10 +145,11 @@ def run(
     """Run the pipeline on a folder of .npy files, with no server.
 
     Parameters and model files come from the model's config. PROGRAM_ARGS go to run_pipeline:
-    -o DIR, --param KEY=VALUE, --repeat N.
+    -o DIR, --param KEY=VALUE, --repeat N. INPUT_DIR may be a request saved by
+    dump_failed_requests.
     """
     project = project_of(**given)
-    program = standalone.command(project, model or project.default_model(), input_dir)
+    program = standalone.command(project, model, input_dir)
     command = [*shlex.split(under), *program, *program_args]
     click.echo(shlex.join(command), err=True)
     try:
@@ -171,7 +171,7 @@ def config(check: bool, models: Sequence[str], **given: Any) -> None:
     declarations = describe(project)
     unsettled = False
     for model in models or project.models() or [project.default_model()]:
-        file = ConfigFile.read(project.config_path(model))
+        file = project.own_config(model)
         plan = config_sync.plan(file, declaration_for(file, declarations))
         name = os.path.relpath(file.path)
         for problem in [*(difference.message for difference in plan.differences), *plan.obstacles]:

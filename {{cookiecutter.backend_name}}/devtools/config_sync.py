@@ -169,8 +169,9 @@ def _obstacles(message: Any) -> list[str]:
         "implicit state is not supported; use request().sequence().state<T>()": (
             message.sequence_batching.state
         ),
-        "shape tensors are not supported; remove is_shape_tensor": any(
-            entry.is_shape_tensor for entry in [*message.input, *message.output]
+        "is_shape_tensor and is_non_linear_format_io are TensorRT's; remove them": any(
+            entry.is_shape_tensor or entry.is_non_linear_format_io
+            for entry in [*message.input, *message.output]
         ),
         "response_cache can replay an error as a success; remove it, or set the parameter "
         "allow_response_cache to true": message.response_cache.enable and not caches,

@@ -7,7 +7,6 @@ from pathlib import Path
 import click
 
 from . import config_sync, linkage, server_log
-from .config_file import ConfigFile
 from .declaration import declaration_for, describe
 from .errors import DevError
 from .launch import find_server
@@ -62,7 +61,7 @@ def _config_problems(project: Project) -> list[str]:
     declarations = describe(project)
     problems = []
     for model in models:
-        config = ConfigFile.read(project.config_path(model))
+        config = project.own_config(model)
         plan = config_sync.plan(config, declaration_for(config, declarations))
         problems += [
             f"{model}: {difference.message}; run `dev config --write`"

@@ -13,6 +13,7 @@ import numpy as np
 
 from . import json_inputs, text_files
 from .errors import DevError
+from .request_dump import read_dump
 from .tensors import Array, Signature, convert, random_inputs
 
 _NPY, _ZIP = b"\x93NUMPY", b"PK"
@@ -84,10 +85,13 @@ def _one_value(text: str, name: str, signature: Signature) -> Any:
 def _from_path(path: Path, signature: Signature) -> dict[str, Any]:
     if not path.is_dir():
         return _from_bytes(text_files.read_bytes(path), unquote(path.stem), signature)
-    files = sorted(file for file in path.glob("*.npy") if not file.name.startswith("."))
+    if dump := read_dump(path):
+        files = dump.files
+    else:
+        files = {unquote(file.stem): file for file in sorted(path.glob("[!.]*.npy"))}
     if not files:
         raise DevError("the folder holds no <tensor name>.npy files")
-    return {unquote(file.stem): _load_numpy(text_files.read_bytes(file)) for file in files}
+    return {name: _load_numpy(text_files.read_bytes(file)) for name, file in files.items()}
 
 
 def _from_bytes(data: bytes, stem: str, signature: Signature) -> dict[str, Any]:

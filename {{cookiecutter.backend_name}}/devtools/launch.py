@@ -35,8 +35,10 @@ class Installation:
         if apptainer is None:
             raise DevError(f"{self.image} is an image, but apptainer is not on PATH; install it")
         gpu = ["--nv"] if Path("/dev/nvidiactl").exists() else []
+        # As root, Apptainer otherwise wants every capability, and fails inside a CI container.
+        privileges = ["--no-privs"] if os.geteuid() == 0 else []
         binds = [f"--bind={folder}" for folder in _with_link_targets(folders)]
-        return [apptainer, "exec", *gpu, *binds, str(self.image)]
+        return [apptainer, "exec", *gpu, *privileges, *binds, str(self.image)]
 
     def variables(self, env: Mapping[str, str]) -> dict[str, str]:
         """`env`, spelled so that it reaches the server and not Apptainer itself."""

@@ -69,9 +69,9 @@ def _printable(array: Array) -> Array:
 
 
 def _storable(name: str, array: Array) -> Array:
-    """Readable by NumPy alone, with no pickle: BF16 widens exactly, and BYTES gets one width."""
+    """As run_pipeline writes it, with no pickle: BYTES at one width, BF16 as two raw bytes."""
     if datatype_of(array) != "BYTES":
-        return _printable(array)
+        return array
     if any(item.endswith(b"\0") for item in array.flat):
         raise DevError(f'"{name}" has a string that ends in NUL, which .npy drops; save as .json')
     return array.astype(bytes)

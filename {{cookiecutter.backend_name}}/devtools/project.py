@@ -59,9 +59,20 @@ class Project:
 
     def models(self) -> list[str]:
         """The models that use this project's backend."""
-        backend = self.backend
         paths = sorted(self.root.glob("model_repository/*/config.pbtxt"))
-        return [p.parent.name for p in paths if ConfigFile.read(p).message.backend == backend]
+        return [path.parent.name for path in paths if self._owns(ConfigFile.read(path))]
+
+    def own_config(self, model: str) -> ConfigFile:
+        config = ConfigFile.read(self.config_path(model))
+        if not self._owns(config):
+            got = f'"{config.message.backend}"' if config.message.backend else "none"
+            raise DevError(f'{config.path}: expected backend: "{self.backend}", got {got}')
+        return config
+
+    def _owns(self, config: ConfigFile) -> bool:
+        # With no backend in the config, Triton takes it from a folder named <model>.<backend>.
+        named = config.message.backend or config.path.parent.name.partition(".")[2]
+        return bool(named == self.backend)
 
     def default_model(self) -> str:
         if (self.root / "model_repository" / self.backend).is_dir():

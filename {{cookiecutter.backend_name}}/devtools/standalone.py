@@ -4,15 +4,26 @@ from pathlib import Path
 
 from .config_file import ConfigFile
 from .project import Project
+from .request_dump import read_dump
 
 
-def command(project: Project, model: str, input_dir: Path) -> list[str]:
-    path = project.config_path(model)
-    config = ConfigFile.read(path)
-    arguments = [str(project.built("run_pipeline")), str(input_dir)]
+def command(project: Project, model: str | None, input_dir: Path) -> list[str]:
+    """A dump replays with the settings that it was saved with, unless `model` is named."""
+    dump = None if model else read_dump(input_dir)
+    if dump and project.config_path(dump.model).is_file():
+        model = dump.model
+    config = project.own_config(model or project.default_model())
+    return [
+        *(str(project.built("run_pipeline")), str(input_dir)),
+        *("--model-dir", str(_version_folder(config.path.parent, config))),
+        *([] if dump else _settings(config)),
+    ]
+
+
+def _settings(config: ConfigFile) -> list[str]:
+    arguments = []
     for key, value in config.parameters().items():
         arguments += ["--pipeline", value] if key == "pipeline" else ["--param", f"{key}={value}"]
-    arguments += ["--model-dir", str(_version_folder(path.parent, config))]
     if config.message.model_transaction_policy.decoupled:
         arguments.append("--stream")
     if config.message.HasField("sequence_batching"):

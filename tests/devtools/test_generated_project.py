@@ -1,0 +1,129 @@
+"""The commands that need the real C++ runtime, in one generated project."""
+
+import json
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+
+from devtools.project import Project
+from tests.devtools.processes import python
+from tests.template.support import compiler_cache, render
+
+PIPELINE = """
+#include <triton_pipeline/pipeline.h>
+
+#include <fstream>
+
+namespace tp = triton_pipeline;
+
+struct Inputs {
+  tp::Input<tp::BFloat16, -1> x{"x/in"};
+};
+
+struct Outputs {
+  tp::Output<tp::BFloat16, -1> y{"Y"};
+};
+
+void scale(const Inputs& in, Outputs& out, tp::Context& context)
+{
+  float offset = 0;
+  std::ifstream(context.modelFile("offset.txt")) >> offset;
+  auto y = out.y.allocate(in.x.size());
+  for (std::size_t i = 0; i < y.size(); ++i) {
+    if (in.x(i) < 0) {
+      throw tp::InvalidArgument("negative");
+    }
+    y(i) = in.x(i) * context.parameter<float>("scale") + offset;
+  }
+}
+
+TRITON_PIPELINE_FUNCTION(scale)
+"""
+CONFIG = """\
+# Keep this comment.
+backend: "my_backend"
+input { name: "x/in" data_type: TYPE_BF16 dims: -1 }
+output { name: "Y" data_type: TYPE_BF16 dims: -1 }
+instance_group { kind: KIND_CPU }
+parameters { key: "scale" value { string_value: "2" } }
+"""
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    root = render(tmp_path_factory.mktemp("generated"))
+    (root / "src/pipeline.cc").write_text(PIPELINE)
+    for version, offset in ("1", "0"), ("10", "1"), ("2", "0"):
+        (root / "model_repository/my_backend" / version).mkdir(exist_ok=True)
+        (root / "model_repository/my_backend" / version / "offset.txt").write_text(offset)
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in compiler_cache(root).items():
+            patch.setenv(name, value)
+        yield Project.find(root)
+
+
+@pytest.fixture
+def config(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+    path = project.config_path("my_backend")
+    path.write_text(CONFIG)
+    return path
+
+
+def run(*args):
+    return python("-m", "devtools", "run", *args)
+
+
+def test_doctor_and_config_find_and_fix_a_mismatch(dev, config):
+    wrong = CONFIG.replace("TYPE_BF16", "TYPE_FP64", 1)
+    config.write_text(wrong)
+    cause = 'input "x/in": C++ declares BF16 [-1], the config says FP64 [-1]'
+    report = dev("doctor", status=1).stdout
+    assert "ok    the library" in report
+    assert cause in report
+    assert "FAIL  a trial load" in report
+    assert cause in dev("config", "--check", "--no-build", status=1).stdout
+    assert config.read_text() == wrong
+    dev("config", "--write", "--no-build")
+    assert config.read_text() == CONFIG
+    dev("config", "--check", "--no-build")
+    assert "FAIL" not in dev("doctor").stdout
+
+
+def test_config_leaves_another_backends_model_alone(dev, config):
+    config.write_text('backend: "python"')
+    assert 'got "python"' in dev("config", "--write", status=1).output
+    assert config.read_text() == 'backend: "python"'
+
+
+@pytest.mark.parametrize("protocol", ["grpc", "http"])
+def test_bfloat16_through_a_real_server(dev, config, protocol):
+    result = dev("infer", "x/in=[1.5, 0]", "--protocol", protocol, "--json")
+    assert json.loads(result.stdout) == {"Y": [4, 1]}
+
+
+def test_run_takes_its_settings_from_the_config(config, tmp_path):
+    np.save(tmp_path / "x%2Fin.npy", np.array([1, 2], bfloat16))
+    done = run(tmp_path, "-o", tmp_path / "one", "--param", "scale=3")
+    assert done.returncode == 0, done.stderr
+    assert np.load(tmp_path / "one/Y.npy").view(bfloat16).tolist() == [4, 7]
+
+    config.write_text(CONFIG + "model_transaction_policy { decoupled: true } sequence_batching {}")
+    done = run(tmp_path, "-o", tmp_path / "many", "--no-build")
+    assert "--stream --sequence" in done.stderr
+    assert [np.load(path).view(bfloat16).tolist() for path in tmp_path.glob("many/*/Y.npy")] == [
+        [3, 5]
+    ]
+
+
+def test_a_failed_request_replays_with_and_without_a_server(dev, config, tmp_path):
+    setting = f'key: "dump_failed_requests" value {{ string_value: "{tmp_path}" }}'
+    config.write_text(f"{CONFIG}parameters {{ {setting} }}")
+    dev("infer", "x/in=[-1]", status=1)
+    (dump,) = tmp_path.iterdir()
+    assert "negative" in dev("infer", dump, "--no-build", status=1).output
+    done = run(dump, "--no-build")
+    assert done.returncode != 0
+    assert "negative" in done.stderr
+    assert "--param" not in done.stderr
