@@ -30,4 +30,5 @@ repos:
     rev: v2.4.3
     hooks:
       - id: codespell
+        args: ['--ignore-regex=\b[a-z]+[A-Z]\w*'] # camelCase names are not words
         exclude: ^uv\.lock$

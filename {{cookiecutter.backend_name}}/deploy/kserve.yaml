@@ -1,5 +1,5 @@
 {% set project = cookiecutter | project -%}
-{% set name = project.name | dns_name -%}
+{% set name = (project.name | dns_name)[:40].rstrip("-") -%}{# the cluster appends to it -#}
 # Set the image, then: kubectl apply -f deploy/kserve.yaml
 apiVersion: serving.kserve.io/v1alpha1
 kind: ServingRuntime

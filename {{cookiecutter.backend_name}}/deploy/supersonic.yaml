@@ -1,5 +1,5 @@
 {% set project = cookiecutter | project -%}
-{% set name = project.name | dns_name -%}
+{% set name = (project.name | dns_name)[:40].rstrip("-") -%}{# the cluster appends to it -#}
 # Values for SuperSONIC's Helm chart. Set the image, then:
 #   helm repo add fastml https://fastmachinelearning.org/SuperSONIC
 #   helm install {{ name }} fastml/supersonic -f deploy/supersonic.yaml
