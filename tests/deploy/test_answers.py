@@ -12,7 +12,7 @@ from tests.template.support import ROOT
 
 TEMPLATE = ROOT / "{{cookiecutter.backend_name}}"
 HOSTILE = (
-    '%post "quoted" it\'s C:\\new\\ ${HOME} $(id) `id` */ ; # a: b <&> caf\u00e9 \U0001f680 \\'
+    '%post "quoted" it\'s C:\\new\\ ${HOME} $(id) `id` */ ; # a: b <&> na\u00efve \U0001f680 \\'
 )
 
 
