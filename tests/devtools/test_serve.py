@@ -1,6 +1,8 @@
 import json
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from devtools.client import Client
 from devtools.project import Project
@@ -17,8 +19,7 @@ def one_model_project(root):
 
 
 def server_pid(process):
-    with open(f"/proc/{process.pid}/task/{process.pid}/children") as children:  # noqa: PTH123
-        return int(children.read().split()[0])
+    return int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()[0])
 
 
 def test_more_repositories_and_arguments_then_ctrl_c(tmp_path):
@@ -36,6 +37,16 @@ def test_more_repositories_and_arguments_then_ctrl_c(tmp_path):
         assert process.wait(60) == 0
     assert not is_alive(pid)
     assert not (root / "build/dev-serve.json").exists()
+
+
+def test_builds_take_turns(tmp_path):
+    project = Project.find(add_project(tmp_path))
+    (tmp_path / "step.cmake").write_text(
+        "file(LOCK busy TIMEOUT 0)\nexecute_process(COMMAND sleep 0.3)\nfile(APPEND done x)"
+    )
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(Project.build, [project, project]))
+    assert (tmp_path / "build/done").read_text() == "xx"
 
 
 def test_a_crash_ends_it_with_the_cause(tmp_path):

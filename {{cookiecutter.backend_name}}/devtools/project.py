@@ -1,5 +1,7 @@
 """The generated repository that a command works on."""
 
+import contextlib
+import fcntl
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,10 +51,15 @@ class Project:
         return path
 
     def build(self) -> None:
-        try:
-            building.build(self.root, self.build_dir)
-        except building.BuildError as error:
-            raise DevError(str(error)) from error
+        """One at a time: `dev serve --watch` may be building as another command starts."""
+        self.build_dir.mkdir(parents=True, exist_ok=True)
+        with (self.build_dir / "dev-build.lock").open("w") as lock:
+            with contextlib.suppress(OSError):  # some cluster file systems have no locks
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            try:
+                building.build(self.root, self.build_dir)
+            except building.BuildError as error:
+                raise DevError(str(error)) from error
 
     def config_path(self, model: str) -> Path:
         return self.root / "model_repository" / model / "config.pbtxt"

@@ -14,6 +14,10 @@ def lost_port(log: str) -> bool:
     return bool(re.search(r"Socket '[^']*' already in use", log))
 
 
+def saw_no_gpu(log: str) -> bool:
+    return bool(re.search(r"CUDA driver version is insufficient|no CUDA-capable device", log))
+
+
 def lacks_gpu(reason: str) -> bool:
     """Whether each model that failed did so by asking for a GPU that is not there."""
     failures = [line for line in reason.splitlines() if _CAUSE.search(line)]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import watchfiles
 
-from . import running
+from . import running, server_log
 from .errors import DevError
 from .project import Project
 from .server import Server, ServerError, describe_exit
@@ -147,6 +147,8 @@ def _live(project: Project, server: Server) -> Iterator[Callable[[], None]]:
         with running.announced(project, server):
             relay_log()
             ready = True
+            if server_log.saw_no_gpu(server.log()):
+                _say("There is no usable GPU; the CUDA and NVML errors above mean only that.")
             print(
                 f"Serving with {server.installation}\n  gRPC     {server.grpc_url}\n"
                 f"  HTTP     {server.http_url}\n  metrics  http://{server.metrics_url}/metrics\n"
