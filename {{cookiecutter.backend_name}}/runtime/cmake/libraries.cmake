@@ -38,9 +38,14 @@ _triton_pipeline_library(borrowed_cuda -O1 cuda/borrowed.cc)
 
 if(TRITON_PIPELINE_CUDA)
   _triton_pipeline_library(linked_cuda -O1 cuda/linked.cc)
-  string(TOLOWER "${CMAKE_CUDA_RUNTIME_LIBRARY}" _tp_cudart)
-  target_link_libraries(triton_pipeline_linked_cuda
-    PUBLIC $<IF:$<STREQUAL:${_tp_cudart},static>,CUDA::cudart_static,CUDA::cudart>)
+  set(_tp_cudart CUDA::cudart)
+  if(CMAKE_CUDA_RUNTIME_LIBRARY MATCHES "^[Ss][Tt]")
+    set(_tp_cudart CUDA::cudart_static)
+  endif()
+  add_library(triton_pipeline_cudart INTERFACE)
+  add_library(triton_pipeline::cudart ALIAS triton_pipeline_cudart)
+  target_link_libraries(triton_pipeline_cudart INTERFACE ${_tp_cudart})
+  target_link_libraries(triton_pipeline_linked_cuda PUBLIC triton_pipeline_cudart)
 endif()
 
 if(TRITON_BACKEND_UTILS)

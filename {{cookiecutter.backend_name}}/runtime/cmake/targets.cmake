@@ -18,14 +18,13 @@ function(triton_pipeline_add_backend name)
   endif()
   if(TRITON_PIPELINE_CUDA)
     target_compile_features(${arg_PIPELINE} PUBLIC cuda_std_17)
-    target_link_libraries(${arg_PIPELINE} PUBLIC
-      $<TARGET_PROPERTY:triton_pipeline_linked_cuda,INTERFACE_LINK_LIBRARIES>)
+    target_link_libraries(${arg_PIPELINE} PUBLIC triton_pipeline::cudart)
   endif()
 
-  add_library(backend MODULE)
-  _triton_pipeline_link_backend(backend ${arg_PIPELINE} ${cuda} ${mover})
-  set_target_properties(backend PROPERTIES OUTPUT_NAME triton_${name})
-  set_property(TARGET backend APPEND PROPERTY INSTALL_RPATH "$ORIGIN" "$ORIGIN/../../lib")
+  add_library(triton_backend MODULE)
+  _triton_pipeline_link_backend(triton_backend ${arg_PIPELINE} ${cuda} ${mover})
+  set_target_properties(triton_backend PROPERTIES OUTPUT_NAME triton_${name})
+  set_property(TARGET triton_backend APPEND PROPERTY INSTALL_RPATH "$ORIGIN" "$ORIGIN/../../lib")
 
   add_executable(run_pipeline)
   _triton_pipeline_link_standalone(run_pipeline ${arg_PIPELINE} ${cuda} ${name})
@@ -33,22 +32,22 @@ function(triton_pipeline_add_backend name)
 
   set(script "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/model_repository.cmake")
   set(models "${CMAKE_CURRENT_SOURCE_DIR}/model_repository")
-  add_custom_target(models ALL
+  add_custom_target(triton_models ALL
     COMMAND "${CMAKE_COMMAND}" "-DNAME=${name}" "-DSOURCE=${models}"
             "-DDESTINATION=${CMAKE_CURRENT_BINARY_DIR}/model_repository"
-            "-DLIBRARY=$<TARGET_FILE:backend>" -DMIRROR=ON -P "${script}"
+            "-DLIBRARY=$<TARGET_FILE:triton_backend>" -DMIRROR=ON -P "${script}"
     VERBATIM)
-  add_dependencies(models backend)
+  add_dependencies(triton_models triton_backend)
 
   # CMake sets the library's RPATH as it installs it in lib/; it is copied from there.
-  install(TARGETS backend LIBRARY DESTINATION lib)
+  install(TARGETS triton_backend LIBRARY DESTINATION lib)
   install(TARGETS run_pipeline RUNTIME DESTINATION bin)
   install(CODE "
     cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_PREFIX OUTPUT_VARIABLE prefix)
     set(NAME [==[${name}]==])
     set(SOURCE [==[${models}]==])
     set(DESTINATION \"\$ENV{DESTDIR}\${prefix}/model_repository\")
-    set(LIBRARY \"\$ENV{DESTDIR}\${prefix}/lib/$<TARGET_FILE_NAME:backend>\")
+    set(LIBRARY \"\$ENV{DESTDIR}\${prefix}/lib/$<TARGET_FILE_NAME:triton_backend>\")
     include([==[${script}]==])
     file(REMOVE \"\${LIBRARY}\")")
 endfunction()

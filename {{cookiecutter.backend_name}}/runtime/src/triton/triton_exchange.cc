@@ -55,6 +55,12 @@ bool TritonExchange::readSequence()
   sequence.start = (flags & TRITONSERVER_REQUEST_FLAG_SEQUENCE_START) != 0;
   sequence.end = (flags & TRITONSERVER_REQUEST_FLAG_SEQUENCE_END) != 0 ||
                  pool_.serving.everyRequestEndsItsSequence;
+  // A warm-up sample has no id either, but unlike a filler it wants outputs.
+  if (!sequence.id && get(TRITONBACKEND_RequestOutputCount, request_) > 0) {
+    sequence.id = "warmup";
+    sequence.start = true;
+    sequence.end = true;
+  }
   filler_ = !sequence.id;
   return !filler_;
 }
