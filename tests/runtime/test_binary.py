@@ -1,0 +1,28 @@
+"""One library loads in every release, and shows the server nothing but its entry points."""
+
+import pytest
+from elftools.elf.elffile import ELFFile
+
+from tests.runtime import building
+from tests.runtime.datatypes import sample, transposer
+from tests.runtime.serving import VERSIONS, Model, serve
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_the_same_binary_answers_in(version):
+    with serve({"model": Model("tensors", transposer("FP32"))}, version) as served:
+        assert served.grpc.triton.get_server_metadata().version.startswith(version)
+        for client in (served.grpc, served.http):
+            x = sample("FP32")
+            assert client.infer("model", {"X": x})["Y"].tolist() == x.T.tolist()
+
+
+def test_only_entry_points_are_exported(mover):
+    with building.backend("tensors", mover).open("rb") as file:
+        elf = ELFFile(file)
+        symbols = elf.get_section_by_name(".dynsym").iter_symbols()
+        exported = {each.name for each in symbols if each["st_shndx"] != "SHN_UNDEF"}
+        needed = [tag.needed for tag in elf.get_section_by_name(".dynamic").iter_tags("DT_NEEDED")]
+    assert "TRITONBACKEND_ModelInstanceExecute" in exported
+    assert [name for name in exported if not name.startswith("TRITONBACKEND_")] == []
+    assert [name for name in needed if "triton" in name] == []
