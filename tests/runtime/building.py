@@ -1,5 +1,6 @@
 """Builds the targets of CMakeLists.txt, each when a test first asks for it."""
 
+import contextlib
 import fcntl
 import functools
 import os
@@ -16,10 +17,17 @@ BUILD = Path(os.environ.get("RUNTIME_TESTS_BUILD", ROOT / "build" / "runtime")).
 NVCC = shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
 
 
-def _cmake(*arguments):
+@contextlib.contextmanager
+def locked():
+    """pytest's workers share the build folder."""
     BUILD.mkdir(parents=True, exist_ok=True)
     with (BUILD / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # pytest's workers share the folder
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _cmake(*arguments):
+    with locked():
         done = subprocess.run(
             ["cmake", *map(str, arguments)], capture_output=True, text=True, check=False
         )
