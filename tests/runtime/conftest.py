@@ -1,6 +1,10 @@
+import contextlib
+
 import pytest
 
 from tests.runtime import building
+from tests.runtime.gates import Gate
+from tests.runtime.wire import Wire
 
 
 @pytest.fixture(scope="module", params=["builtin", "nvidia"])
@@ -14,3 +18,16 @@ def mover(request):
 @pytest.fixture(params=["grpc", "http"])
 def protocol(request):
     return request.param
+
+
+@pytest.fixture
+def wire(served):
+    with contextlib.closing(Wire(served)) as wire:
+        yield wire
+
+
+@pytest.fixture
+def gate(tmp_path):
+    gate = Gate(tmp_path)
+    yield gate
+    gate.open()

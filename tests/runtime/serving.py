@@ -16,6 +16,7 @@ from tests.runtime import building
 
 NEWEST, OLDEST = "2.51", "2.33"
 VERSIONS = [NEWEST, "2.44", "2.39", OLDEST]
+DECOUPLED = "model_transaction_policy { decoupled: true }"
 
 
 @dataclass(frozen=True)
