@@ -63,6 +63,9 @@ def tidy(session: nox.Session) -> None:
     # For a file that this build leaves out, clang-tidy borrows the flags of the most similar one.
     command = [f"{session.bin}/clang-tidy", "-p", str(build), "--quiet"]
     command.append(f"--config-file={TEMPLATE / '.clang-tidy'}")
+    # At its default depth, the analyzer alone would use up half of CI's time.
+    shallow = ["-Xclang", "-analyzer-config", "-Xclang", "mode=shallow,max-nodes=10000"]
+    command += [f"--extra-arg={argument}" for argument in shallow]
 
     def passes(path: Path) -> bool:
         done = subprocess.run([*command, str(path)], capture_output=True, text=True, check=False)
@@ -98,6 +101,14 @@ def tooling(session: nox.Session) -> None:
     """Run a generated project's launch entries, slow editor tasks and workflow steps."""
     install(session, "test-template", "lint")
     session.run("pytest", "tests/deploy", "-m", "slow", *session.posargs)
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Measure against hand-written backends and Python, on an idle machine; see -- --help."""
+    install(session, "test")
+    path = {"PYTHONPATH": str(TEMPLATE.resolve())}
+    session.run("python", "-m", "benchmarks", *session.posargs, env=path)
 
 
 @nox.session

@@ -1,0 +1,1 @@
+"""Our backend against hand-written ones and the Python backend. Run it with `nox -s bench`."""

@@ -1,0 +1,118 @@
+"""The results as Markdown tables."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+
+from examples.jets.events import DIJETS
+
+from .instructions import Count
+from .scaling import Point
+from .throughput import LARGE, SMALL, Case, Rates
+
+# The case, the peer, and the least ratio of our rate to the peer's.
+TARGETS = (
+    (SMALL, "floor", 0.97),
+    (LARGE, "floor", 0.97),
+    (SMALL, "python", 2),
+    (LARGE, "python", 8),
+    (LARGE, "usual", 1.5),
+)
+TRANSPORT_NAMES = {"grpc": "gRPC", "http": "HTTP"}
+
+
+def size_name(size: int) -> str:
+    unit, name = next((u, n) for u, n in ((10**6, "MB"), (10**3, "kB"), (1, "B")) if size >= u)
+    return f"{size / unit:g} {name}"
+
+
+def case_name(case: Case) -> str:
+    if isinstance(case.payload, str):
+        return "jets, " + ("dijet events" if case.payload == DIJETS else "an event with pile-up")
+    batched = ", batched" if case.job == "batched" else ""
+    return f"{_request(case.payload, case.transport)}, {case.concurrency} in flight{batched}"
+
+
+def targets_table(results: Sequence[Rates]) -> str:
+    by_case = {rates.case: rates for rates in results}
+    rows = []
+    for case, peer, least in TARGETS:
+        measured = ["not run", "", ""]
+        if peer in by_case[case].rounds:
+            ratios = by_case[case].ratios("ours", peer)
+            low, median, high = _quartiles(ratios)
+            verdict = "met" if median >= least else "missed"
+            measured = [f"{median:.3f}", f"{low:.2f} to {high:.2f}", verdict]
+        rows.append([case_name(case), peer, f"{least:g}", *measured])
+    return _table(["Case", "Against", "Target", "Ratio", "Quartiles", "Verdict"], rows)
+
+
+def rates_table(results: Sequence[Rates]) -> str:
+    """Medians, with the range of the rounds as a share of the median."""
+    peers = list(dict.fromkeys(peer for rates in results for peer in rates.rounds))
+    others = [peer for peer in peers if peer != "ours"]
+
+    def rate(rates: Rates, peer: str) -> str:
+        median = rates.median(peer)
+        return f"{median:,.{0 if median >= 100 else 1}f} ({rates.spread(peer):.0%})"
+
+    def ratio(rates: Rates, peer: str) -> str:
+        return f"{statistics.median(rates.ratios('ours', peer)):.2f}"
+
+    return _table(
+        ["Case", *peers, *(f"ours / {peer}" for peer in others)],
+        (
+            [
+                case_name(rates.case),
+                *(rate(rates, peer) if peer in rates.rounds else "" for peer in peers),
+                *(ratio(rates, peer) if peer in rates.rounds else "" for peer in others),
+            ]
+            for rates in results
+        ),
+    )
+
+
+def instructions_table(counts: Sequence[Count]) -> str:
+    floor = {(c.size, c.transport): c.server for c in counts if c.peer == "floor"}
+    return _table(
+        ["Request", "Backend", "Whole server", "Under `Execute`", "Own code", "floor / this"],
+        (
+            [
+                *(_request(count.size, count.transport), count.peer),
+                *(f"{n:,.0f}" for n in (count.server, count.execute, count.library)),
+                f"{floor[count.size, count.transport] / count.server:.3f}",
+            ]
+            for count in counts
+        ),
+    )
+
+
+def scaling_table(points: Sequence[Point]) -> str:
+    """Figures that stay level down a column grow linearly."""
+    rows: dict[str, list[Point]] = {}
+    for point in points:
+        rows.setdefault(_request(point.size, point.transport), []).append(point)
+    peers = list(dict.fromkeys(point.peer for point in points))
+    return _table(
+        ["Request", *(f"{p}: ms per MB" for p in peers), *(f"{p}: memory / size" for p in peers)],
+        (
+            [
+                name,
+                *(f"{point.seconds * 1e9 / point.size:.2f}" for point in row),
+                *(f"{point.peak_bytes / point.size:.1f}" for point in row),
+            ]
+            for name, row in rows.items()
+        ),
+    )
+
+
+def _request(size: int, transport: str) -> str:
+    return f"{size_name(size)}, {TRANSPORT_NAMES.get(transport, transport)}"
+
+
+def _quartiles(values: Sequence[float]) -> list[float]:
+    return statistics.quantiles(values, method="inclusive") if len(values) > 1 else [*values] * 3
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)

@@ -1,0 +1,1 @@
+../../pixels/tests/pipeline_test.cc

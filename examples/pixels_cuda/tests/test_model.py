@@ -1,0 +1,1 @@
+../../pixels/tests/test_model.py

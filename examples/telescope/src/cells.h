@@ -1,0 +1,1 @@
+../../pixels/src/cells.h

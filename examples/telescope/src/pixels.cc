@@ -1,0 +1,1 @@
+../../pixels/src/pipeline.cc
