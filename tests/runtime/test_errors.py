@@ -26,7 +26,7 @@ def served(mover):
         ("invalid", 1, "INVALID_ARGUMENT", "no such detector"),
         ("code", 1, "NOT_FOUND", "no such run"),
         ("late", 1, "INTERNAL", "after allocating"),
-        ("integer", 1, "INTERNAL", "not a std::exception"),
+        ("integer", 1, "INTERNAL", "threw int, which is not a std::exception"),
         ("unwritten", 1, "INTERNAL", 'output "Y" was requested, but the pipeline did not write'),
         ("twice", 1, "INTERNAL", 'output "Y" is already allocated'),
         ("assign", 1, "INTERNAL", 'output "Y": 1 elements do not fill shape [-1,2]'),

@@ -1,0 +1,7 @@
+// An author's mistake: this function is in no library.
+int forgottenFunction();
+
+int useIt()
+{
+  return forgottenFunction();
+}
