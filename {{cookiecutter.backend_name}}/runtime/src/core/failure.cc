@@ -1,7 +1,12 @@
 #include "core/failure.h"
 
+#include <cxxabi.h>
+
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <new>
+#include <typeinfo>
 
 #include "core/text.h"
 
@@ -24,7 +29,19 @@ Failure::Failure(const std::exception_ptr& error) noexcept
   } catch (const char* thrown) {
     keep(thrown != nullptr ? thrown : "");
   } catch (...) {
-    keep("the pipeline threw something that is not a std::exception");
+    // Several physics libraries have error classes of their own.
+    const std::type_info* type = abi::__cxa_current_exception_type();
+    const char* mangled = type != nullptr ? type->name() : "?";
+    char* readable = abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr);
+    char text[512];
+    std::snprintf(
+        text, sizeof(text),
+        "the pipeline threw %.300s, which is not a std::exception; catch it "
+        "and "
+        "throw tp::Error to pass its message on",
+        readable != nullptr ? readable : mangled);
+    std::free(readable);
+    keep(text);
   }
 }
 

@@ -20,7 +20,7 @@ std::exception_ptr attempt(Work&& work) noexcept
   }
 }
 
-// Allocates nothing, so it can report that memory has run out.
+// Needs no heap, so it can report that memory has run out.
 class Failure {
  public:
   explicit Failure(const std::exception_ptr& error) noexcept;

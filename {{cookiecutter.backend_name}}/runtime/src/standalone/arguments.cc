@@ -15,7 +15,9 @@ passes its settings on.
   --request-param K=V    a request parameter; may be repeated
   --repeat N             run the request N times
   --pipeline CLASS       where the program has several
-  --model-dir DIR        what context().modelDirectory() gives
+  --model-dir DIR        the model's folder (default: the one in the
+                         model_repository that was built with this program)
+  --model-version N      the version whose folder holds its files (default: 1)
   --device N             the GPU to use; -1 for none
   --stream               the model is decoupled; each response gets a folder
   --sequence             run the request as a whole sequence
@@ -63,6 +65,8 @@ void setOption(std::string_view option, Value value, CommandLine& line)
     line.pipeline = value();
   } else if (option == "--model-dir") {
     line.modelFolder = value();
+  } else if (option == "--model-version") {
+    line.modelVersion = Parameter(option, value()).as<std::int64_t>();
   } else if (option == "--device") {
     line.device = Parameter(option, value()).as<int>();
   } else {

@@ -19,6 +19,7 @@ struct CommandLine {
   std::string inputFolder;
   std::string outputFolder = "outputs";
   std::string modelFolder;
+  std::optional<std::int64_t> modelVersion;
   std::string pipeline;
   std::optional<int> device;
   std::size_t repeat = 1;

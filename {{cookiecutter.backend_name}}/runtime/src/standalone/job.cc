@@ -144,6 +144,7 @@ Job readJob(const CommandLine& line, const char* modelName)
       job.runner.parameters,
       {{"dump_failed_requests", ""}, {"exit_on_fatal", false}});
   append(job.call.parameters, line.requestParameters);
+  job.runner.modelVersion = line.modelVersion.value_or(job.runner.modelVersion);
   job.runner.device = line.device;
   job.runner.verbose = line.verbose;
   job.stream = job.stream || line.stream;
