@@ -14,6 +14,13 @@ RUNTIME = ROOT / "{{cookiecutter.backend_name}}" / "runtime"
 UTILS_PREFIX = os.environ.get("TRITON_UTILS_PREFIX", "")
 # CXX and CXXFLAGS count only when a folder is first configured, so each toolchain needs its own.
 BUILD = Path(os.environ.get("RUNTIME_TESTS_BUILD", ROOT / "build" / "runtime")).absolute()
+SANITIZER = os.environ.get("RUNTIME_TESTS_SANITIZER", "")
+SANITIZER_FLAGS = {
+    "address": "-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS",
+    "thread": "-fsanitize=thread",
+}
+if SANITIZER:
+    BUILD = BUILD.with_name(f"{BUILD.name}-{SANITIZER}")
 NVCC = shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
 
 
@@ -40,6 +47,10 @@ def configure():
         f"-DTRITON_BACKEND_UTILS={'ON' if UTILS_PREFIX else 'OFF'}",
         f"-DTRITON_PIPELINE_CUDA={'ON' if NVCC else 'OFF'}",
     ]
+    if SANITIZER:
+        options.append(
+            f"-DCMAKE_CXX_FLAGS={SANITIZER_FLAGS[SANITIZER]} -g1 -fno-omit-frame-pointer"
+        )
     if shutil.which("ninja"):
         options.append("-GNinja")
     if shutil.which("ccache"):

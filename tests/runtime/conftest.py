@@ -3,6 +3,19 @@ import contextlib
 import pytest
 
 from tests.runtime import building
+from tests.runtime.sanitizers import reporting
+
+
+@pytest.fixture(scope="module", autouse=bool(building.SANITIZER))
+def no_sanitizer_report(tmp_path_factory):
+    """Catches a report from any program, even where the test expected that program to fail."""
+    folder = tmp_path_factory.mktemp("sanitizer")
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in reporting.options(folder).items():
+            patch.setenv(name, value)
+        yield
+    if reports := reporting.reports_in(folder):
+        pytest.fail(reports[:20_000], pytrace=False)
 from tests.runtime.gates import Gate
 from tests.runtime.wire import Wire
 

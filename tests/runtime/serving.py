@@ -13,6 +13,7 @@ from tritonclient.utils import InferenceServerException
 from devtools.client import Client
 from devtools.server import Server
 from tests.runtime import building
+from tests.runtime.sanitizers import reporting
 
 NEWEST, OLDEST = "2.51", "2.33"
 VERSIONS = [NEWEST, "2.44", "2.39", OLDEST]
@@ -79,7 +80,7 @@ def serve(models, version=NEWEST, mover="builtin", args=(), env=None, exit_statu
         for name, model in models.items():
             model.write(Path(folder, name), mover)
         control = ["--model-control-mode=explicit", *(f"--load-model={name}" for name in models)]
-        with Server(folder, version, [*control, *args], env) as server:
+        with Server(folder, version, [*control, *args], reporting.preloading(env)) as server:
             served = Served(server, Path(folder), version, mover)
             with served.grpc, served.http:
                 yield served
