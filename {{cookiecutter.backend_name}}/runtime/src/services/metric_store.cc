@@ -27,6 +27,10 @@ void checkMetricName(const std::string& name, const char* role)
 void checkSeries(const SeriesSpec& spec)
 {
   checkMetricName(spec.name, "metric");
+  // It would be one series with Triton's own, which deletes it at an unload.
+  if (spec.name.compare(0, 3, "nv_") == 0) {
+    raise({"metric \"", spec.name, "\": nv_ is Triton's prefix; rename it"});
+  }
   for (const Label& label : spec.labels) {
     checkMetricName(label.name, "label");
     if (label.name == "model" || label.name == "version" ||
@@ -42,7 +46,8 @@ void checkSeries(const SeriesSpec& spec)
   }
 }
 
-// The same whatever the order of the labels.
+}  // namespace
+
 std::string seriesKey(std::string_view name, const Labels& labels)
 {
   std::map<std::string_view, std::string_view> sorted;
@@ -55,8 +60,6 @@ std::string seriesKey(std::string_view name, const Labels& labels)
   }
   return key;
 }
-
-}  // namespace
 
 void Series::add(double amount)
 {

@@ -23,6 +23,9 @@ struct SeriesSpec {
   std::vector<double> buckets;
 };
 
+// The same whatever the order of the labels.
+std::string seriesKey(std::string_view name, const Labels& labels);
+
 // This one only keeps its value; Triton's publishes it.
 class Series {
  public:

@@ -1,132 +1,129 @@
 // Series on Triton's metrics endpoint.
 #include <map>
+#include <mutex>
 
 #include "triton/triton_host.h"
 
 namespace triton_pipeline::detail {
 namespace {
 
-using Family = std::shared_ptr<TRITONSERVER_MetricFamily>;
+// A weak function cannot be a template argument.
+TRITONSERVER_Error *deleteArgs(TRITONSERVER_MetricArgs *args) {
+  return TRITONSERVER_MetricArgsDelete(args);
+}
 
-// Triton counts the users of a series within one family object only. With two,
-// a model that unloads would delete the series that its reload is using.
-Family sharedFamily(const SeriesSpec& spec)
-{
-  static std::mutex mutex;
-  static std::map<std::string, Family::weak_type> families;
+TRITONSERVER_MetricFamily *newFamily(const SeriesSpec &spec) {
   constexpr TRITONSERVER_MetricKind kKinds[] = {
       TRITONSERVER_METRIC_KIND_COUNTER, TRITONSERVER_METRIC_KIND_GAUGE,
       TRITONSERVER_METRIC_KIND_HISTOGRAM};
-  const int kind = static_cast<int>(spec.kind);
+  TRITONSERVER_MetricFamily *made = nullptr;
+  check(TRITONSERVER_MetricFamilyNew(&made, kKinds[static_cast<int>(spec.kind)],
+                                     spec.name.c_str(), spec.help.c_str()));
+  return made;
+}
 
-  const std::lock_guard lock(mutex);
-  Family::weak_type& known = families[concat({kind, spec.name})];
-  Family family = known.lock();
-  if (!family) {
-    TRITONSERVER_MetricFamily* made = nullptr;
-    check(TRITONSERVER_MetricFamilyNew(
-        &made, kKinds[kind], spec.name.c_str(), spec.help.c_str()));
-    family.reset(made, DeleteWith<TRITONSERVER_MetricFamilyDelete>());
-    known = family;
+TRITONSERVER_Metric *newMetric(TRITONSERVER_MetricFamily *family,
+                               const SeriesSpec &spec) {
+  std::vector<Handle<TRITONSERVER_Parameter, TRITONSERVER_ParameterDelete>>
+      owned(spec.labels.size());
+  std::vector<const TRITONSERVER_Parameter *> labels(owned.size());
+  for (std::size_t i = 0; i < owned.size(); ++i) {
+    owned[i].reset(TRITONSERVER_ParameterNew(spec.labels[i].name.c_str(),
+                                             TRITONSERVER_PARAMETER_STRING,
+                                             spec.labels[i].value.c_str()));
+    labels[i] = owned[i].get();
+    if (labels[i] == nullptr) {
+      raise({"Triton could not make the label ", spec.labels[i].name});
+    }
   }
-  return family;
+  TRITONSERVER_Metric *made = nullptr;
+  if (spec.kind != MetricKind::Histogram) {
+    check(TRITONSERVER_MetricNew(&made, family, labels.data(), labels.size()));
+    return made;
+  }
+  TRITONSERVER_MetricArgs *args = nullptr;
+  check(TRITONSERVER_MetricArgsNew(&args));
+  const Handle<TRITONSERVER_MetricArgs, deleteArgs> ownedArgs(args);
+  check(TRITONSERVER_MetricArgsSetHistogram(args, spec.buckets.data(),
+                                            spec.buckets.size()));
+  check(TRITONSERVER_MetricNewWithArgs(&made, family, labels.data(),
+                                       labels.size(), args));
+  return made;
+}
+
+// Nothing is ever deleted. Triton counts a series' users for each family
+// object, not for the process, so a model that unloads would free the series
+// under its reload from another copy of the library. Each load from a cloud
+// repository is such a copy.
+TRITONSERVER_Metric *lastingMetric(const SeriesSpec &spec) {
+  struct Known {
+    std::mutex mutex;
+    std::map<std::string, TRITONSERVER_MetricFamily *> families;
+    std::map<std::string, TRITONSERVER_Metric *> metrics;
+  };
+  static auto *const known = new Known;
+
+  const std::string name = concat({static_cast<int>(spec.kind), spec.name});
+  const std::lock_guard lock(known->mutex);
+  TRITONSERVER_MetricFamily *&family = known->families[name];
+  TRITONSERVER_Metric *&metric = known->metrics[seriesKey(name, spec.labels)];
+  if (family == nullptr) {
+    family = newFamily(spec);
+  }
+  if (metric == nullptr) {
+    metric = newMetric(family, spec);
+  }
+  return metric;
 }
 
 class PublishedSeries final : public Series {
- public:
-  explicit PublishedSeries(const SeriesSpec& spec) : family_(sharedFamily(spec))
-  {
-    std::vector<Handle<TRITONSERVER_Parameter, TRITONSERVER_ParameterDelete>>
-        owned(spec.labels.size());
-    std::vector<const TRITONSERVER_Parameter*> labels(owned.size());
-    for (std::size_t i = 0; i < owned.size(); ++i) {
-      owned[i].reset(TRITONSERVER_ParameterNew(
-          spec.labels[i].name.c_str(), TRITONSERVER_PARAMETER_STRING,
-          spec.labels[i].value.c_str()));
-      labels[i] = owned[i].get();
-      if (labels[i] == nullptr) {
-        raise({"Triton could not make the label ", spec.labels[i].name});
-      }
-    }
-    TRITONSERVER_Metric* made = nullptr;
-    if (spec.kind == MetricKind::Histogram) {
-      TRITONSERVER_MetricArgs* args = nullptr;
-      check(TRITONSERVER_MetricArgsNew(&args));
-      const Handle<TRITONSERVER_MetricArgs, deleteArgs> ownedArgs(args);
-      check(TRITONSERVER_MetricArgsSetHistogram(
-          args, spec.buckets.data(), spec.buckets.size()));
-      check(TRITONSERVER_MetricNewWithArgs(
-          &made, family_.get(), labels.data(), labels.size(), args));
-    } else {
-      check(TRITONSERVER_MetricNew(
-          &made, family_.get(), labels.data(), labels.size()));
-    }
-    metric_.reset(made);
+public:
+  explicit PublishedSeries(const SeriesSpec &spec)
+      : metric_(lastingMetric(spec)) {}
+
+  void add(double amount) override {
+    check(TRITONSERVER_MetricIncrement(metric_, amount));
+  }
+  void set(double value) override {
+    check(TRITONSERVER_MetricSet(metric_, value));
+  }
+  void observe(double value) override {
+    check(TRITONSERVER_MetricObserve(metric_, value));
+  }
+  double value() const override {
+    return get(TRITONSERVER_MetricValue, metric_);
   }
 
-  void add(double amount) override
-  {
-    check(TRITONSERVER_MetricIncrement(metric_.get(), amount));
-  }
-  void set(double value) override
-  {
-    check(TRITONSERVER_MetricSet(metric_.get(), value));
-  }
-  void observe(double value) override
-  {
-    check(TRITONSERVER_MetricObserve(metric_.get(), value));
-  }
-  double value() const override
-  {
-    return get(TRITONSERVER_MetricValue, metric_.get());
-  }
-
- private:
-  // A weak function cannot be a template argument.
-  static TRITONSERVER_Error* deleteArgs(TRITONSERVER_MetricArgs* args)
-  {
-    return TRITONSERVER_MetricArgsDelete(args);
-  }
-
-  Family family_;  // must outlive the metric
-  Handle<TRITONSERVER_Metric, TRITONSERVER_MetricDelete> metric_;
+private:
+  TRITONSERVER_Metric *metric_;
 };
 
 // What is left of a histogram before 24.08: enough for a mean.
 class SumAndCount final : public Series {
- public:
-  explicit SumAndCount(const SeriesSpec& spec)
-      : sum_(
-            {MetricKind::Gauge,
-             spec.name + "_sum",
-             spec.help,
-             spec.labels,
-             {}}),
-        count_(
-            {MetricKind::Counter,
-             spec.name + "_count",
-             spec.help,
-             spec.labels,
-             {}})
-  {
-  }
+public:
+  explicit SumAndCount(const SeriesSpec &spec)
+      : sum_(part(spec, "_sum")), count_(part(spec, "_count")) {}
 
-  void observe(double value) override
-  {
+  void observe(double value) override {
     sum_.add(value);
     count_.add(1);
   }
 
- private:
+private:
+  // Gauges, because some scrapers add _total to the name of a counter.
+  static SeriesSpec part(const SeriesSpec &whole, const char *suffix) {
+    return {
+        MetricKind::Gauge, whole.name + suffix, whole.help, whole.labels, {}};
+  }
+
   PublishedSeries sum_;
   PublishedSeries count_;
 };
 
-}  // namespace
+} // namespace
 
-std::unique_ptr<Series> TritonHost::makeSeries(const SeriesSpec& spec)
-{
-  const auto warn = [&](const char* why) {
+std::unique_ptr<Series> TritonHost::makeSeries(const SeriesSpec &spec) {
+  const auto warn = [&](const char *why) {
     log(LogLevel::Warning,
         concat({"metric \"", spec.name, "\": ", why}).c_str());
   };
@@ -137,7 +134,7 @@ std::unique_ptr<Series> TritonHost::makeSeries(const SeriesSpec& spec)
       return std::make_unique<SumAndCount>(spec);
     }
     return std::make_unique<PublishedSeries>(spec);
-  } catch (const Error& error) {
+  } catch (const Error &error) {
     if (error.code() != ErrorCode::Unsupported) {
       raise({"metric \"", spec.name, "\": ", error.what()});
     }
@@ -146,4 +143,4 @@ std::unique_ptr<Series> TritonHost::makeSeries(const SeriesSpec& spec)
   }
 }
 
-}  // namespace triton_pipeline::detail
+} // namespace triton_pipeline::detail
