@@ -15,13 +15,13 @@ def command(project: Project, model: str | None, input_dir: Path) -> list[str]:
     config = project.own_config(model or project.default_model())
     return [
         *(str(project.built("run_pipeline")), str(input_dir)),
-        *("--model-dir", str(_version_folder(config.path.parent, config))),
+        *("--model-dir", str(config.path.parent)),
         *([] if dump else _settings(config)),
     ]
 
 
 def _settings(config: ConfigFile) -> list[str]:
-    arguments = []
+    arguments = ["--model-version", str(_served_version(config))]
     for key, value in config.parameters().items():
         arguments += ["--pipeline", value] if key == "pipeline" else ["--param", f"{key}={value}"]
     if config.message.model_transaction_policy.decoupled:
@@ -31,9 +31,9 @@ def _settings(config: ConfigFile) -> list[str]:
     return arguments
 
 
-def _version_folder(model_dir: Path, config: ConfigFile) -> Path:
+def _served_version(config: ConfigFile) -> int:
     """The version that a request naming none would get."""
     allowed = config.message.version_policy.specific.versions
-    versions = [int(p.name) for p in model_dir.iterdir() if p.is_dir() and p.name.isdecimal()]
-    served = [version for version in versions if version in allowed or not allowed]
-    return model_dir / str(max(served)) if served else model_dir
+    entries = config.path.parent.iterdir()
+    versions = [int(path.name) for path in entries if path.is_dir() and path.name.isdecimal()]
+    return max((version for version in versions if version in allowed or not allowed), default=1)
