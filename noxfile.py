@@ -88,6 +88,30 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
+def soak(session: nox.Session) -> None:
+    """Send 200,000 mixed requests from 16 clients while models are reloaded 50 times."""
+    install(session, "test")
+    session.run("pytest", "tests/runtime/faults/test_soak.py", "-m", "slow", "-s", *session.posargs)
+
+
+@nox.session
+@nox.parametrize("sanitizer", ["address", "thread"], ids=["address", "thread"])
+def sanitizers(session: nox.Session, sanitizer: str) -> None:
+    """Run the runtime's tests in the real server under ASan, LSan and UBSan, or under TSan."""
+    install(session, "test")
+    chosen = {"RUNTIME_TESTS_SANITIZER": sanitizer}
+    session.run("pytest", *(session.posargs or ["tests/runtime"]), env=chosen)
+
+
+@nox.session
+def fuzz(session: nox.Session) -> None:
+    """Fuzz the JSON, BYTES and .npy parsers with Clang's libFuzzer, for FUZZ_SECONDS (60) each."""
+    install(session, "test")
+    toolchain = {"RUNTIME_TESTS_SANITIZER": "fuzzer", "CXX": "clang++"}
+    session.run("pytest", "tests/runtime/fuzz", "-m", "slow", "-s", *session.posargs, env=toolchain)
+
+
+@nox.session
 def configs(session: nox.Session) -> None:
     """Import, build and serve every *.pbtxt under a folder: nox -s configs -- FOLDER."""
     install(session, "test-template", "lint")
@@ -117,6 +141,13 @@ def properties(session: nox.Session) -> None:
     install(session, "test-template", "lint")
     files = ["tests/template/test_properties.py", "tests/template/test_stub.py"]
     session.run("pytest", *files, "-k", "property", env={"PROPERTY_SCALE": "20"})
+
+
+@nox.session
+def presets(session: nox.Session) -> None:
+    """Build a generated project with its debug and sanitizers presets."""
+    install(session, "test-template")
+    session.run("pytest", "tests/template/test_stub.py", "-m", "slow")
 
 
 @nox.session

@@ -41,7 +41,7 @@ def test_each_kind_of_project(bake, device, serving):
     kernels = ["kernels.cu", "kernels.h"] if device == "cuda" else []
     assert sorted(path.name for path in project.glob("src/*")) == [*kernels, "pipeline.cc"]
     assert ("CUDA" in (project / "CMakeLists.txt").read_text()) == (device == "cuda")
-    assert len((project / "src/pipeline.cc").read_text().splitlines()) <= 55
+    assert len((project / "src/pipeline.cc").read_text().splitlines()) <= 60
     check_cpp_format(project)
     check_python_style(project)
 

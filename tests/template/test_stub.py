@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 from cookiecutter_triton_backend.tensors import Tensor, format_tensors
 from devtools.client import Client
+from devtools.server import Server
+from tests.runtime.cuda.simulation import simulated_gpus
 from tests.template import strategies
 from tests.template.support import (
     CONFIGS,
@@ -136,7 +138,7 @@ def test_clang_tidy_and_the_compiler_s_warnings_pass(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not installed")
-def test_cuda_project_builds_through_its_preset(tmp_path):
+def test_cuda_project_builds_and_echoes_on_simulated_gpus(tmp_path):
     answers = {
         "inputs": "S:bytes[-1], X:half[-1,3], N:int8?",
         "outputs": "T:bytes[-1], Y:half[-1,3]",
@@ -151,6 +153,18 @@ def test_cuda_project_builds_through_its_preset(tmp_path):
     assert ("Passed" if has_gpu else "Skipped") in run(
         "ctest", "--preset", "release", **options
     ).stdout
+
+    with (
+        simulated_gpus(kernels=[project / "src/kernels.cu"]) as gpus,
+        Server(project / "build/model_repository", args=gpus.args, env=gpus.env) as server,
+        Client(server.grpc_url) as client,
+    ):
+        # No rows, then more elements than one block has threads.
+        for rows, launches in ((0, 0), (100, 1)):
+            sent = client.random_inputs("my_backend", {"X": (2, rows, 3), "S": (2, 1), "N": (2, 1)})
+            answer = client.infer("my_backend", sent)
+            np.testing.assert_equal(dict(answer), {"T": sent["S"], "Y": sent["X"]})
+            assert len(gpus.events("launch")) == launches
 
 
 @pytest.mark.slow

@@ -22,6 +22,8 @@ for (std::size_t i = 0; i < output.size(); ++i) {
 
 namespace tp = triton_pipeline;
 
+namespace {
+
 // Element type, dims (-1 is any length), and the name that clients use. After
 // changing a tensor, `dev config --write` brings config.pbtxt in line.
 {%- if project.cuda %}
@@ -89,6 +91,8 @@ class CustomPipeline : public tp::Pipeline<Inputs, Outputs> {
 
   void finalizePipeline() override {}
 };
+
+}  // namespace
 
 TRITON_PIPELINE(CustomPipeline)
 {%- endfilter %}
