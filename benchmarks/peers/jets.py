@@ -36,5 +36,6 @@ class TritonPythonModel:
         order = np.argsort(-np.hypot(jets[:, 0], jets[:, 1]))
         members = clustering.constituent_index(self.min_pt).layout.to_ListOffsetArray64(True)
         index = np.full(len(rows), -1, np.int32)
-        index[members.content.data] = np.repeat(np.argsort(order), np.diff(members.offsets.data))
+        offsets = members.offsets.data
+        index[members.content.data[: offsets[-1]]] = np.repeat(np.argsort(order), np.diff(offsets))
         return [triton.Tensor("JETS", jets[order]), triton.Tensor("JET_INDEX", index)]

@@ -27,20 +27,20 @@ def pt_rapidity_azimuth(momenta: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def draw(particles: Floats, jets: Floats, jet_index: NDArray[np.int32], path: Path) -> None:
-    figure = Figure(figsize=(8, 4.6), layout="constrained")
+    figure = Figure(figsize=(7.5, 5))
     axes = figure.subplots()
     pt, rapidity, azimuth = pt_rapidity_azimuth(particles)
     labels = {i: f"jet {i}: {value:.0f} GeV" for i, value in enumerate(np.hypot(*jets.T[:2]))}
     for index, label in {-1: "in no jet", **labels}.items():
         own = jet_index == index
         color = f"C{index}" if index >= 0 else "0.7"
-        axes.scatter(rapidity[own], azimuth[own], 6 * pt[own], color, alpha=0.6, lw=0)
+        axes.scatter(rapidity[own], azimuth[own], 14 * pt[own], color, alpha=0.6, lw=0)
         axes.plot([], [], "o", color=color, label=label)
     axes.set(xlim=(-5, 5), ylim=(-np.pi, np.pi), aspect="equal")
     axes.set(xlabel="rapidity", ylabel="azimuth")
     axes.set_title(f"{len(particles):,} particles; a dot's area is its transverse momentum")
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    figure.savefig(path, dpi=110)
+    figure.savefig(path, dpi=110, bbox_inches="tight")
 
 
 @click.command()
