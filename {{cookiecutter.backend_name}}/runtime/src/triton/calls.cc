@@ -211,6 +211,30 @@ TRITONSERVER_InferenceTrace* childTrace(const Exchange* parent) noexcept
   return child;
 }
 
+// A server that shuts down unloads the callee while its callers still run.
+// Their clients should try another server, which NotFound would not tell them.
+TRITONSERVER_InferenceRequest* newRequest(
+    TRITONSERVER_Server* server, const CallRequest& request)
+{
+  const char* model = request.model.c_str();
+  TRITONSERVER_InferenceRequest* made = nullptr;
+  ErrorHandle refused(
+      TRITONSERVER_InferenceRequestNew(&made, server, model, request.version));
+  if (!refused) {
+    return made;
+  }
+  bool ready = false;
+  const ErrorHandle notServing(
+      TRITONSERVER_ServerModelIsReady(server, model, request.version, &ready));
+  if (notServing && static_cast<ErrorCode>(TRITONSERVER_ErrorCode(
+                        notServing.get())) == ErrorCode::Unavailable) {
+    raise(
+        ErrorCode::Unavailable,
+        {"the server takes no calls while it starts or shuts down"});
+  }
+  throwTritonError(refused.release());
+}
+
 }  // namespace
 
 void TritonHost::submit(
@@ -219,9 +243,7 @@ void TritonHost::submit(
   const auto flight = std::make_shared<CallInFlight>();
   flight->call = call;
   flight->outputDevice = request.outputDevice;
-  TRITONSERVER_InferenceRequest* made = nullptr;
-  check(TRITONSERVER_InferenceRequestNew(
-      &made, server_, request.model.c_str(), request.version));
+  TRITONSERVER_InferenceRequest* made = newRequest(server_, request);
   flight->request.reset(made);
   addInputs(made, request.inputs);
   setOptions(made, request.options);
