@@ -6,6 +6,7 @@
 #include <triton_pipeline/model.h>
 #include <triton_pipeline/request.h>
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -50,6 +51,11 @@ class Context : public detail::ParameterReader<Context> {
   void useDevice() const;
 
   Log log() const noexcept;
+
+  // While false, Triton 25.12 and later report the model as not ready. Requests
+  // that come all the same are still run.
+  void setReady(bool ready) noexcept { ready_ = ready; }
+  bool ready() const noexcept { return ready_; }
 
   // The labels `model` and `version` are added. Asking again gives the same
   // series, but a handle kept from start-up is faster.
@@ -107,6 +113,7 @@ class Context : public detail::ParameterReader<Context> {
   friend ParameterReader;
 
   detail::Engine* engine_;
+  std::atomic<bool> ready_{true};
 };
 
 }  // namespace triton_pipeline

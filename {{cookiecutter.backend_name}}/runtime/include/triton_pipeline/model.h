@@ -40,9 +40,10 @@ class Future : public std::future<Result> {
   Future& operator=(Future&& other) noexcept;
   ~Future();
 
- private:
+  // Does not wait. Unless the answer has come, get() then throws Cancelled.
   void cancel() noexcept;
 
+ private:
   std::weak_ptr<detail::PendingCall> call_;
 };
 
@@ -72,6 +73,9 @@ class ResultStream {
 
   // Waits for a response; empty after the last. Throws the callee's error.
   std::optional<Result> next();
+
+  // Does not wait. After the responses that have come, next() throws Cancelled.
+  void cancel() noexcept;
 
   Iterator begin();
   static Iterator end() { return {}; }

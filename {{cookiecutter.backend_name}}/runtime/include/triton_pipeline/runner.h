@@ -14,13 +14,23 @@ namespace triton_pipeline {
 // What a stand-in for another model is called with, always in host memory.
 class Arguments : public detail::Message {
  public:
-  using Message::Message;
+  Arguments(Tensors inputs, CallOptions options)
+      : Message(std::move(inputs), options.parameters),
+        options_(std::move(options))
+  {
+  }
+
+  // As the caller gave them: the sequence, the timeout and so on.
+  const CallOptions& options() const noexcept { return options_; }
 
   template <typename T, std::size_t Rank>
   View<const detail::ReadAs<T>, Rank> input(std::string_view name) const
   {
     return tensor(name).view<T, Rank>();
   }
+
+ private:
+  CallOptions options_;
 };
 
 struct RunnerOptions {

@@ -68,15 +68,14 @@ class Sequence {
   template <typename T>
   T& state() const
   {
-    std::shared_ptr<void>& held = stateOf(&detail::typeTag<T>);
-    if (!held) {
-      held = std::make_shared<T>();
-    }
-    return *static_cast<T*>(held.get());
+    const auto make = []() -> std::shared_ptr<void> {
+      return std::make_shared<T>();
+    };
+    return *static_cast<T*>(stateOf(&detail::typeTag<T>, make));
   }
 
  private:
-  std::shared_ptr<void>& stateOf(const void* type) const;
+  void* stateOf(const void* type, std::shared_ptr<void> (*make)()) const;
 
   detail::Exchange* exchange_;
 };

@@ -36,11 +36,12 @@ class LocalHost final : public Host {
       const CallRequest& request,
       const std::shared_ptr<PendingCall>& call) override
   {
-    const Arguments arguments(
-        copiesOn(kHost, request.inputs), request.options.parameters);
-    for (const Tensors& response : answer(request.model, arguments)) {
+    const Arguments arguments(copiesOn(kHost, request.inputs), request.options);
+    const std::vector<std::string>& names = request.options.outputs;
+    const std::vector<Tensors> responses = answer(request.model, arguments);
+    requireOutputs(responses, names);
+    for (const Tensors& response : responses) {
       Tensors wanted;
-      const std::vector<std::string>& names = request.options.outputs;
       for (const Tensor& output : response) {
         if (names.empty() ||
             std::count(names.begin(), names.end(), output.name()) > 0) {
@@ -70,6 +71,22 @@ class LocalHost final : public Host {
   static constexpr const char* kNoStandIn =
       "there is no server here; a test can give a stand-in in "
       "RunnerOptions::models";
+
+  // The server refuses a misspelt output, so a test should fail on one too.
+  static void requireOutputs(
+      const std::vector<Tensors>& responses,
+      const std::vector<std::string>& names)
+  {
+    for (const std::string& name : names) {
+      const auto has = [&](const Tensors& each) {
+        return Result(each, {}).has(name);
+      };
+      if (!responses.empty() &&
+          std::none_of(responses.begin(), responses.end(), has)) {
+        refuse({"the stand-in gave no output \"", name, "\""});
+      }
+    }
+  }
 
   static Tensors copiesOn(int device, const Tensors& tensors)
   {

@@ -137,7 +137,9 @@ std::shared_ptr<const void> Context::share(
   constexpr int kWholeModel = kHost - 1;
   auto object = engine_->model().shared().get(
       type, name, scope == Scope::Device ? deviceId() : kWholeModel, [&] {
+        useDevice();  // the caller may be a thread of the pipeline's own
         auto made = make();
+        useDevice();
         engine_->device().wait();  // other instances use other streams
         return made;
       });

@@ -176,6 +176,13 @@ std::optional<Result> ResultStream::next()
   return call_ ? call_->next() : std::nullopt;
 }
 
+void ResultStream::cancel() noexcept
+{
+  if (call_) {
+    call_->cancel();
+  }
+}
+
 ResultStream::Iterator ResultStream::begin()
 {
   Iterator first;

@@ -29,24 +29,25 @@ bool Sequence::end() const noexcept
   return exchange_->sequence.end;
 }
 
-std::shared_ptr<void>& Sequence::stateOf(const void* type) const
+void* Sequence::stateOf(const void* type, std::shared_ptr<void> (*make)()) const
 {
   if (!exchange_->sequence.state) {
     detail::raise({"this request has ended, and its sequence is out of reach"});
   }
-  return exchange_->sequence.state->of(type);
+  return exchange_->sequence.state->of(type, make);
 }
 
 namespace detail {
 
-std::shared_ptr<void>& SequenceState::of(const void* type)
+void* SequenceState::of(const void* type, std::shared_ptr<void> (*make)())
 {
-  for (auto& [tag, value] : values_) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [tag, value] : values_) {
     if (tag == type) {
-      return value;
+      return value.get();
     }
   }
-  return values_.emplace_back(type, nullptr).second;
+  return values_.emplace_back(type, make()).second.get();
 }
 
 Sequences::Sequences(

@@ -4,11 +4,11 @@
 
 #include <chrono>
 #include <condition_variable>
-#include <list>
 #include <map>
 #include <mutex>
 #include <optional>
 #include <thread>
+#include <vector>
 
 #include "core/device.h"
 #include "core/exchange.h"
@@ -23,10 +23,11 @@ struct SequencePolicy {
 
 class SequenceState {
  public:
-  std::shared_ptr<void>& of(const void* type);
+  void* of(const void* type, std::shared_ptr<void> (*make)());
 
  private:
-  std::list<std::pair<const void*, std::shared_ptr<void>>> values_;
+  std::mutex mutex_;  // the direct batcher lets deferred steps overlap
+  std::vector<std::pair<const void*, std::shared_ptr<void>>> values_;
 };
 
 class Sequences {
