@@ -1,5 +1,6 @@
 #include "core/device.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/text.h"
@@ -10,25 +11,50 @@ namespace {
 // cudaMemcpyDefault: CUDA tells the kinds of memory, and the GPUs, by address.
 constexpr int kAnyDirection = 4;
 
-// The cudaError_t values after which a context fails every call: ECC and NVLink
-// faults, a kernel's illegal access, timeout, assert or other trap.
-bool isSticky(int status)
+// cudaStreamPerThread. Unlike the default stream, it neither waits for the GPU
+// instances' streams nor holds them up.
+CUstream_st* threadsStream()
 {
-  return status == 214 || status == 220 || status == 700 || status == 702 ||
-         status == 709 || status == 710 || (status >= 714 && status <= 719);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): CUDA defines it as this number
+  return reinterpret_cast<CUstream_st*>(2);
 }
 
-// A stub library, a driver that is missing or too old, no device.
+bool isAmong(int status, std::initializer_list<int> statuses)
+{
+  return std::find(statuses.begin(), statuses.end(), status) != statuses.end();
+}
+
+// The cudaError_t values after which a context fails every call: faults of the
+// hardware, a kernel's illegal access, timeout, assert or other trap, and the
+// loss of the context or of its MPS server.
+bool isSticky(int status)
+{
+  return isAmong(
+      status, {214, 220, 226, 700, 702, 709, 710, 714, 715, 716, 717, 718, 719,
+               721, 810, 911});
+}
+
+// A stub library, no device, a driver that is missing, too old or mismatched.
 bool meansNoGpu(int status)
 {
-  return status == 34 || status == 35 || status == 100;
+  return isAmong(status, {34, 35, 100, 803, 804});
+}
+
+// No code for this GPU, or PTX that the driver will not compile for it.
+const char* adviceFor(int status)
+{
+  return isAmong(status, {209, 221, 222, 223})
+             ? "; build for this GPU, as in -DCMAKE_CUDA_ARCHITECTURES=90 "
+               "(nvidia-smi --query-gpu=compute_cap --format=csv gives the "
+               "number)"
+             : "";
 }
 
 std::string describeStatus(int status, const char* doing)
 {
   return concat(
       {doing, " failed: ", cuda().getErrorString(status), " (CUDA error ",
-       status, ")"});
+       status, ")", adviceFor(status)});
 }
 
 }  // namespace
@@ -79,6 +105,7 @@ Device::Device(int id) : id_(id)
   if (isGpu()) {
     makeCurrent();
     checkStatus(cuda().streamCreate(&stream_), "creating a stream");
+    forgetError();  // the loading thread has run other backends
   }
 }
 
@@ -108,18 +135,19 @@ void Device::copy(const Memory& to, const Memory& from) const
     std::memcpy(to.data, from.data, from.size);
     return;
   }
-  const auto start = [&] {
+  const char* doing = "copying a tensor";
+  const auto start = [&](CUstream_st* stream) {
     checkStatus(
         cuda().memcpyAsync(
-            to.data, from.data, from.size, kAnyDirection, stream_),
-        "copying a tensor");
+            to.data, from.data, from.size, kAnyDirection, stream),
+        doing);
   };
   if (isGpu()) {
-    start();
+    start(stream_);
   } else {
     const DeviceVisit visit((to.place.onGpu() ? to : from).place.device);
-    start();
-    checkStatus(cuda().streamSynchronize(nullptr), "copying a tensor");
+    start(threadsStream());
+    checkStatus(cuda().streamSynchronize(threadsStream()), doing);
   }
 }
 
@@ -153,12 +181,24 @@ void Device::wait() const
   }
 }
 
-void Device::finishWork() const
+void Device::checkLaunches() const
 {
   if (isGpu()) {
-    const int launch = cuda().getLastError();
-    wait();
-    checkStatus(launch, "a kernel launch or an unchecked CUDA call");
+    checkStatus(
+        cuda().getLastError(), "a kernel launch or an unchecked CUDA call");
+  }
+}
+
+void Device::finishWork() const
+{
+  wait();
+  checkLaunches();
+}
+
+void Device::forgetError() const noexcept
+{
+  if (isGpu()) {
+    findCuda()->getLastError();
   }
 }
 

@@ -49,6 +49,11 @@ class Device {
   void zero(const Memory& memory) const;
   void wait() const;
 
+  // CUDA keeps a thread's last error until somebody asks. These throw it, or
+  // drop it where it is not the pipeline's.
+  void checkLaunches() const;
+  void forgetError() const noexcept;
+
   // Waits for the pipeline's work, and throws for a kernel that did not launch.
   void finishWork() const;
 

@@ -42,6 +42,7 @@ void Frame::open(Exchanges exchanges, bool repeatable, std::uint64_t start)
 
 void Frame::collect()
 {
+  engine_.device().forgetError();  // the server calls CUDA in this thread too
   bool copying = false;
   for (InputSlot& input : inputs_) {
     copying = input.start(exchanges(), rows_, engine_.mover()) || copying;
@@ -58,7 +59,9 @@ void Frame::collect()
 // Waiting would hold up the GPU work that a deferring pipeline left running.
 void Frame::settle() const
 {
-  if (!deferred_) {
+  if (deferred_) {
+    engine_.device().checkLaunches();
+  } else {
     engine_.device().makeCurrent();
     engine_.device().finishWork();
   }

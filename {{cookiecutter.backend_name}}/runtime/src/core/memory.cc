@@ -13,6 +13,18 @@ namespace {
 constexpr std::align_val_t kCacheLine{64};
 alignas(64) char noBytes[1];
 
+bool allocatePinned(Memory& memory)
+{
+  constexpr int kOutOfMemory = 2;
+  const int status = cuda().mallocHost(&memory.data, memory.size);
+  if (status == kOutOfMemory) {
+    cuda().getLastError();
+    return false;
+  }
+  checkStatus(status, "allocating pinned memory");
+  return true;
+}
+
 }  // namespace
 
 Block::Block() noexcept : memory_{noBytes, 0, {}} {}
@@ -25,10 +37,8 @@ Block::Block(std::size_t size, Place place) : memory_{noBytes, size, place}
   if (place.onGpu()) {
     const DeviceVisit visit(place.device);
     checkStatus(cuda().malloc(&memory_.data, size), "allocating GPU memory");
-  } else if (place.pinned) {
-    checkStatus(
-        cuda().mallocHost(&memory_.data, size), "allocating pinned memory");
-  } else {
+  } else if (!place.pinned || !allocatePinned(memory_)) {
+    memory_.place.pinned = false;
     memory_.data = ::operator new(size, kCacheLine);
   }
 }
@@ -63,11 +73,12 @@ Memory Buffer::reserve(std::size_t size, Place place)
     return {noBytes, 0, place};
   }
   if (size > held.size || held.place.device != place.device ||
-      held.place.pinned != place.pinned) {
+      wantedPinned_ != place.pinned) {
     // Headroom, so that slowly growing requests do not each allocate.
     const std::size_t grown = std::min(held.size + held.size / 2, kMostKept);
     drop();
     Block(size > held.size ? std::max(size, grown) : size, place).swap(block_);
+    wantedPinned_ = place.pinned;
   }
   used_ = std::max(used_, size);
   return block_.memory().slice(0, size);
@@ -81,7 +92,9 @@ void Buffer::endCall() noexcept
   const std::size_t used = std::exchange(used_, 0);
   if (held > kAlwaysKept) {
     wastefulCalls_ = used < held / 4 ? wastefulCalls_ + 1 : 0;
-    if (held > kMostKept || wastefulCalls_ >= kPatience) {
+    const bool worthKeeping =
+        !block_.memory().place.pageable() && wastefulCalls_ == 0;
+    if ((held > kMostKept && !worthKeeping) || wastefulCalls_ >= kPatience) {
       drop();
     }
   }

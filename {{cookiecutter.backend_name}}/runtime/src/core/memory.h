@@ -29,10 +29,14 @@ struct Memory {
   }
 
   // Whether code on `device` can use it, as it is, for elements of this size.
+  // Kernels count on cudaMalloc's alignment, and a misaligned load is a sticky
+  // error, which a client must not be able to cause with an offset.
   bool usableAs(int device, std::size_t elementSize) const noexcept
   {
+    constexpr std::size_t kGpuAlignment = 256;
+    const std::size_t alignment = device == kHost ? elementSize : kGpuAlignment;
     return place.device == device &&
-           (elementSize == 0 || (address() & (elementSize - 1)) == 0);
+           (alignment == 0 || (address() & (alignment - 1)) == 0);
   }
 
   bool overlaps(const Memory& other) const noexcept
@@ -48,7 +52,8 @@ struct Memory {
 };
 
 // An allocation of any kind of memory. An empty one still has an address, so
-// that an empty tensor can be told from an absent one.
+// that an empty tensor can be told from an absent one. Where pinned memory has
+// run out, it is pageable.
 class Block {
  public:
   Block() noexcept;
@@ -67,7 +72,8 @@ class Block {
 // Staging memory that is kept between calls, but not for ever.
 class Buffer {
  public:
-  // A larger one is freed as soon as its call ends.
+  // A larger one is freed as soon as its call ends, unless it came from CUDA
+  // and that call needed it: CUDA allocates slowly, and stalls the GPU to free.
   static constexpr std::size_t kMostKept = std::size_t{64} << 20U;
 
   Memory reserve(std::size_t size, Place place);
@@ -77,6 +83,7 @@ class Buffer {
   void drop() noexcept;
 
   Block block_;
+  bool wantedPinned_ = false;
   std::size_t used_ = 0;
   unsigned wastefulCalls_ = 0;
 };

@@ -57,6 +57,34 @@ class Slots {
   Exchanges exchanges_;
 };
 
+TRITONBACKEND_Request* requestOf(Exchange& exchange)
+{
+  return static_cast<TritonExchange&>(exchange).request();
+}
+
+TritonPlace placeOfInput(Exchange& exchange, const Port& port)
+{
+  TRITONBACKEND_Input* input = nullptr;
+  check(TRITONBACKEND_RequestInput(
+      requestOf(exchange), port.name.c_str(), &input));
+  const void* data = nullptr;
+  std::uint64_t size = 0;
+  TritonPlace where;
+  check(TRITONBACKEND_InputBuffer(
+      input, 0, &data, &size, &where.type, &where.id));
+  return where;
+}
+
+// A model that calls this one may not say, and then give GPU memory.
+bool promisesHostMemory(Exchange& exchange, const Port& port) noexcept
+{
+  TritonPlace where;
+  return succeeded(TRITONBACKEND_RequestOutputBufferProperties(
+             requestOf(exchange), port.name.c_str(), nullptr, &where.type,
+             &where.id)) &&
+         !where.place().onGpu();
+}
+
 class NvidiaMover final : public Mover {
  public:
   NvidiaMover(
@@ -67,16 +95,17 @@ class NvidiaMover final : public Mover {
   }
 
   // The collector hands back the client's pointer; our caller has checked that
-  // it is aligned.
+  // it is aligned. Told of any other place, it would copy into memory that ends
+  // with it, and even pinned memory may carry a GPU's number.
   const void* borrow(Exchange& exchange, const Port& port) const override
   {
     Exchange* only = &exchange;
     if (!collects({&only, 1}, port)) {
       return Mover::borrow(exchange, port);
     }
-    const TritonPlace where(exchange.inputs[port.index].pieces[0].place);
+    const TritonPlace where = placeOfInput(exchange, port);
     const char* data = nullptr;
-    collect({&only, 1}, [&](BackendInputCollector& collector) {
+    collect({&only, 1}, false, [&](BackendInputCollector& collector) {
       std::size_t size = 0;
       TritonPlace found;
       check(collector.ProcessTensor(
@@ -95,7 +124,7 @@ class NvidiaMover final : public Mover {
       return;
     }
     const TritonPlace where(to.place);
-    collect(exchanges, [&](BackendInputCollector& collector) {
+    collect(exchanges, true, [&](BackendInputCollector& collector) {
       collector.ProcessTensor(
           port.name.c_str(), to.bytes(), to.size, where.type, where.id);
     });
@@ -124,7 +153,7 @@ class NvidiaMover final : public Mover {
         splitsRows, pinning().outputs && device().isGpu(), device().stream());
     std::vector<std::int64_t> overwritten(shape.begin(), shape.end());
     const TritonPlace where(from.place);
-    use(responder, slots, [&] {
+    use(responder, slots, true, [&] {
       responder.ProcessTensor(
           port.name, static_cast<TRITONSERVER_DataType>(port.type), overwritten,
           from.bytes(), where.type, where.id);
@@ -166,41 +195,44 @@ class NvidiaMover final : public Mover {
       return false;
     }
     return handlesGpuMemory() ||
-           std::none_of(
-               exchanges.begin(), exchanges.end(), [&](Exchange* each) {
-                 TritonPlace where;
-                 return succeeded(TRITONBACKEND_RequestOutputBufferProperties(
-                            static_cast<TritonExchange*>(each)->request(),
-                            port.name.c_str(), nullptr, &where.type,
-                            &where.id)) &&
-                        where.place().onGpu();
-               });
+           std::all_of(exchanges.begin(), exchanges.end(), [&](Exchange* each) {
+             return promisesHostMemory(*each, port);
+           });
   }
 
   // A failed request keeps its rows, unfilled, so the call must not go ahead.
   template <typename Process>
-  void collect(Exchanges exchanges, Process process) const
+  void collect(Exchanges exchanges, bool copies, Process process) const
   {
     Slots slots(exchanges);
     BackendInputCollector collector(
         slots.requests.data(), slots.count(), &slots.responses, memory_,
         pinning().inputs && device().isGpu(), device().stream());
-    if (const auto error = use(collector, slots, [&] { process(collector); })) {
+    const auto error =
+        use(collector, slots, copies, [&] { process(collector); });
+    if (error) {
       std::rethrow_exception(error);
     }
   }
 
-  // A utility frees its pinned staging without waiting, so the stream is idle
-  // before this returns or throws.
+  // A utility may end a request, and frees its pinned staging, without waiting.
+  // So where it copies, the stream is idle before and after.
   template <typename Utility, typename Process>
-  std::exception_ptr use(Utility& utility, Slots& slots, Process process) const
+  std::exception_ptr use(
+      Utility& utility, Slots& slots, bool copies, Process process) const
   {
+    if (copies) {
+      device().wait();
+    }
     const std::exception_ptr thrown = attempt([&] {
       process();
       utility.Finalize();
     });
     std::exception_ptr answered = slots.noteAnswers();
-    device().wait();
+    if (copies) {
+      device().wait();
+      device().forgetError();  // the utility has dealt with its own
+    }
     if (thrown) {
       std::rethrow_exception(thrown);
     }

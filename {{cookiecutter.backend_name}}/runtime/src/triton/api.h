@@ -8,6 +8,7 @@
 // After NVIDIA's headers, a signature that differs from theirs is an error.
 #ifdef TP_NVIDIA_HEADERS
 #include <triton/core/tritonbackend.h>
+struct TRITONSERVER_MetricArgs;  // theirs have it from 24.08 on
 #else
 #include "triton/api_types.h"
 #endif
