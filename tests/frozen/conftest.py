@@ -1,0 +1,3 @@
+collect_ignore_glob = [
+    "release_*"
+]  # a project's own tests, which test_frozen.py runs in that project
