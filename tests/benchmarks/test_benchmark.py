@@ -1,0 +1,85 @@
+"""That the benchmark runs and reports truly. No test here depends on a speed."""
+
+import numpy as np
+import pytest
+
+from benchmarks import models, report, throughput
+from benchmarks.echo_call import WrongAnswerError, check_echo
+from benchmarks.instructions import read_profile
+from benchmarks.plot import plot
+from benchmarks.scaling import measure_scaling
+from benchmarks.throughput import LARGE, SMALL, Case, Rates
+from devtools.server import Server
+from tests.template.support import compiler_cache
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    work = tmp_path_factory.mktemp("bench")
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in compiler_cache(work / "echo").items():
+            patch.setenv(name, value)
+        models.add_echo_models(work / "models", work)
+    return work / "models"
+
+
+def test_every_contender_echoes_and_can_be_measured(repository, tmp_path):
+    cases = [Case("echo", 40_000, "http", 2), Case("batched", 64, "shm", 4)]
+    with Server(repository) as server:
+        throughput.check_answers(server, cases)
+        results = throughput.measure_rates(server, cases, rounds=1, seconds=0.5)
+        server.stop(timeout=0)
+    assert {"ours", "floor", "python"} <= set(results[0].rounds)
+    assert all(rates.median(peer) > 0 for rates in results for peer in rates.case.peers)
+    plot(results, tmp_path / "plot.png")
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_scaling_sees_the_memory_that_a_request_takes(repository):
+    points = measure_scaling(repository, [8_000_000], requests=1)
+    assert len(points) == 6
+    assert all(point.peak_bytes > point.size for point in points)
+
+
+def test_a_wrong_echo_is_not_measured():
+    with pytest.raises(WrongAnswerError, match="echo_floor"):
+        check_echo("echo_floor", np.arange(4), np.zeros(4))
+
+
+def test_targets_are_judged_on_the_median_of_paired_rounds():
+    small = Rates(SMALL, {"ours": [98, 49, 10], "floor": [100, 50, 100], "python": [50, 50, 50]})
+    large = Rates(LARGE, {"ours": [96], "floor": [100], "python": [12]})
+    rows = [line.split(" | ") for line in report.targets_table([small, large]).splitlines()[2:]]
+    assert [(row[1], row[3], row[5].strip(" |")) for row in rows] == [
+        ("floor", "0.980", "met"),
+        ("floor", "0.960", "missed"),
+        ("python", "0.980", "missed"),
+        ("python", "8.000", "met"),
+        ("usual", "not run", ""),
+    ]
+
+
+def test_a_profile_counts_each_instruction_once():
+    profile = """\
+summary: 1157
+ob=/bin/tritonserver
+fn=serve
+0 100
+cob=/models/libtriton_echo.so
+cfn=TRITONBACKEND_ModelInstanceExecute
+calls=1 0
+0 57
+fn=absl::Mutex::UnlockSlow()
+0 1000
+ob=/models/libtriton_echo.so
+fn=TRITONBACKEND_ModelInstanceExecute
+0 7
+cob=/lib/libc.so.6
+cfn=memcpy
+calls=1 0
+0 50
+ob=/lib/libc.so.6
+fn=memcpy
+12 50
+"""
+    assert read_profile(profile.splitlines()) == (157, 57, 7)

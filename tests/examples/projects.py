@@ -1,0 +1,62 @@
+"""Makes each example with the documented command, and runs its own tests."""
+
+import os
+import re
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from tests.template.support import ROOT, compiler_cache, run
+
+
+def require(found, what):
+    """CI installs everything, so there a gap is a failure."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+def has_gpu():
+    return bool(shutil.which("nvidia-smi")) and "GPU" in run("nvidia-smi", "-L", check=False).stdout
+
+
+@dataclass(frozen=True)
+class Example:
+    root: Path
+
+    @classmethod
+    def built(cls, name, folder):
+        run(sys.executable, ROOT / "examples/generate.py", name, "-o", folder, env=_plain(ROOT))
+        root = folder / name
+        environment = {**_plain(), **compiler_cache(root)}
+        run("cmake", "-S", root, "-B", root / "build", env=environment)
+        run("cmake", "--build", root / "build", env=environment)
+        return cls(root)
+
+    @property
+    def repository(self):
+        return self.root / "build/model_repository"
+
+    def python(self, *arguments):
+        return run(sys.executable, *arguments, cwd=self.root, env=_plain()).stdout
+
+    def check_ctest(self, env=None):
+        command = ["ctest", "--output-on-failure", "--no-tests=error"]
+        output = run(*command, cwd=self.root / "build", env={**os.environ, **(env or {})}).stdout
+        assert "Passed" in output, output
+
+    def check_pytest(self, *arguments):
+        """Every test must pass, and none be skipped."""
+        output = self.python("-m", "pytest", "-q", "--triton-no-build", *arguments)
+        assert re.search(r"^\d+ passed(, \d+ warnings?)? in ", output, re.MULTILINE), output
+
+
+def _plain(python_path=""):
+    return {
+        **os.environ,
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "PYTEST_ADDOPTS": "",
+        "PYTHONPATH": str(python_path),
+    }

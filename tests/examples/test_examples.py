@@ -1,0 +1,84 @@
+"""The examples hold their own tests. One file runs them all, so that the runtime compiles once."""
+
+import shutil
+
+import pytest
+from click.testing import CliRunner
+
+from benchmarks import models
+from benchmarks.throughput import check_answers, jet_cases
+from devtools.server import Server
+from examples import generate
+from tests.examples.projects import Example, has_gpu, require
+from tests.runtime import building
+from tests.runtime.cuda.simulation import simulated_gpus
+from tests.template.support import ROOT
+
+
+@pytest.fixture(scope="module")
+def jets(tmp_path_factory):
+    require(shutil.which("fastjet-config"), "FastJet (libfastjet-dev)")
+    return Example.built("jets", tmp_path_factory.mktemp("examples"))
+
+
+@pytest.fixture(scope="module")
+def pixels_cuda(tmp_path_factory):
+    if not building.NVCC:
+        pytest.skip("nvcc is not installed")
+    return Example.built("pixels_cuda", tmp_path_factory.mktemp("examples"))
+
+
+def test_jets_agree_with_the_fastjet_package(jets):
+    jets.check_ctest()
+    jets.check_pytest()
+
+
+def test_the_tutorial_shows_what_the_server_answers(jets):
+    with Server(jets.repository) as server:
+        printed = jets.python("show_event.py", "--url", server.grpc_url)
+        server.stop(timeout=0)
+    table = printed[printed.index("jet   pt") :]
+    assert table in (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+    assert (jets.root / "event.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_benchmarks_python_model_finds_the_same_jets(jets, tmp_path):
+    models.add_jet_models(tmp_path, jets.root / "build/libtriton_jets.so")
+    with Server(tmp_path) as server:
+        check_answers(server, jet_cases())
+        server.stop(timeout=0)
+
+
+def test_pixels_agree_with_scipy(tmp_path):
+    pixels = Example.built("pixels", tmp_path)
+    pixels.check_ctest()
+    pixels.check_pytest()
+
+
+def test_cuda_pixels_agree_with_scipy_on_a_simulated_gpu(pixels_cuda):
+    """The kernels run on the host, one thread after another, so this shows no race."""
+    with simulated_gpus(kernels=[pixels_cuda.root / "src/kernels.cu"]) as gpus:
+        pixels_cuda.check_ctest(gpus.env)
+        with Server(pixels_cuda.repository, args=gpus.args, env=gpus.env) as server:
+            pixels_cuda.check_pytest("--triton-url", server.grpc_url)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not has_gpu(), reason="needs an NVIDIA GPU")
+def test_cuda_pixels_agree_with_scipy_on_a_real_gpu(pixels_cuda):
+    pixels_cuda.check_ctest()
+    pixels_cuda.check_pytest()
+
+
+def test_the_telescope_finds_the_simulated_tracks(tmp_path):
+    telescope = Example.built("telescope", tmp_path)
+    telescope.check_ctest()
+    telescope.check_pytest()
+
+
+def test_an_existing_project_is_left_alone(tmp_path):
+    (tmp_path / "jets").mkdir()
+    result = CliRunner().invoke(generate.main, ["jets", "-o", str(tmp_path)])
+    assert result.exit_code == 1
+    assert "already exists" in result.output
+    assert not list((tmp_path / "jets").iterdir())
