@@ -18,6 +18,7 @@ SANITIZER = os.environ.get("RUNTIME_TESTS_SANITIZER", "")
 SANITIZER_FLAGS = {
     "address": "-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS",
     "thread": "-fsanitize=thread",
+    "fuzzer": "-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all",  # Clang
 }
 if SANITIZER:
     BUILD = BUILD.with_name(f"{BUILD.name}-{SANITIZER}")

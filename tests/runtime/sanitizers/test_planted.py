@@ -22,9 +22,11 @@ PLANTED = {
 
 def reports_from(pipeline, folder, exit_status):
     models = {"planted": Model("planted", pipeline)}
-    with serve(models, env=reporting.options(folder), exit_status=exit_status) as served:
-        with contextlib.suppress(InferenceServerException):
-            served.grpc.infer("planted", {"X": [1]})
+    with (
+        serve(models, env=reporting.options(folder), exit_status=exit_status) as served,
+        contextlib.suppress(InferenceServerException),
+    ):
+        served.grpc.infer("planted", {"X": [1]})
     return reporting.reports_in(folder) + served.server.log()
 
 
