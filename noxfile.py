@@ -112,6 +112,13 @@ def fuzz(session: nox.Session) -> None:
 
 
 @nox.session
+def mutants(session: nox.Session) -> None:
+    """Turn off each CUDA device selection and wait in the runtime, and expect a test to fail."""
+    install(session, "test-template")
+    session.run("pytest", "tests/runtime/test_cuda_mutants.py", "-m", "slow", *session.posargs)
+
+
+@nox.session
 def configs(session: nox.Session) -> None:
     """Import, build and serve every *.pbtxt under a folder: nox -s configs -- FOLDER."""
     install(session, "test-template", "lint")
