@@ -30,7 +30,7 @@ def cpp_files(*suffixes: str) -> list[Path]:
         path
         for root in roots
         for path in root.rglob("*")
-        if path.suffix in suffixes and "build" not in path.parts
+        if path.suffix in suffixes and "build" not in path.parts and not path.is_symlink()
     )
 
 

@@ -1,0 +1,1 @@
+"""Answers and files that make a working project. See docs/examples.md."""
