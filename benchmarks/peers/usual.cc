@@ -76,8 +76,8 @@ TRITONSERVER_Error* run(
 
   times.computeStart = now();
   const auto* first = reinterpret_cast<const std::int32_t*>(data);
-  const std::vector<std::int32_t> result =
-      runPipeline({first, first + bytes / sizeof(std::int32_t)});
+  const auto* last = reinterpret_cast<const std::int32_t*>(data + bytes);
+  const std::vector<std::int32_t> result = runPipeline({first, last});
   times.computeEnd = now();
 
   BackendOutputResponder responder(
