@@ -47,6 +47,9 @@ def configure():
     options = [
         f"-DTRITON_BACKEND_UTILS={'ON' if UTILS_PREFIX else 'OFF'}",
         f"-DTRITON_PIPELINE_CUDA={'ON' if NVCC else 'OFF'}",
+        # Or CMake would keep the utilities that an earlier TRITON_UTILS_PREFIX named.
+        "-UTriton*_DIR",
+        "-UTRITON_CORE_INCLUDE_DIR",
     ]
     if SANITIZER:
         options.append(
