@@ -47,6 +47,8 @@ def served(hardware, mover):
         **{name: hardware.model(name) for name in [*ON_GPU, "SharedTable", "onHost"]},
         **{f"joined{name}": hardware.model(name, JOINED) for name in [*ON_GPU, "AllAtOnce"]},
         **{f"unpinned{name}": hardware.model(name, UNPINNED) for name in ON_GPU},
+        "strings_on_gpu": hardware.model("onHost", JOINED),
+        "strings_on_cpu": Model("moving", config=BATCHED + JOINED),
         "first_gpu": hardware.model("DeviceToDevice", gpu=0),
         "streamed": hardware.model("DeviceToDevice", STREAMED),
         "kind_cpu": Model("gpu", "onHost", BATCHED + "instance_group { kind: KIND_CPU }"),
@@ -80,7 +82,7 @@ def run(served, model, x, **parameters):
 @pytest.mark.parametrize("source", PLACES)
 def test_any_tensor_takes_and_gives_any_memory(served, region, source, target):
     ends = region("in", source), region("out", target)
-    models = [*ON_GPU, *(f"unpinned{name}" for name in ON_GPU), *ON_CPU]
+    models = [*ON_GPU, *(f"unpinned{name}" for name in ON_GPU), "onHost", *ON_CPU]
     for start, model in enumerate(models):
         x = rows(start=start)
         assert_array_equal(infer_through(served.grpc, model, x, *ends), affine(x), err_msg=model)
@@ -107,20 +109,27 @@ def test_one_region_as_input_and_output(served, region):
     assert_array_equal(y, affine(rows()))
 
 
-@pytest.mark.parametrize("model", ["onHost", "cpu_build"])
+@pytest.mark.parametrize("model", ["strings_on_gpu", "strings_on_cpu"])
 def test_strings_in_gpu_memory(served, region, model):
-    def packed(*words):
+    source, target = region("in", "own"), region("out", "own")
+
+    def packed(words):
         return np.frombuffer(serialize_byte_tensor(np.array(words, object)).item(), np.uint8)
 
-    source, target = region("in", "own"), region("out", "own")
-    words, shouts = packed(b"a\0b", b""), packed(b"a\0b!", b"!")
-    source.write(words)
-    x = InferInput("X", [2, 300], "INT32").set_data_from_numpy(rows())
-    word = InferInput("WORD", [2, 1], "BYTES").set_shared_memory(source.name, words.size)
-    shout = InferRequestedOutput("SHOUT")
-    shout.set_shared_memory(target.name, shouts.size)
-    served.grpc.triton.infer(model, [x, word], outputs=[shout])
-    assert_array_equal(target.read(shouts.shape, dtype=np.uint8), shouts)
+    def shout(words, offset):
+        given, expected = packed(words), packed([word + b"!" for word in words])
+        source.write(given, offset)
+        x = InferInput("X", [3, 300], "INT32").set_data_from_numpy(rows(3))
+        word = InferInput("WORD", [3, 1], "BYTES").set_shared_memory(
+            source.name, given.size, offset
+        )
+        wanted = InferRequestedOutput("SHOUT")
+        wanted.set_shared_memory(target.name, expected.size, offset)
+        served.grpc.triton.infer(model, [x, word], outputs=[wanted], client_timeout=60)
+        assert_array_equal(target.read(expected.shape, offset, np.uint8), expected)
+
+    both = partial(shout, [b"a\0b", b"", b"c"], 0), partial(shout, [b"de", b"f", b"g"], 1000)
+    assert at_once(*both) == [None, None]
 
 
 @pytest.mark.parametrize("first", STEPS)
@@ -230,7 +239,7 @@ def test_calling_a_model_with_a_device_tensor(served, on_device, seconds):
         x = rows(start=start)
         options = {"callee": callee, "on_device": on_device, "seconds": seconds}
         y = run(served, "DeviceToDevice", x, how="call", **options)["Y"]
-        assert_array_equal(y, affine(x, 2), err_msg=callee)
+        assert_array_equal(y, affine(x, 3 if on_device else 2), err_msg=callee)
 
 
 def test_a_shared_object_is_uploaded_before_it_is_handed_out(served):

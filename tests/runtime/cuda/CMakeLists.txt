@@ -2,9 +2,9 @@
 file(GLOB double_sources CONFIGURE_DEPENDS double/*.cc)
 add_library(cuda_double MODULE ${double_sources})
 set_target_properties(cuda_double PROPERTIES UNITY_BUILD ON)
-target_compile_options(cuda_double PRIVATE -O0)
+target_compile_options(cuda_double PRIVATE -O0 -fno-sanitize=all)
 # A test also loads it as its own CUDA runtime, beside whatever else is in the process.
-target_link_options(cuda_double PRIVATE "LINKER:-Bsymbolic")
+target_link_options(cuda_double PRIVATE "LINKER:-Bsymbolic" -fno-sanitize=all)
 target_link_libraries(cuda_double PRIVATE ${CMAKE_DL_LIBS})
 
 add_library(spy MODULE spy.cc)

@@ -226,7 +226,9 @@ class DeviceToDevice : public tp::Pipeline<In, Out> {
     const tp::Result result =
         context().model(callee).infer({{"X", view}}, options).get();
     if (options.outputsOnDevice) {
-      out.y.assign(result.deviceOutput<int, 2>("Y"));
+      launchAffine(
+          result.deviceOutput<int, 2>("Y"), out.y.allocate(in.x.extent(1)),
+          context().stream());
     } else {
       out.y.assign(result.output<int, 2>("Y"));
     }

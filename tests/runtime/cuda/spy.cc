@@ -52,8 +52,9 @@ TRITONSERVER_Error* TRITONBACKEND_InputBufferForHostPolicy(
   noteCaller("read", __builtin_return_address(0));
   TRITONSERVER_Error* error = REAL(TRITONBACKEND_InputBufferForHostPolicy)(
       input, policy, index, data, size, type, device);
-  // More than fits, which the collector answers itself.
-  *size += journal::takeFailure("read");
+  if (journal::takeFailure("read") != 0) {
+    *data = nullptr;  // the collector ignores an error from here, but not this
+  }
   return error;
 }
 
@@ -73,6 +74,13 @@ TRITONSERVER_Error* TRITONBACKEND_ResponseSend(
 {
   noteCaller(flags != 0 ? "final" : "send", __builtin_return_address(0));
   return REAL(TRITONBACKEND_ResponseSend)(response, flags, error);
+}
+
+TRITONSERVER_Error* TRITONBACKEND_ResponseFactorySendFlags(
+    TRITONBACKEND_ResponseFactory* factory, uint32_t flags)
+{
+  noteCaller("final", __builtin_return_address(0));
+  return REAL(TRITONBACKEND_ResponseFactorySendFlags)(factory, flags);
 }
 
 TRITONSERVER_Error* TRITONBACKEND_RequestRelease(
