@@ -109,7 +109,7 @@ TRITONSERVER_Error* TRITONBACKEND_ModelInstanceExecute(
 TRITONSERVER_Error* TRITONBACKEND_ModelInstanceReady(
     TRITONBACKEND_ModelInstance* instance)
 {
-  return guarded([&] { instanceOf(instance)->requireHealth(); });
+  return guarded([&] { instanceOf(instance)->requireReady(); });
 }
 
 }  // extern "C"

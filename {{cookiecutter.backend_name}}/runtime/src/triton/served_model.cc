@@ -79,6 +79,14 @@ ServedInstance::ServedInstance(
 {
 }
 
+void ServedInstance::requireReady()
+{
+  engine_.health().require();
+  if (!engine_.context().ready()) {
+    raise(ErrorCode::Unavailable, {"the pipeline called setReady(false)"});
+  }
+}
+
 void ServedInstance::execute(
     TRITONBACKEND_Request** requests, std::uint32_t count) noexcept
 {

@@ -21,7 +21,7 @@ class ServedInstance {
   ServedInstance(TRITONBACKEND_ModelInstance* handle, ServedModel& model);
 
   void execute(TRITONBACKEND_Request** requests, std::uint32_t count) noexcept;
-  void requireHealth() const { engine_.health().require(); }
+  void requireReady();
 
  private:
   ExchangePool pool_;  // outlives the engine, which waits for deferred requests
