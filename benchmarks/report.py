@@ -1,5 +1,7 @@
 """The results as Markdown tables."""
 
+import itertools
+import math
 import statistics
 from collections.abc import Iterable, Sequence
 
@@ -39,11 +41,21 @@ def targets_table(results: Sequence[Rates]) -> str:
         measured = ["not run", "", ""]
         if peer in by_case[case].rounds:
             ratios = by_case[case].ratios("ours", peer)
-            low, median, high = _quartiles(ratios)
+            median = statistics.median(ratios)
+            interval = median_interval(ratios)
+            shown = "{:.2f} to {:.2f}".format(*interval) if interval else "too few rounds"
             verdict = "met" if median >= least else "missed"
-            measured = [f"{median:.3f}", f"{low:.2f} to {high:.2f}", verdict]
+            measured = [f"{median:.3f}", shown, verdict]
         rows.append([case_name(case), peer, f"{least:g}", *measured])
-    return _table(["Case", "Against", "Target", "Ratio", "Quartiles", "Verdict"], rows)
+    return _table(["Case", "Against", "Target", "Ratio", "95% interval", "Verdict"], rows)
+
+
+def median_interval(values: Sequence[float]) -> tuple[float, float] | None:
+    """The two values that hold the true median with 95% confidence, whatever the distribution."""
+    ordered = sorted(values)
+    chances = (math.comb(len(values), below) / 2 ** len(values) for below in range(len(values)))
+    rank = sum(total <= 0.025 for total in itertools.accumulate(chances))
+    return (ordered[rank - 1], ordered[-rank]) if rank else None
 
 
 def rates_table(results: Sequence[Rates]) -> str:
@@ -53,7 +65,8 @@ def rates_table(results: Sequence[Rates]) -> str:
 
     def rate(rates: Rates, peer: str) -> str:
         median = rates.median(peer)
-        return f"{median:,.{0 if median >= 100 else 1}f} ({rates.spread(peer):.0%})"
+        spread = f" ({rates.spread(peer):.0%})" if len(rates.rounds[peer]) > 1 else ""
+        return f"{median:,.{0 if median >= 100 else 1}f}{spread}"
 
     def ratio(rates: Rates, peer: str) -> str:
         return f"{statistics.median(rates.ratios('ours', peer)):.2f}"
@@ -107,10 +120,6 @@ def scaling_table(points: Sequence[Point]) -> str:
 
 def _request(size: int, transport: str) -> str:
     return f"{size_name(size)}, {TRANSPORT_NAMES.get(transport, transport)}"
-
-
-def _quartiles(values: Sequence[float]) -> list[float]:
-    return statistics.quantiles(values, method="inclusive") if len(values) > 1 else [*values] * 3
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -59,6 +59,11 @@ def test_targets_are_judged_on_the_median_of_paired_rounds():
     ]
 
 
+@pytest.mark.parametrize(("count", "ranks"), [(5, None), (6, (1, 6)), (21, (6, 16))])
+def test_the_interval_is_that_of_the_sign_test(count, ranks):
+    assert report.median_interval(range(count, 0, -1)) == ranks
+
+
 def test_a_profile_counts_each_instruction_once():
     profile = """\
 summary: 1157
