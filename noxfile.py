@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -53,26 +54,45 @@ def types(session: nox.Session) -> None:
     session.run("mypy")
 
 
+def tidy_flags(path: Path) -> list[str] | str:
+    """How to parse a file, or why it cannot be parsed on this machine."""
+    text = path.read_text(encoding="utf-8")
+    runtime = TEMPLATE / "runtime"
+    flags = ["-std=c++17", f"-I{runtime / 'include'}", f"-I{runtime / 'src'}"]
+    if "<triton/" in text:
+        if not (prefix := os.environ.get("TRITON_UTILS_PREFIX")):
+            return "TRITON_UTILS_PREFIX names no copy of NVIDIA's headers"
+        flags += ["-DTP_NVIDIA_HEADERS", f"-isystem{prefix}/include"]
+    if "cuda" in str(path) and "double" not in path.parts:
+        if not (nvcc := shutil.which("nvcc", path=f"{os.environ['PATH']}:/usr/local/cuda/bin")):
+            return "there is no CUDA toolkit"
+        toolkit = Path(nvcc).resolve().parents[1]
+        flags.append(f"-isystem{toolkit}/include")
+        if path.suffix == ".cu":
+            flags += [f"--cuda-path={toolkit}", "--cuda-host-only", "-nocudalib", "-w"]
+    # At its default depth, the analyzer alone would use up half of CI's time.
+    return [*flags, "-Xclang", "-analyzer-config", "-Xclang", "mode=shallow,max-nodes=10000"]
+
+
 @nox.session
 def tidy(session: nox.Session) -> None:
     """Run clang-tidy on our C++, or on the files given."""
     install(session, "lint")
+    # Configuring writes the wrappers that the fault interposer includes.
     build = Path(session.create_tmp()).resolve()
-    configure = ["cmake", "-S", "tests/runtime", "-B", str(build), "--log-level=WARNING"]
-    session.run(*configure, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", external=True)
-    # For a file that this build leaves out, clang-tidy borrows the flags of the most similar one.
-    command = [f"{session.bin}/clang-tidy", "-p", str(build), "--quiet"]
-    command.append(f"--config-file={TEMPLATE / '.clang-tidy'}")
-    # At its default depth, the analyzer alone would use up half of CI's time.
-    shallow = ["-Xclang", "-analyzer-config", "-Xclang", "mode=shallow,max-nodes=10000"]
-    command += [f"--extra-arg={argument}" for argument in shallow]
+    session.run("cmake", "-S", "tests/runtime", "-B", str(build), external=True, silent=True)
+    program = [f"{session.bin}/clang-tidy", "--quiet", f"--config-file={TEMPLATE / '.clang-tidy'}"]
 
     def passes(path: Path) -> bool:
-        done = subprocess.run([*command, str(path)], capture_output=True, text=True, check=False)
+        if isinstance(flags := tidy_flags(path), str):
+            session.warn(f"skipped {path}: {flags}")
+            return True
+        command = [*program, str(path), "--", *flags, f"-I{build}/faults"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
         print(f"clang-tidy {path}" if done.returncode == 0 else done.stdout + done.stderr)
         return done.returncode == 0
 
-    files = [Path(name) for name in session.posargs] or cpp_files(".cc")
+    files = [Path(name) for name in session.posargs] or cpp_files(".cc", ".cu")
     with ThreadPoolExecutor(CORES) as pool:
         if failures := list(pool.map(passes, files)).count(False):
             session.error(f"clang-tidy objects to {failures} of {len(files)} files")
