@@ -25,7 +25,7 @@ CALL = re.compile(
     r"|(?:api\.|findCuda\(\)->)(?P<bare>setDevice|streamSynchronize)\(.*\)(?=;)"
 )
 TESTS = [f"tests/runtime/test_{name}.py" for name in ("gpu", "cuda_traffic", "fatal")]
-# Calls that no test misses, and why.
+# Calls that no test is expected to miss, and why.
 SPARE = {
     "Device.Device-forgetError-1": "for an error that another backend left in the loading thread",
     "Device.~Device-setDevice-1": "the engine has just selected it",
@@ -104,5 +104,5 @@ def test_a_test_misses(copy, site):
     if mover == "nvidia" and not building.UTILS_PREFIX:
         pytest.skip("TRITON_UTILS_PREFIX names no installed copy of NVIDIA's backend utilities")
     failed = failures(copy, site, mover)
-    print(site, *failed)
+    print(site, "is missed by", *failed[:1])
     assert failed
