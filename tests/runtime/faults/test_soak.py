@@ -1,7 +1,10 @@
 """Sixteen clients mix every kind of request while the models are unloaded and loaded again."""
 
 import collections
+import contextlib
+import http.client
 import itertools
+import json
 import random
 import re
 import threading
@@ -56,8 +59,9 @@ class Outages:
 class Customer:
     """Its numbers are its own, so an answer that was meant for another request is wrong."""
 
-    def __init__(self, triton, number, outages):
-        self.triton, self.outages = triton, outages
+    def __init__(self, server, number, outages):
+        self.triton = tritonclient.grpc.InferenceServerClient(server.grpc_url)
+        self.http_url, self.outages = server.http_url, outages
         self.random = random.Random(number)
         self.sequence_ids = itertools.count(number + 1, CLIENTS)
         self.tally = collections.Counter()
@@ -110,12 +114,12 @@ class Customer:
         self.judge("cancelled", first, first == [2 * value], was_away)
 
     def abandoned(self):
-        """The cancellation comes whenever it comes."""
+        """Hangs up at any moment. Not over gRPC, where that can crash or hang Triton 2.51."""
         name = self.random.choice(["plain", "later", "call"])
-        given = [workloads.tensor(self.values())]
-        call = self.triton.async_infer(name, given, lambda result, error: None)
-        time.sleep(self.random.random() / 500)
-        call.cancel()
+        body = {"inputs": [{"name": "X", "datatype": "INT32", "shape": [2], "data": [1, 2]}]}
+        with contextlib.closing(http.client.HTTPConnection(self.http_url)) as connection:
+            connection.request("POST", f"/v2/models/{name}/infer", json.dumps(body))
+            time.sleep(self.random.random() / 500)
         self.tally["abandoned"] += 1
 
     def sequence(self):
@@ -157,10 +161,7 @@ def reload(triton, name, outages):
 def soak(served, names, requests, reloads):
     """Gives the requests by outcome, and the server's memory before each reload."""
     outages, done, memory = Outages(), threading.Event(), []
-    customers = [
-        Customer(tritonclient.grpc.InferenceServerClient(served.server.grpc_url), number, outages)
-        for number in range(CLIENTS)
-    ]
+    customers = [Customer(served.server, number, outages) for number in range(CLIENTS)]
 
     def shop(customer):
         try:
@@ -186,7 +187,7 @@ def soak(served, names, requests, reloads):
             wait_until_sent(requests)
         finally:
             done.set()
-            print(served.server.log()[-3000:] if served.server.poll() is not None else "")
+    assert served.server.poll() is None, served.server.log()[-3000:]
     for each in running:
         each.result()
     tally = sum((customer.tally for customer in customers), collections.Counter())

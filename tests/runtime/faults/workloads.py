@@ -45,8 +45,8 @@ def ask(triton, name, values, **options):
     try:
         result = triton.infer(name, [given], client_timeout=PATIENCE, **options)
     except InferenceServerException as error:
-        return outcome(None, error)
-    return outcome(result, None)
+        return outcome(name, None, error)
+    return outcome(name, result, None)
 
 
 def ask_together(triton, name, requests):
@@ -57,7 +57,7 @@ def ask_together(triton, name, requests):
             box.put((result, error))
 
         triton.async_infer(name, [tensor(values)], receive, client_timeout=PATIENCE)
-    return [outcome(*box.get(timeout=2 * PATIENCE)) for box in outcomes]
+    return [outcome(name, *box.get(timeout=2 * PATIENCE)) for box in outcomes]
 
 
 def ask_stream(triton, name, values, cancel_after=None):
@@ -68,17 +68,17 @@ def ask_stream(triton, name, values, cancel_after=None):
     try:
         triton.async_stream_infer(name, [tensor(values)])
         while cancel_after and len(received) < cancel_after and not any(map(failed, received)):
-            received.append(outcome(*box.get(timeout=2 * PATIENCE)))
+            received.append(outcome(name, *box.get(timeout=2 * PATIENCE)))
     finally:
         triton.stop_stream(cancel_requests=bool(cancel_after))
     while not cancel_after and not box.empty():
-        received.append(outcome(*box.get()))
+        received.append(outcome(name, *box.get()))
     return received
 
 
-def outcome(result, error):
+def outcome(name, result, error):
     if error is not None:
-        assert error.status() != "StatusCode.DEADLINE_EXCEEDED", "a request hung"
+        assert error.status() != "StatusCode.DEADLINE_EXCEEDED", f"a request to {name} hung"
         return error
     y = result.as_numpy("Y")
     assert y is not None, "a response had neither an error nor Y"
