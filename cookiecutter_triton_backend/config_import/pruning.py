@@ -11,7 +11,7 @@ from ..errors import shown
 from .reading import Message
 
 _OLD_BACKEND = "it belongs to the old backend"
-_MODEL_FILES = "open files from context().modelDirectory() in initializePipeline"
+_MODEL_FILES = "open files with context().modelFile(name) in initializePipeline"
 _TENSORRT = "only TensorRT has it"
 
 _MODEL_FIELDS = {

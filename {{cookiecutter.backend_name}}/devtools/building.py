@@ -99,5 +99,7 @@ def _configure_advice(output: str) -> str:
 
 
 def _compile_advice(output: str) -> str:
-    first = re.search(r"^.*(?:\berror\b ?:|undefined reference).*$", output, re.MULTILINE)
+    # GNU ld does not call its errors errors, and the summary after them names no cause.
+    cause = r"\berror\b ?:|undefined (?:reference|symbol)|multiple definition|cannot find|-fPIC"
+    first = re.search(rf"^.*(?:{cause}).*$", output, re.MULTILINE)
     return f"the build failed: {first[0].strip()}" if first else "the build failed; see above"

@@ -53,8 +53,8 @@ class CustomPipeline : public tp::Pipeline<Inputs, Outputs> {
  public:
   void initializePipeline() override
   {
-    // Load files from context().modelDirectory(), and read config.pbtxt's
-    // parameters: cut_ = context().parameter<float>("cut", 0.5F);
+    // Open the model's files: context().modelFile("geometry.bin")
+    // Read config.pbtxt's parameters: context().parameter<float>("cut", 0.5F)
   }
 
   // Your work goes here. Throw tp::InvalidArgument to refuse one request.
