@@ -257,15 +257,15 @@ def test_cancellation_passes_down(wire, gate, caller):
     gate.wait_until_cancelled()
 
 
-def test_timeouts_and_cancellations_that_race_with_the_answer(served, wire):
+def test_timeouts_that_race_with_the_answer(wire):
+    """The clients do not cancel: that race can crash 2.51's gRPC frontend, with any backend."""
+
     def client(number):
         for turn in range(30):
             x = [number, turn] * 2000
             caller = ("forward", "CallLater")[number % 2]
             future = wire.start(caller, x, callee="left", limit_ms=turn % 3)
-            if turn % 5 == 0:
-                future.cancel()
-            elif future.exception() is None:
+            if future.exception() is None:
                 assert y_of(future.result()) == [3 * value for value in x]
             else:
                 assert "timed out" in future.exception().details()

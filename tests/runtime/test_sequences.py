@@ -194,11 +194,11 @@ def test_an_idle_sequence_expires_on_a_busy_instance_too(served, batcher):
 def test_a_sequence_does_not_expire_while_it_waits_behind_slow_neighbours(served, wire, tmp_path):
     served.load("crowded", model("sum", STRATEGIES["oldest"], idle_ms=1000, batch=1))
     gates = [Gate(tmp_path) for _ in range(3)]
-    alone = {"sequence_start": True, "sequence_end": True}
+    # The neighbours do not end, or they would share a slot and let the last request through.
     messages = wire.open(
         request("crowded", [[1]], sequence_id=1, sequence_start=True, **gates[0].parameters),
-        request("crowded", [[0]], sequence_id=2, **alone, **gates[1].parameters),
-        request("crowded", [[0]], sequence_id=3, **alone, **gates[2].parameters),
+        request("crowded", [[0]], sequence_id=2, sequence_start=True, **gates[1].parameters),
+        request("crowded", [[0]], sequence_id=3, sequence_start=True, **gates[2].parameters),
         request("crowded", [[10]], sequence_id=1, sequence_end=True),
     )
     # The passing of time is what is tested. A slower machine only makes the wait longer.
