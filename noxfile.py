@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -62,11 +61,12 @@ def tidy_flags(path: Path) -> list[str] | str:
     if "<triton/" in text:
         if not (prefix := os.environ.get("TRITON_UTILS_PREFIX")):
             return "TRITON_UTILS_PREFIX names no copy of NVIDIA's headers"
-        flags += ["-DTP_NVIDIA_HEADERS", f"-isystem{prefix}/include"]
+        # They include RapidJSON, one of whose unused templates Clang refuses.
+        flags += ["-DTP_NVIDIA_HEADERS", f"-isystem{prefix}/include", "-fdelayed-template-parsing"]
     if "cuda" in str(path) and "double" not in path.parts:
-        if not (nvcc := shutil.which("nvcc", path=f"{os.environ['PATH']}:/usr/local/cuda/bin")):
-            return "there is no CUDA toolkit"
-        toolkit = Path(nvcc).resolve().parents[1]
+        toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+        if not (toolkit / "include/cuda_runtime_api.h").exists():
+            return f"there is no CUDA toolkit in {toolkit}; CUDA_HOME names another place"
         flags.append(f"-isystem{toolkit}/include")
         if path.suffix == ".cu":
             flags += [f"--cuda-path={toolkit}", "--cuda-host-only", "-nocudalib", "-w"]
@@ -81,13 +81,15 @@ def tidy(session: nox.Session) -> None:
     # Configuring writes the wrappers that the fault interposer includes.
     build = Path(session.create_tmp()).resolve()
     session.run("cmake", "-S", "tests/runtime", "-B", str(build), external=True, silent=True)
+    # Clang includes this in every .cu file, though a toolkit need not have cuRAND.
+    (build / "curand_mtgp32_kernel.h").touch()
     program = [f"{session.bin}/clang-tidy", "--quiet", f"--config-file={TEMPLATE / '.clang-tidy'}"]
 
     def passes(path: Path) -> bool:
         if isinstance(flags := tidy_flags(path), str):
             session.warn(f"skipped {path}: {flags}")
             return True
-        command = [*program, str(path), "--", *flags, f"-I{build}/faults"]
+        command = [*program, str(path), "--", *flags, f"-I{build}/faults", f"-idirafter{build}"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         print(f"clang-tidy {path}" if done.returncode == 0 else done.stdout + done.stderr)
         return done.returncode == 0

@@ -42,7 +42,7 @@ void echo(const Inputs<Leading...>& in, Outputs<Leading...>& out)
 
 void allocating(const Inputs<>& in, Outputs<>& out)
 {
-  const std::string once(in.x.size() + 100, 'x');
+  [[maybe_unused]] const std::string once(in.x.size() + 100, 'x');
   echo(in, out);
 }
 

@@ -145,11 +145,10 @@ class Json::Parser {
 
   std::uint32_t fourHexDigits()
   {
-    const std::string_view hex = text_.substr(at_, 4);
+    const char* first = text_.data() + at_;
     std::uint32_t unit = 0;
-    const char* end = hex.data() + hex.size();
-    if (hex.size() != 4 ||
-        std::from_chars(hex.data(), end, unit, 16).ptr != end) {
+    if (text_.size() - at_ < 4 ||
+        std::from_chars(first, first + 4, unit, 16).ptr != first + 4) {
       expected("four hex digits");
     }
     at_ += 4;
