@@ -3,7 +3,20 @@ import contextlib
 import pytest
 
 from tests.runtime import building
+from tests.runtime.gates import Gate
 from tests.runtime.sanitizers import reporting
+from tests.runtime.wire import Wire
+
+if building.SANITIZER:
+    collect_ignore = [
+        "test_heap.py",  # replaces malloc, as a sanitizer does
+        # These run no code of the instrumented runtime.
+        "test_compile_errors.py",
+        "test_cuda_build.py",
+        "test_model_repository.py",
+        "test_nvidia_headers.py",
+        "test_nvidia_project.py",
+    ]
 
 
 @pytest.fixture(scope="module", autouse=bool(building.SANITIZER))
@@ -16,8 +29,6 @@ def no_sanitizer_report(tmp_path_factory):
         yield
     if reports := reporting.reports_in(folder):
         pytest.fail(reports[:20_000], pytrace=False)
-from tests.runtime.gates import Gate
-from tests.runtime.wire import Wire
 
 
 @pytest.fixture(scope="module", params=["builtin", "nvidia"])

@@ -1,7 +1,5 @@
 """One library loads in every release, and shows the server nothing but its entry points."""
 
-import os
-
 import pytest
 from elftools.elf.elffile import ELFFile
 
@@ -30,9 +28,7 @@ def test_only_entry_points_are_exported(mover):
     assert [name for name in needed if "triton" in name] == []
 
 
-@pytest.mark.skipif(
-    "-fsanitize" in os.environ.get("CXXFLAGS", ""), reason="sanitized builds do not link strictly"
-)
+@pytest.mark.skipif(building.SANITIZER != "", reason="sanitized builds do not link strictly")
 def test_an_undefined_symbol_fails_the_link(mover):
-    with pytest.raises(AssertionError, match="undefined reference to .forgottenFunction"):
+    with pytest.raises(AssertionError, match=r"undefined reference to .forgottenFunction"):
         building.backend("undefined", mover)
