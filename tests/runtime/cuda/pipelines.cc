@@ -236,7 +236,7 @@ class DeviceToDevice : public tp::Pipeline<In, Out> {
 
   // In a new thread, whose current GPU is 0, and which ends the request.
   template <typename Work>
-  void later(Work work)
+  void later(const Work& work)
   {
     joinWorker();
     worker_ = std::thread([work, deferred = request().defer()]() mutable {

@@ -10,7 +10,7 @@
 #include "triton/api.h"
 
 #define REAL(function) \
-  reinterpret_cast<decltype(&function)>(dlsym(RTLD_NEXT, #function))
+  reinterpret_cast<decltype(&(function))>(dlsym(RTLD_NEXT, #function))
 
 namespace {
 

@@ -60,6 +60,7 @@ struct Machine {
   std::recursive_mutex mutex;
   Gpu gpus[kDevices] = {{{0, true}, {}}, {{1, true}, {}}};
   std::map<const void*, Allocation> allocations;
+  std::list<Stream> everyStream;  // so that no later one gets the same address
   std::set<const Stream*> streams;
 };
 

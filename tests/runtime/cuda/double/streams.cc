@@ -96,7 +96,8 @@ extern "C" {
 int cudaStreamCreateWithFlags(Stream** stream, unsigned flags)
 {
   return call("cudaStreamCreate", [&] {
-    *stream = new Stream{currentDevice(), flags == 0};
+    *stream = &machine().everyStream.emplace_back(
+        Stream{currentDevice(), flags == 0});
     machine().streams.insert(*stream);
     journal::note("create_stream gpu%d", currentDevice());
     return 0;
@@ -123,7 +124,6 @@ int cudaStreamGetFlags(Stream* stream, unsigned* flags)
   });
 }
 
-// The object stays, so that no later stream gets its address.
 int cudaStreamDestroy(Stream* stream)
 {
   return call(__func__, [&] {

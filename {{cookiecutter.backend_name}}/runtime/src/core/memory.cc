@@ -1,5 +1,7 @@
 #include "core/memory.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <new>
 #include <utility>
@@ -12,6 +14,17 @@ namespace {
 
 constexpr std::align_val_t kCacheLine{64};
 alignas(64) char noBytes[1];
+
+// A block that is too large to keep is faulted in anew by every request.
+void preferHugePages(const Memory& memory) noexcept
+{
+  constexpr std::size_t kHugePage = std::size_t{2} << 20U;
+  if (memory.size >= 2 * kHugePage) {
+    const std::size_t skipped = -memory.address() % kHugePage;
+    const std::size_t whole = (memory.size - skipped) / kHugePage * kHugePage;
+    madvise(memory.bytes() + skipped, whole, MADV_HUGEPAGE);
+  }
+}
 
 bool allocatePinned(Memory& memory)
 {
@@ -40,6 +53,7 @@ Block::Block(std::size_t size, Place place) : memory_{noBytes, size, place}
   } else if (!place.pinned || !allocatePinned(memory_)) {
     memory_.place.pinned = false;
     memory_.data = ::operator new(size, kCacheLine);
+    preferHugePages(memory_);
   }
 }
 
