@@ -1,4 +1,6 @@
 // Models that keep state from one request to the next.
+#include <atomic>
+#include <mutex>
 #include <thread>
 
 #include "gate.h"
@@ -29,6 +31,7 @@ class Total {
 
   int add(int value, const tp::Context& context)
   {
+    const std::lock_guard lock(mutex_);
     if (!live_) {
       live_ = context.gauge("live_states");
       live_->increment();
@@ -37,6 +40,7 @@ class Total {
   }
 
  private:
+  std::mutex mutex_;  // deferred steps can overlap
   std::optional<tp::Gauge> live_;
   int sum_ = 0;
 };
@@ -51,7 +55,8 @@ void step(
   const int sum = sequence.state<Total>().add(value, context);
   gates::pass(request);
   gates::failIfAsked(request);
-  out.y.assign({sum, ++sequence.state<int>(), static_cast<int>(together)});
+  out.y.assign(
+      {sum, ++sequence.state<std::atomic<int>>(), static_cast<int>(together)});
   if (sequence.id().isString()) {
     request.setResponseParameter("id", sequence.id().str());
   } else {
