@@ -16,6 +16,7 @@ def options(reports):
     common = f"log_path={reports / 'report'}:exitcode={EXIT_STATUS}:allocator_may_return_null=1"
     return {
         "ASAN_OPTIONS": f"{common}:detect_leaks=1",
+        "LSAN_OPTIONS": f"suppressions='{HERE / 'server_leaks.txt'}':print_suppressions=0",
         "UBSAN_OPTIONS": f"{common}:print_stacktrace=1",
         # The server is not instrumented, so its own accesses cannot be judged.
         "TSAN_OPTIONS": f"{common}:ignore_noninstrumented_modules=1:report_signal_unsafe=0",
