@@ -114,7 +114,7 @@ void giveUp(const Inputs& in, Outputs& out, tp::Context& context)
     gates::awaitFile(request.parameter<std::string>("reached"));
     context.log().info("giving up ", request.id());
     if (how == "slice") {
-      const std::future<tp::Result> plain = std::move(future);
+      [[maybe_unused]] const std::future<tp::Result> plain = std::move(future);
     } else if (how == "cancel") {
       future.cancel();
       future.get();

@@ -32,7 +32,7 @@ class Spell : public tp::Pipeline<Inputs, SpellOutputs> {
       out.y.set(request().parameter<int>("rest"));
     }
     if (request().parameter("throw_int", false)) {
-      throw 42;
+      throw 42;  // NOLINT(bugprone-std-exception-baseclass)
     }
     gates::failIfAsked(request());
   }
