@@ -11,7 +11,7 @@ _CONTINUATION = "    "
 _BREAKS = (
     r"( *tp::\w+<.*?> \w+\{)(.*\};)",  # a member, after its brace
     r"( *tp::\w+<.*?>) (\w+\{.*\};)",  # a member, before its name
-    r"( *const auto \w+ =) (.*;)",
+    r"( *(?:const auto )?[\w.]+ =) (.*;)",
     r"( *(?:[\w.]+ )*[\w.]+\()(.*\);?)",  # a call or a signature, after its parenthesis
 )
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
+from devtools.first_build import run_test
 from devtools.project import Project
 from tests.devtools.processes import python
 from tests.template.support import compiler_cache, render
@@ -19,6 +20,7 @@ namespace tp = triton_pipeline;
 
 struct Inputs {
   tp::Input<tp::BFloat16, -1> x{"x/in"};
+  tp::OptionalInput<tp::Bytes, -1, 2> notes{"NOTES"};
 };
 
 struct Outputs {
@@ -27,6 +29,16 @@ struct Outputs {
 
 void scale(const Inputs& in, Outputs& out, tp::Context& context)
 {
+  if (in.notes) {
+    std::string seen = "lengths";
+    for (std::size_t i = 0; i < in.notes.size(); ++i) {
+      seen += " " + std::to_string(in.notes[i].size());
+    }
+    for (const char* key : {"n", "on", "text"}) {
+      seen += " " + context.request().parameter<std::string>(key);
+    }
+    throw tp::InvalidArgument(seen);
+  }
   float offset = 0;
   std::ifstream(context.modelFile("offset.txt")) >> offset;
   auto y = out.y.allocate(in.x.size());
@@ -44,6 +56,8 @@ CONFIG = """\
 # Keep this comment.
 backend: "my_backend"
 input { name: "x/in" data_type: TYPE_BF16 dims: -1 }
+input { name: "NOTES" data_type: TYPE_STRING
+  dims: [-1, 1, 2] reshape { shape: [-1, 2] } optional: true }
 output { name: "Y" data_type: TYPE_BF16 dims: -1 }
 instance_group { kind: KIND_CPU }
 parameters { key: "scale" value { string_value: "2" } }
@@ -52,7 +66,13 @@ parameters { key: "scale" value { string_value: "2" } }
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    root = render(tmp_path_factory.mktemp("generated"))
+    root = render(
+        tmp_path_factory.mktemp("generated"), inputs="x/in:bf16[-1]", outputs="Y:bf16[-1]"
+    )
+    test = root / "tests/pipeline_test.cc"
+    test.write_text(
+        test.read_text().replace('// setup.parameters = {{"cut"', 'setup.parameters = {{"scale"')
+    )
     (root / "src/pipeline.cc").write_text(PIPELINE)
     for version, offset in ("1", "0"), ("10", "1"), ("2", "0"):
         (root / "model_repository/my_backend" / version).mkdir(exist_ok=True)
@@ -91,6 +111,11 @@ def test_doctor_and_config_find_and_fix_a_mismatch(dev, config):
     assert "FAIL" not in dev("doctor").stdout
 
 
+def test_the_generated_cpp_test_finds_model_files_and_takes_parameters(project, config):
+    project.build()
+    assert run_test(project.root)
+
+
 def test_config_leaves_another_backends_model_alone(dev, config):
     config.write_text('backend: "python"')
     assert 'got "python"' in dev("config", "--write", status=1).output
@@ -117,11 +142,26 @@ def test_run_takes_its_settings_from_the_config(config, tmp_path):
     ]
 
 
-def test_a_failed_request_replays_with_and_without_a_server(dev, config, tmp_path):
+@pytest.fixture
+def dumps(config, tmp_path):
     setting = f'key: "dump_failed_requests" value {{ string_value: "{tmp_path}" }}'
     config.write_text(f"{CONFIG}parameters {{ {setting} }}")
-    dev("infer", "x/in=[-1]", status=1)
-    (dump,) = tmp_path.iterdir()
+    return tmp_path
+
+
+def test_a_dump_is_sent_again_as_it_first_came(dev, dumps):
+    sent = "x/in=[1]", r'NOTES=[[["a\u0000", "\u0000\u0000\u0000"]]]'
+    parameters = "-p", "n=3", "-p", "on=false", "-p", "text=old"
+    assert "lengths 2 3 3 false old" in dev("infer", *sent, *parameters, status=1).output
+    (dump,) = dumps.iterdir()
+    again = dev("infer", dump, "--no-build", "-p", "text=new", status=1)
+    assert "lengths 2 3 3 false new" in again.output
+
+
+def test_a_failed_request_replays_with_and_without_a_server(dev, dumps):
+    failed = dev("infer", "x/in=[-1]", status=1)
+    (dump,) = dumps.iterdir()
+    assert str(dump) in failed.output
     assert "negative" in dev("infer", dump, "--no-build", status=1).output
     done = run(dump, "--no-build")
     assert done.returncode != 0

@@ -139,3 +139,38 @@ def test_odd_tensor_names_stay_inside_the_folder(name, tmp_path):
 def test_a_string_that_npy_would_cut_is_refused(tmp_path):
     with pytest.raises(DevError, match="ends in NUL"):
         output_files.save([{"S": np.array([b"a\0"], object)}], False, tmp_path / "out.npz")
+
+
+@pytest.mark.parametrize("target", ["folder", "S.npy"])
+def test_strings_that_end_in_nul_read_back_whole(target, tmp_path):
+    strings = signature(("S", "STRING", [-1, 2]))
+    for rows in [[b"a\0", b"\0\0"], [b"", b"b\0c"]], [[b"no", b"NUL"]]:
+        output_files.save([{"S": np.array(rows, object)}], False, tmp_path / target)
+        assert gather_inputs([target], strings)["S"].tolist() == rows
+
+
+@pytest.mark.parametrize("lengths", [np.uint32([1, 1]), np.uint32([3]), np.float32([1])])
+def test_another_arrays_lengths_are_refused(lengths, tmp_path):
+    np.save("S.npy", np.array([b"ab"]))
+    with (tmp_path / "S.npy.lengths").open("wb") as file:
+        np.save(file, lengths)
+    with pytest.raises(DevError, match="lengths of another array"):
+        gather_inputs(["S=S.npy"], signature(("S", "STRING", [-1])))
+
+
+@pytest.mark.parametrize(
+    ("dims", "reshape", "batch", "saved", "from_dump", "from_folder"),
+    [
+        ([6], [2, 3], 0, (2, 3), (6,), (6,)),
+        ([-1, 6], [-1, 2, 3], 4, (2, 5, 2, 3), (2, 5, 6), (2, 5, 6)),
+        ([-1, 6], [-1, 2, 3], 0, (0, 2, 3), (0, 6), (0, 6)),
+        ([1, 1], [], 4, (3, 1), (3, 1, 1), (3, 1, 1)),
+        ([1, -1, -1], [-1, -1, 1], 0, (1, 5, 1), (1, 1, 5), (1, 5, 1)),
+    ],
+)
+def test_a_reshape_is_undone(dims, reshape, batch, saved, from_dump, from_folder, tmp_path):
+    model = signature(("X", "FP32", dims, f"reshape {{ shape: {reshape} }}"), batch=batch)
+    np.save("X.npy", np.zeros(saved))
+    assert gather_inputs(["."], model)["X"].shape == from_folder
+    (tmp_path / "request.json").write_text('{"format": 1, "model": "m", "inputs": {"X": "X.npy"}}')
+    assert gather_inputs(["."], model)["X"].shape == from_dump

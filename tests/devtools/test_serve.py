@@ -66,6 +66,25 @@ def test_a_stale_record_is_not_believed(tmp_path, served, dev, monkeypatch):
     assert json.loads(result.stdout.splitlines()[-1]) == {"OUT_X": [3]}
 
 
+def test_a_server_for_one_request_shows_what_the_model_logged(tmp_path, dev, monkeypatch):
+    talkative = ECHO.replace(
+        "        return [",
+        "        for n in range(60):\n            print('note', n, flush=True)\n        return [",
+    )
+    add_model(add_project(tmp_path) / "model_repository", "hits", CONFIG, talkative)
+    monkeypatch.chdir(tmp_path)
+    output = dev("infer").output
+    assert "The last 50 of" in output
+    assert "note 58\nnote 59\n" in output
+    assert "note 9\n" not in output
+
+
+def test_an_error_in_the_builds_copy_points_to_the_original(tmp_path, dev, monkeypatch):
+    add_model(add_project(tmp_path) / "model_repository", "hits", "max_bach_size: 1")
+    monkeypatch.chdir(tmp_path)
+    assert f"edit {tmp_path}/model_repository" in dev("infer", status=1).output
+
+
 def test_watch_survives_bad_edits_and_keeps_its_ports(tmp_path):
     root = one_model_project(tmp_path)
     source = root / "model_repository/hits/1/model.py"

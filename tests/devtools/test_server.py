@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from devtools import launch, server_log, wheel_server
-from devtools import server as server_module
+from devtools import launch, ports, server_log, wheel_server
 from devtools.client import Client
 from devtools.errors import DevError
-from devtools.server import Server, ServerError, server_name
+from devtools.ports import server_name
+from devtools.server import Server, ServerError
 from tests.devtools.models import ECHO, add_model, echo_config
 from tests.devtools.processes import ENV, eventually, is_alive
 
@@ -77,7 +77,7 @@ def test_a_missing_gpu_does_not_excuse_another_failure():
 @pytest.mark.parametrize("release", ["2.33", "2.51"])
 @pytest.mark.parametrize("lost", [0, 1, 2], ids=["http", "grpc", "metrics"])
 def test_a_lost_port_is_replaced(release, lost, tmp_path, monkeypatch):
-    reserve, offered = server_module._reserve_port, []
+    reserve, offered = ports.reserve, []
     with socket.create_server(("127.0.0.1", 0)) as rival:
         taken = str(rival.getsockname()[1])
 
@@ -85,7 +85,7 @@ def test_a_lost_port_is_replaced(release, lost, tmp_path, monkeypatch):
             offered.append(taken if len(offered) == lost else reserve(reservations))
             return offered[-1]
 
-        monkeypatch.setattr(server_module, "_reserve_port", offer)
+        monkeypatch.setattr(ports, "reserve", offer)
         with Server(tmp_path, release) as server:
             assert len(offered) == 6
             assert server_name(server.http_url) == server.name

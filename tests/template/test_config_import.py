@@ -8,6 +8,7 @@ from tritonclient.grpc import model_config_pb2
 
 from cookiecutter_triton_backend.answers import read_project
 from cookiecutter_triton_backend.config_import.importer import adapt_config, import_config
+from devtools.server import Server, ServerError
 from tests.template.support import CONFIGS, config_of, new
 
 CLASSIFIER = (CONFIGS / "classifier.pbtxt").read_text()
@@ -82,6 +83,13 @@ def test_what_cannot_stay_is_removed_and_listed():
     """
     assert [word for word in removed.split() if word in kept or word not in notices] == []
     assert "override runBatch" in notices
+
+
+def test_model_metrics_must_go_because_the_default_server_refuses_it(tmp_path):
+    (tmp_path / "m").mkdir()
+    (tmp_path / "m/config.pbtxt").write_text("model_metrics {}")
+    with pytest.raises(ServerError, match='no field named "model_metrics"'):
+        Server(tmp_path, "2.51").start()
 
 
 def test_the_rest_is_kept():

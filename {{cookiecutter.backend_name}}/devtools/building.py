@@ -18,6 +18,8 @@ _INSTALL_TOOLS = (
     "`apt install cmake g++ make` on Debian or Ubuntu, `dnf install cmake gcc-c++ make` on "
     "AlmaLinux or Fedora"
 )
+# Make says this of every target, even where there was nothing to do.
+_UP_TO_DATE = re.compile(r"\[ *\d+%\] Built target ")
 
 # What CMake prints when something is missing, and what to do about it. The first match wins.
 _ADVICE = (
@@ -85,7 +87,8 @@ def _run(command: Sequence[str]) -> tuple[int, str]:
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
     ) as process:
         for line in process.stdout or ():
-            print(line, end="", file=sys.stderr, flush=True)
+            if not _UP_TO_DATE.match(line):
+                print(line, end="", file=sys.stderr, flush=True)
             lines.append(line)
     return process.returncode, "".join(lines)
 
@@ -102,4 +105,11 @@ def _compile_advice(output: str) -> str:
     # GNU ld does not call its errors errors, and the summary after them names no cause.
     cause = r"\berror\b ?:|undefined (?:reference|symbol)|multiple definition|cannot find|-fPIC"
     first = re.search(rf"^.*(?:{cause}).*$", output, re.MULTILINE)
-    return f"the build failed: {first[0].strip()}" if first else "the build failed; see above"
+    if first is None:
+        return "the build failed; see above"
+    if missing := re.search(r"undefined (?:reference|symbol).*", first[0]):
+        return (
+            f"the build failed: {missing[0].strip()}; define it, or add its source or library to "
+            "the target `pipeline` in CMakeLists.txt"
+        )
+    return f"the build failed: {first[0].strip()}"

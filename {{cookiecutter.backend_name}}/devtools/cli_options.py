@@ -13,6 +13,7 @@ from .project import Project
 from .serving import ServeOptions
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 

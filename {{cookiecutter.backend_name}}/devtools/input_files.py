@@ -2,21 +2,17 @@
 
 import os
 import sys
-import zipfile
 from collections.abc import Mapping, Sequence
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 
-from . import json_inputs, text_files
+from . import json_inputs, npy_files, text_files
 from .errors import DevError
 from .request_dump import read_dump
-from .tensors import Array, Signature, convert, random_inputs
-
-_NPY, _ZIP = b"\x93NUMPY", b"PK"
+from .tensors import Array, Signature, Tensor, convert, random_inputs
 
 
 def gather_inputs(
@@ -49,7 +45,7 @@ def gather_inputs(
 
 def _read(source: str, signature: Signature) -> dict[str, Any]:
     if source == "-":
-        return _from_bytes(sys.stdin.buffer.read(), "", signature)
+        return _from_bytes(sys.stdin.buffer.read(), signature)
     if os.path.lexists(source):
         return _from_path(Path(source), signature)
     # Longest first, because a tensor's name may itself hold "=".
@@ -57,7 +53,7 @@ def _read(source: str, signature: Signature) -> dict[str, Any]:
         if source.startswith(f"{name}="):
             return {name: _one_value(source.removeprefix(f"{name}="), name, signature)}
     if source.lstrip().startswith(("{", "[")):
-        return _from_bytes(os.fsencode(source), "", signature)
+        return _from_bytes(os.fsencode(source), signature)
     if "=" in source:
         signature.input(source.partition("=")[0])
     raise DevError("no such file; expected a .npy, .npz or .json file, a folder, or NAME=VALUE")
@@ -67,9 +63,9 @@ def _one_value(text: str, name: str, signature: Signature) -> Any:
     path = Path(text).expanduser() if text.startswith("~/") else Path(text)
     if os.path.lexists(path) and not path.is_dir():
         data = text_files.read_bytes(path)
-        if not data.startswith((_NPY, _ZIP)):
+        if not npy_files.is_numpy(data):
             return json_inputs.parse(data)
-        loaded = _load_numpy(data)
+        loaded = npy_files.load(data, path)
         if not isinstance(loaded, dict):
             return loaded
         if name not in loaded and len(loaded) != 1:
@@ -84,37 +80,37 @@ def _one_value(text: str, name: str, signature: Signature) -> Any:
 
 def _from_path(path: Path, signature: Signature) -> dict[str, Any]:
     if not path.is_dir():
-        return _from_bytes(text_files.read_bytes(path), unquote(path.stem), signature)
+        return _from_bytes(text_files.read_bytes(path), signature, path)
     if dump := read_dump(path):
         files = dump.files
     else:
         files = {unquote(file.stem): file for file in sorted(path.glob("[!.]*.npy"))}
     if not files:
         raise DevError("the folder holds no <tensor name>.npy files")
-    return {name: _load_numpy(text_files.read_bytes(file)) for name, file in files.items()}
+    return {
+        name: _as_sent(
+            npy_files.load(text_files.read_bytes(file), file), signature.input(name), bool(dump)
+        )
+        for name, file in files.items()
+    }
 
 
-def _from_bytes(data: bytes, stem: str, signature: Signature) -> dict[str, Any]:
-    is_numpy = data.startswith((_NPY, _ZIP))
-    content = _load_numpy(data) if is_numpy else json_inputs.parse(data)
+def _as_sent(values: Any, tensor: Tensor, dumped: bool) -> Any:
+    """A dump holds what the pipeline saw, after any reshape; a folder for `dev run` may too."""
+    if isinstance(values, np.ndarray) and (dumped or not tensor.accepts(values.shape)):
+        return values.reshape(tensor.before_reshape(values.shape))
+    return values
+
+
+def _from_bytes(data: bytes, signature: Signature, path: Path | None = None) -> dict[str, Any]:
+    is_numpy = npy_files.is_numpy(data)
+    content = npy_files.load(data, path) if is_numpy else json_inputs.parse(data)
     if is_numpy and isinstance(content, dict):
         # np.savez(file, array) calls its unnamed array arr_0.
         if list(content) != ["arr_0"] or "arr_0" in signature.inputs:
             return content
         content = content["arr_0"]
+    stem = unquote(path.stem) if path else ""
     if stem in signature.inputs and not isinstance(content, dict):
         return {stem: content}
     return json_inputs.by_name(content, signature)
-
-
-def _load_numpy(data: bytes) -> Any:
-    try:
-        loaded = np.load(BytesIO(data), allow_pickle=False)
-        return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
-    except (ValueError, EOFError, OSError, zipfile.BadZipFile) as error:
-        if "Object arrays" in str(error):
-            raise DevError(
-                "holds pickled Python objects, which can run code; save array.astype(bytes) "
-                "or array.astype(str) instead"
-            ) from None
-        raise DevError(f"not a whole NumPy file: {error}") from None

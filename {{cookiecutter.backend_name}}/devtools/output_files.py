@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from . import npy_files
 from .errors import DevError
 from .tensors import Array, datatype_of, format_shape
 
@@ -37,25 +38,21 @@ def save(responses: Sequence[Outputs], streamed: bool, path: Path) -> None:
         path.write_text(to_json(responses, streamed) + "\n", encoding="utf-8")
         return
     arrays = [
-        (f"{index}/" if streamed else "", name, _storable(name, array))
+        (f"{index}/" if streamed else "", name, array)
         for index, response in enumerate(responses)
         for name, array in response.items()
     ]
     if path.suffix == ".npz":
-        # Not np.savez, whose keyword arguments would clash with a tensor named "file".
-        with zipfile.ZipFile(path, "w") as archive:
-            for folder, name, array in arrays:
-                with archive.open(f"{folder}{name}.npy", "w", force_zip64=True) as file:
-                    np.save(file, array)
+        _save_archive({folder + name: array for folder, name, array in arrays}, path)
     elif path.suffix == ".npy":
         if len(arrays) != 1:
             raise DevError(f"{path} holds one array, but {len(arrays)} came; use .npz or a folder")
-        np.save(path, arrays[0][2])
+        npy_files.save(path, arrays[0][2])
     else:
         path.mkdir(exist_ok=True)
         for folder, name, array in arrays:
             (path / folder).mkdir(exist_ok=True)
-            np.save(path / folder / f"{file_stem(name)}.npy", array)
+            npy_files.save(path / folder / f"{file_stem(name)}.npy", array)
 
 
 def file_stem(name: str) -> str:
@@ -68,13 +65,17 @@ def _printable(array: Array) -> Array:
     return array.astype(np.float32) if datatype_of(array) == "BF16" else array
 
 
-def _storable(name: str, array: Array) -> Array:
-    """As run_pipeline writes it, with no pickle: BYTES at one width, BF16 as two raw bytes."""
-    if datatype_of(array) != "BYTES":
-        return array
-    if any(item.endswith(b"\0") for item in array.flat):
-        raise DevError(f'"{name}" has a string that ends in NUL, which .npy drops; save as .json')
-    return array.astype(bytes)
+def _save_archive(arrays: Outputs, path: Path) -> None:
+    for name, array in arrays.items():
+        if npy_files.loses_nuls(array):
+            raise DevError(
+                f'"{name}" has a string that ends in NUL, which .npz drops; use .json or a folder'
+            )
+    # Not np.savez, whose keyword arguments would clash with a tensor named "file".
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, npy_files.storable(array))
 
 
 def _json_values(array: Array) -> Any:

@@ -1,14 +1,22 @@
 """A request that the runtime saved under `dump_failed_requests`."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from . import text_files
+from .client import Parameter
 from .errors import DevError
 
 _MANIFEST = "request.json"
 _FORMAT = 1
+_KINDS: dict[str, Callable[[str], Parameter]] = {
+    "string": str,
+    "integer": int,
+    "bool": lambda text: text == "true",
+    "double": float,
+}
 
 
 @dataclass(frozen=True)
@@ -16,6 +24,8 @@ class Dump:
     model: str
     files: dict[str, Path]
     """By input name."""
+    parameters: dict[str, Parameter]
+    """The request's own, not the config's."""
 
 
 def read_dump(folder: Path) -> Dump | None:
@@ -28,6 +38,10 @@ def read_dump(folder: Path) -> Dump | None:
         if manifest["format"] != _FORMAT:
             raise DevError(f"{path} has format {manifest['format']}, not {_FORMAT}; `cruft update`")
         files = {name: folder / file for name, file in manifest["inputs"].items()}
-        return Dump(str(manifest["model"]), files)
+        parameters = {
+            entry["key"]: _KINDS[entry["kind"]](entry["value"])
+            for entry in manifest.get("request_parameters", ())
+        }
+        return Dump(str(manifest["model"]), files, parameters)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise DevError(f"{path} is not a request saved by dump_failed_requests") from error

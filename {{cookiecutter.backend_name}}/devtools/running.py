@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from .ports import server_name
 from .project import Project
-from .server import Server, server_name
+from .server import Server
 
 _FORMAT = 1
 

@@ -13,12 +13,14 @@ import watchfiles
 
 from . import running, server_log
 from .errors import DevError
+from .guarded_process import describe_exit
 from .project import Project
-from .server import Server, ServerError, describe_exit
+from .server import Server, ServerError
 
 # Triton's own 30 s would be spent in full whenever a client has left a sequence open.
 _EXIT_TIMEOUT = "--exit-timeout-secs=5"
 _TICK_SECONDS = 0.1
+_LOG_LINES = 50
 _SOURCES = re.compile(r"CMakeLists\.txt|.*\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hxx|icc|inl|ipp|cmake)")
 # Triton's wide start-up tables would push the pipeline's own messages off the screen.
 _TABLE_LINE = re.compile(r"^(?:I\d{4} [^]\n]*\] *|[+|].*[+|]|)\n", re.MULTILINE)
@@ -49,13 +51,24 @@ def find_or_start(options: ServeOptions) -> Iterator[running.Address]:
         yield address
         return
     _say("Starting a server for this command alone; `dev serve` keeps one running.")
-    with options.prepare() as server:
-        try:
-            yield running.Address.of(server)
-        except Exception:
-            if server.poll() is not None:
-                _say(server.log()[-2000:])
-            raise
+    server = options.prepare()
+    try:
+        server.start()
+    except ServerError as error:
+        raise _with_advice(error, options.project) from error
+    start_up = len(server.log_bytes())
+    try:
+        yield running.Address.of(server)
+    finally:
+        # This is the only place to see the pipeline's own messages, or where a dump went.
+        lines = server.log_bytes(start_up).decode(errors="replace").splitlines()
+        server.stop()
+        if len(lines) > _LOG_LINES:
+            _say(
+                f"The last {_LOG_LINES} of the server's {len(lines)} lines; `dev serve` shows all:"
+            )
+        for line in lines[-_LOG_LINES:]:
+            _say(line)
 
 
 def serve(options: ServeOptions) -> None:
@@ -142,7 +155,7 @@ def _live(project: Project, server: Server) -> Iterator[Callable[[], None]]:
         server.start(while_waiting=relay_log)
     except ServerError as error:
         relay_log()
-        raise DevError(f"{error}\n`dev doctor` may say more.") from error
+        raise _with_advice(error, project) from error
     try:
         with running.announced(project, server):
             relay_log()
@@ -159,6 +172,14 @@ def _live(project: Project, server: Server) -> Iterator[Callable[[], None]]:
     finally:
         server.stop()
         relay_log()
+
+
+def _with_advice(error: ServerError, project: Project) -> DevError:
+    lines = [str(error)]
+    if str(project.repository) in error.reason and "libtriton_" not in error.reason:
+        originals = project.root / "model_repository"
+        lines.append(f"That is the build's copy, which it overwrites; edit {originals}.")
+    return DevError("\n".join([*lines, "`dev doctor` may say more."]))
 
 
 def _port_arguments(server: Server) -> list[str]:

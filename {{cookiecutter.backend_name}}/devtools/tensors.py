@@ -27,6 +27,8 @@ class Tensor:
     """As sent, so with the batch dim; -1 is open."""
     optional: bool = False
     batched: bool = False
+    reshape: tuple[int, ...] | None = None
+    """What the server turns `shape` into for the backend, if anything."""
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -37,9 +39,14 @@ class Tensor:
         return f'"{self.name}" {self.datatype} {format_shape(self.shape)}'
 
     def accepts(self, shape: tuple[int, ...]) -> bool:
-        return len(shape) == len(self.shape) and all(
-            wanted in {-1, extent} for wanted, extent in zip(self.shape, shape, strict=True)
-        )
+        return _fits(shape, self.shape)
+
+    def before_reshape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """What to send for the backend to get `shape`. Open dims keep their order."""
+        if self.reshape is None or not _fits(shape, self.reshape):
+            return shape
+        extents = (extent for extent, dim in zip(shape, self.reshape, strict=True) if dim < 0)
+        return tuple(next(extents) if dim < 0 else dim for dim in self.shape)
 
     def full_shape(self, given: tuple[int, ...]) -> tuple[int, ...]:
         """Accepts `5` for a scalar, `[]` for no rows, and one example without its batch dim."""
@@ -74,12 +81,20 @@ class Signature:
     def of(cls, config: Any) -> "Signature":
         """From a `ModelConfig` message."""
         batched = config.max_batch_size > 0
+        batch = (-1,) if batched else ()
 
         def tensor(entry: Any) -> Tensor:
             name = model_config_pb2.DataType.Name(entry.data_type).removeprefix("TYPE_")
-            shape = (-1, *entry.dims) if batched else tuple(entry.dims)
-            optional = getattr(entry, "optional", False)
-            return Tensor(entry.name, name.replace("STRING", "BYTES"), shape, optional, batched)
+            # Our files give a scalar a dim of 1, where its reshape has none.
+            reshape = (*batch, *(entry.reshape.shape or [1]))
+            return Tensor(
+                entry.name,
+                name.replace("STRING", "BYTES"),
+                (*batch, *entry.dims),
+                getattr(entry, "optional", False),
+                batched,
+                reshape if entry.HasField("reshape") else None,
+            )
 
         return cls(
             {entry.name: tensor(entry) for entry in config.input},
@@ -118,6 +133,12 @@ class Signature:
         if len(candidates) != 1:
             raise DevError(f"say which input this is for, as NAME=...: {', '.join(self.inputs)}")
         return candidates[0]
+
+
+def _fits(shape: tuple[int, ...], dims: tuple[int, ...]) -> bool:
+    return len(shape) == len(dims) and all(
+        dim in {-1, extent} for dim, extent in zip(dims, shape, strict=True)
+    )
 
 
 def format_shape(shape: tuple[int, ...]) -> str:

@@ -42,7 +42,11 @@ checkOutputs(runner.run(exampleInputs(){{ options }}));
 
 void testPipeline()
 {
-  tp::Runner runner;
+  tp::RunnerOptions setup;
+  setup.modelDirectory = "model_repository/{{ project.name }}";
+  // The runner does not read config.pbtxt, so give it any parameters here:
+  // setup.parameters = {{ '{{"cut", 0.5}}' }};
+  tp::Runner runner(setup);
 {%- if project.sequences %}
   constexpr int kSteps = 3;
   for (int step = 0; step < kSteps; ++step) {

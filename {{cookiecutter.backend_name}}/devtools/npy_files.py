@@ -1,0 +1,69 @@
+"""NumPy's files as `run_pipeline` reads and writes them: no pickles, and strings kept whole."""
+
+import zipfile
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import text_files
+from .errors import DevError
+from .tensors import Array, datatype_of
+
+
+def is_numpy(data: bytes) -> bool:
+    return data.startswith((b"\x93NUMPY", b"PK"))
+
+
+def load(data: bytes, path: Path | None = None) -> Any:
+    """An array, or an archive's arrays by name. `path` is where `data` was read from."""
+    try:
+        loaded = np.load(BytesIO(data), allow_pickle=False)
+        if not isinstance(loaded, np.ndarray):
+            return dict(loaded)
+    except (ValueError, EOFError, OSError, zipfile.BadZipFile) as error:
+        if "Object arrays" in str(error):
+            raise DevError(
+                "holds pickled Python objects, which can run code; save array.astype(bytes) "
+                "or array.astype(str) instead"
+            ) from None
+        raise DevError(f"not a whole NumPy file: {error}") from None
+    if loaded.dtype.kind == "S" and path and _lengths_file(path).exists():
+        return _with_lengths(loaded, _lengths_file(path))
+    return loaded
+
+
+def save(path: Path, array: Array) -> None:
+    np.save(path, storable(array))
+    if loses_nuls(array):
+        with _lengths_file(path).open("wb") as file:
+            np.save(file, np.array([len(item) for item in array.flat], np.uint32))
+    else:
+        _lengths_file(path).unlink(missing_ok=True)  # an earlier answer's
+
+
+def storable(array: Array) -> Array:
+    return array.astype(bytes) if datatype_of(array) == "BYTES" else array
+
+
+def loses_nuls(array: Array) -> bool:
+    """NumPy pads strings with NULs, and so takes any at a string's end for padding."""
+    return datatype_of(array) == "BYTES" and any(item.endswith(b"\0") for item in array.flat)
+
+
+def _lengths_file(path: Path) -> Path:
+    return path.with_name(f"{path.name}.lengths")
+
+
+def _with_lengths(strings: Array, path: Path) -> Array:
+    lengths = load(text_files.read_bytes(path))
+    if not (
+        isinstance(lengths, np.ndarray)
+        and lengths.dtype.kind == "u"
+        and lengths.shape == (strings.size,)
+        and (lengths <= strings.itemsize).all()
+    ):
+        raise DevError(f"{path.name} holds the lengths of another array's strings; delete it")
+    whole = [text.ljust(n, b"\0")[:n] for text, n in zip(strings.flat, lengths, strict=True)]
+    return np.array(whole, dtype=object).reshape(strings.shape)
