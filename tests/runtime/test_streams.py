@@ -6,6 +6,7 @@ from collections import defaultdict
 import pytest
 
 from devtools.server import ServerError
+from tests.runtime import building
 from tests.runtime.gates import Gate
 from tests.runtime.scraping import metric
 from tests.runtime.serving import DECOUPLED, OLDEST, Model, refused, serve, wait_for
@@ -230,6 +231,7 @@ def test_a_deferring_pipeline_warms_up(served):
     assert len(served.grpc.stream("warm_later", ints(1))) == 1
 
 
+@pytest.mark.skipif(building.SANITIZER != "", reason="a sanitizer would report Triton's own crash")
 @pytest.mark.parametrize("responses", [0, 3])
 def test_a_failed_warm_up_fails_the_load(responses):
     """Triton now and then crashes in its own code as it drops the instance, whatever the backend.

@@ -21,7 +21,7 @@ struct Instance {
   Ready ready;
 };
 
-std::mutex instancesMutex;
+std::recursive_mutex instancesMutex;
 std::map<TRITONBACKEND_ModelInstance*, Instance> instances;
 
 void noteCaller(const char* event, const void* caller)
@@ -106,6 +106,14 @@ TRITONSERVER_Error* TRITONBACKEND_ModelInstanceSetState(
   const std::lock_guard lock(instancesMutex);
   instances[instance] = {name, reinterpret_cast<Ready>(ready)};
   return REAL(TRITONBACKEND_ModelInstanceSetState)(instance, state);
+}
+
+// A finalizer starts here. TSan cannot see the server wait for those who ask.
+TRITONSERVER_Error* TRITONBACKEND_ModelInstanceState(
+    TRITONBACKEND_ModelInstance* instance, void** state)
+{
+  const std::lock_guard lock(instancesMutex);
+  return REAL(TRITONBACKEND_ModelInstanceState)(instance, state);
 }
 
 TRITONSERVER_Error* TRITONSERVER_ServerModelIsReady(

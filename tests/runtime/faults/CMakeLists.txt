@@ -22,7 +22,7 @@ foreach(declaration IN LISTS declarations)
     "{ return intercept(\"${name}\", ${name}${arguments}); }\n")
   string(APPEND redirections "--wrap=${name}\n")
 endforeach()
-file(CONFIGURE OUTPUT wrappers.inc CONTENT "${wrappers}")
+file(CONFIGURE OUTPUT wrappers.cc CONTENT "#include \"interposer.cc\"\n${wrappers}")
 file(CONFIGURE OUTPUT redirections CONTENT "${redirections}")
 
 # With a libstdc++ of its own, its strings and threads reach allocations.cc too, and the server's
@@ -37,8 +37,8 @@ target_link_options(interposed_runtime PRIVATE
   "LINKER:--version-script=${RUNTIME}/cmake/exports.map")
 set_property(TARGET interposed_runtime PROPERTY LINK_DEPENDS "${api}")
 
-add_library(backend_interposed MODULE interposer.cc)
-target_include_directories(backend_interposed PRIVATE "${RUNTIME}/src" "${CMAKE_CURRENT_BINARY_DIR}")
+add_library(backend_interposed MODULE "${CMAKE_CURRENT_BINARY_DIR}/wrappers.cc")
+target_include_directories(backend_interposed PRIVATE "${RUNTIME}/src" .)
 target_compile_options(backend_interposed PRIVATE -O0)
 target_link_options(backend_interposed PRIVATE "LINKER:--no-as-needed")
 target_link_libraries(backend_interposed PRIVATE interposed_runtime ${CMAKE_DL_LIBS})

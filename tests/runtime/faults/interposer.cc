@@ -1,5 +1,6 @@
 // The library that Triton loads. Every call between the server and the runtime
-// passes through it, is recorded, and can be made to fail.
+// passes through it, is recorded, and can be made to fail. CMakeLists.txt
+// appends a wrapper around intercept() for each of Triton's functions.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -215,7 +216,7 @@ Result intercept(
     if (consumes(function)) {
       TRITONSERVER_ErrorDelete(forward());
     } else if (has(function, "InferAsync")) {
-      // The server disposes of the trace of a request that it refuses.
+      // The server disposes of the trace of a request that a scheduler refuses.
       TRITONSERVER_InferenceTraceDelete(
           argumentOfType<TRITONSERVER_InferenceTrace*>(arguments...));
     }
@@ -246,8 +247,6 @@ Error* enter(const char* name, Arguments... arguments)
 }
 
 }  // namespace
-
-#include "wrappers.inc"
 
 extern "C" {
 

@@ -15,7 +15,7 @@ def options(reports):
     """Variables that make each sanitizer write its reports into this folder."""
     common = f"log_path={reports / 'report'}:exitcode={EXIT_STATUS}:allocator_may_return_null=1"
     return {
-        "ASAN_OPTIONS": f"{common}:detect_leaks=1",
+        "ASAN_OPTIONS": f"{common}:detect_leaks=1:suppressions='{HERE / 'server_errors.txt'}'",
         "LSAN_OPTIONS": f"suppressions='{HERE / 'server_leaks.txt'}':print_suppressions=0",
         "UBSAN_OPTIONS": f"{common}:print_stacktrace=1",
         # The server is not instrumented, so its own accesses cannot be judged.
