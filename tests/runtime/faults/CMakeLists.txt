@@ -28,14 +28,12 @@ file(CONFIGURE OUTPUT redirections CONTENT "${redirections}")
 # With a libstdc++ of its own, its strings and threads reach allocations.cc too, and the server's
 # do not.
 add_library(interposed_runtime SHARED allocations.cc)
-_triton_pipeline_link_core(interposed_runtime pipeline_workloads borrowed)
-target_link_libraries(interposed_runtime PRIVATE
-  triton_pipeline_adapter triton_pipeline_builtin_mover)
+_triton_pipeline_link_backend(interposed_runtime pipeline_workloads borrowed builtin)
 target_link_options(interposed_runtime PRIVATE
   -static-libstdc++ "LINKER:--wrap=pthread_create"
   "LINKER:@${CMAKE_CURRENT_BINARY_DIR}/redirections"
-  "LINKER:--version-script=${RUNTIME}/cmake/exports.map")
-set_property(TARGET interposed_runtime PROPERTY LINK_DEPENDS "${api}")
+  "LINKER:--unresolved-symbols=ignore-all")  # the wrappers come with the interposer, at load
+set_property(TARGET interposed_runtime APPEND PROPERTY LINK_DEPENDS "${api}")
 
 add_library(backend_interposed MODULE "${CMAKE_CURRENT_BINARY_DIR}/wrappers.cc")
 target_include_directories(backend_interposed PRIVATE "${RUNTIME}/src" .)
