@@ -14,7 +14,7 @@ import pytest
 from devtools.server import ServerError
 from tests.runtime.gates import Gate
 from tests.runtime.scraping import metric
-from tests.runtime.serving import DECOUPLED, OLDEST, Model, refused, serve, wait_for
+from tests.runtime.serving import DECOUPLED, NEWEST, OLDEST, Model, refused, serve, wait_for
 from tests.runtime.wire import Wire, ints, y_of
 
 TENSORS = """
@@ -354,11 +354,12 @@ def test_a_shutdown_lets_a_call_finish_and_refuses_the_next(gate):
         assert 'model "left": the server takes no calls' in twice.exception().details()
 
 
-def test_a_call_while_the_server_starts_fails_the_load():
+@pytest.mark.parametrize("version", [NEWEST, OLDEST])
+def test_a_call_while_the_server_starts_fails_the_load(version):
     early = Model("calls", "Manager", parameters={"callee": "worker", "load": False})
     with (
         pytest.raises(ServerError, match="the server takes no calls while it starts"),
-        serve({"worker": OURS["worker"], "early": early}),
+        serve({"worker": OURS["worker"], "early": early}, version),
     ):
         pass
 
@@ -408,6 +409,8 @@ def test_calls_work_on_the_oldest_server(oldest):
         call(oldest, "worker", 1, fail=3)
     with refused('model "nobody"'):
         call(oldest, "nobody", 1)
+    with refused("cannot call itself"):
+        call(oldest, "forward", 1)
 
 
 def test_a_server_that_cannot_cancel_still_times_out(oldest, gate):

@@ -92,11 +92,13 @@ def test_data_in_pieces_split_at_any_byte(served):
 def test_a_length_prefix_split_between_pieces(served):
     strings = [b"a" * 9000, b"b" * 9000]
     tensors = [("X", "BYTES", [1, 2], prefixed(*strings))]
-    reply = raw.infer_binary(served, "BYTES", tensors, cuts=[9006])
-    if served.version == NEWEST and reply.status != 200:
-        assert "incomplete string length indicator" in reply.error
+    replies = (raw.infer_binary(served, "BYTES", tensors, cuts=[9006]) for _ in range(5))
+    if served.version == NEWEST:
+        # It refuses these itself, which shows that our chunks do arrive as pieces.
+        assert any("incomplete string length indicator" in reply.error for reply in replies)
     else:
-        assert reply.output("Y")["data"] == [text.decode() for text in strings]
+        for reply in replies:
+            assert reply.output("Y")["data"] == [text.decode() for text in strings]
 
 
 def test_any_nonzero_byte_is_true(served):
@@ -137,6 +139,11 @@ def test_an_error_after_an_output_was_allocated(served, way):
     call = served.grpc.stream if way == "grpc stream" else served.client(way).infer
     with refused("after allocating"):
         call("misbehave", {"X": [3]}, parameters={"how": "late"})
+
+
+def test_a_throw_that_is_no_exception(served):
+    with refused("the pipeline threw int"):
+        served.grpc.infer("misbehave", {"X": [3]}, parameters={"how": "integer"})
 
 
 def test_an_empty_output_as_http_json(served):

@@ -15,6 +15,7 @@ PAIRS = "max_batch_size: 2 dynamic_batching { max_queue_delay_microseconds: 5000
 MODELS = {
     "echo": Model("heap", "echo<>"),
     "pairs": Model("heap", "echo<tp::Batch>", PAIRS),
+    "each": Model("heap", "EchoEach", PAIRS),
     "streamed": Model("heap", "echo<>", "model_transaction_policy { decoupled: true }"),
     "allocating": Model("heap", "allocating"),
 }
@@ -95,4 +96,17 @@ def test_a_large_request_gives_its_staging_back_after_some_small_ones(served):
         assert private_memory(served) > before + 90 * MIB
     for _ in range(65):
         served.grpc.infer("echo", {"X": [1]})
+    assert private_memory(served) < before + 20 * MIB
+
+
+def test_staging_that_only_a_past_batch_needed_is_given_back(served):
+    count = 12 * MIB
+    with raw.shared_memory(served, 8 * count) as region, ThreadPoolExecutor(2) as pool:
+        x = region.tensor("X", 0, 4 * count, datatype="INT32", shape=[1, count])
+        request = {"inputs": [x], "outputs": [region.tensor("Y", 4 * count, 4 * count)]}
+        before = private_memory(served)
+        list(pool.map(lambda _: raw.infer_json(served, "each", **request), range(2)))
+        assert private_memory(served) > before + 90 * MIB
+    for _ in range(130):
+        served.grpc.infer("each", {"X": [[1], [2]]})
     assert private_memory(served) < before + 20 * MIB

@@ -46,8 +46,19 @@ void allocating(const Inputs<>& in, Outputs<>& out)
   echo(in, out);
 }
 
+class EchoEach : public tp::Pipeline<Inputs<tp::Batch>, Outputs<tp::Batch>> {
+ public:
+  void runBatch(const Calls& calls) override
+  {
+    for (const auto& call : calls) {
+      echo<tp::Batch>(call.in, call.out);
+    }
+  }
+};
+
 }  // namespace
 
 TRITON_PIPELINE_FUNCTION(echo<>)
 TRITON_PIPELINE_FUNCTION(echo<tp::Batch>)
 TRITON_PIPELINE_FUNCTION(allocating)
+TRITON_PIPELINE(EchoEach)

@@ -4,7 +4,9 @@
 #include <triton_pipeline/request.h>
 
 #include <exception>
+#include <functional>
 #include <memory>
+#include <typeinfo>
 #include <utility>
 
 namespace triton_pipeline {
@@ -14,6 +16,20 @@ void* inputsOf(Frame& frame) noexcept;
 void* outputsOf(Frame& frame) noexcept;
 bool sendFrom(Frame& frame);
 void failFrom(Frame& frame, std::exception_ptr error) noexcept;
+
+std::exception_ptr unsliced(const std::exception& error) noexcept;
+
+// Copying an exception through a base class would lose its message or code.
+template <typename E>
+std::exception_ptr asThrown(const E& error) noexcept
+{
+  if constexpr (std::is_base_of_v<std::exception, E>) {
+    if (typeid(error) != typeid(E)) {
+      return unsliced(error);
+    }
+  }
+  return std::make_exception_ptr(error);
+}
 
 class DeferredBase {
  public:
@@ -40,12 +56,12 @@ class DeferredBase {
   template <typename E>
   void fail(const E& error) noexcept
   {
-    fail(std::make_exception_ptr(error));
+    fail(asThrown(error));
   }
 
  protected:
   Frame& frame() const;
-  void useDevice() const;
+  void answerWith(const std::function<void(Frame&)>& work) noexcept;
 
  private:
   struct Hold;
@@ -71,17 +87,17 @@ class Deferred : public detail::DeferredBase {
   }
 
   // Calls work(in, out) as the runtime calls runPipeline: the instance's GPU is
-  // current, an exception goes to the client, and the request then ends.
+  // current, request() is this request, an exception goes to the client, and
+  // the request then ends. A finish or fail meanwhile takes effect at that end.
   template <typename Work>
   void answer(Work&& work) noexcept
   {
-    try {
-      useDevice();
-      std::forward<Work>(work)(in(), out());
-      finish();
-    } catch (...) {
-      fail(std::current_exception());
-    }
+    const auto call = [&work](detail::Frame& frame) {
+      std::forward<Work>(work)(
+          *static_cast<const Inputs*>(detail::inputsOf(frame)),
+          *static_cast<Outputs*>(detail::outputsOf(frame)));
+    };
+    answerWith(std::cref(call));
   }
 };
 

@@ -147,7 +147,7 @@ class BasicOutput : public OutputBase {
   template <typename Range>
   Shape shapeFor(const Range& range) const
   {
-    if constexpr (kOpen <= 1) {
+    if constexpr (kOpen <= 1 && (kRank <= 1 || rankOf<Range>() != kRank)) {
       return shapeHolding(std::size(range));
     } else {
       static_assert(

@@ -59,7 +59,7 @@ class Call {
   template <typename E>
   void fail(const E& error) const noexcept
   {
-    fail(std::make_exception_ptr(error));
+    fail(detail::asThrown(error));
   }
 
   const Inputs& in;
@@ -79,11 +79,21 @@ class Pipeline : public detail::PipelineBase {
   using Calls = std::vector<Call<In, Out>>;
 
   // Override one of these two; TRITON_PIPELINE checks that.
-  virtual void runPipeline(const In& /*in*/, Out& /*out*/) {}
+  virtual void runPipeline(const In& /*in*/, Out& /*out*/)
+  {
+    throw Error(
+        "the pipeline's runPipeline has other arguments; declare it as: void "
+        "runPipeline(const Inputs& in, Outputs& out) override");
+  }
 
   // Gets all the requests that Triton batched, unjoined, in place of
   // runPipeline.
-  virtual void runBatch(const Calls& /*calls*/) {}
+  virtual void runBatch(const Calls& /*calls*/)
+  {
+    throw Error(
+        "the pipeline's runBatch has other arguments; rename it, or declare it "
+        "as: void runBatch(const Calls& calls) override");
+  }
 
   TypedRequest<In, Out> request() const
   {

@@ -19,7 +19,11 @@ struct Registration {
   const Registration* next;
 };
 
-bool enlist(Registration& registration) noexcept;
+// The second argument is never read. Its type is spelt differently under
+// _GLIBCXX_USE_CXX11_ABI=0 and _GLIBCXX_DEBUG, so a pipeline that was compiled
+// unlike the runtime fails to link instead of crashing.
+bool enlistWithSameGlibcxxFlags(
+    Registration& registration, const std::vector<std::string>* abi) noexcept;
 
 // Where &P::member does not compile, P has made it private or overloaded it.
 template <typename P>
@@ -68,7 +72,8 @@ bool registerPipeline(const char* name, bool isFunction) noexcept
       P::kParallelLoading,
       isFunction,
       nullptr};
-  static const bool enlisted = enlist(registration);
+  static const bool enlisted =
+      enlistWithSameGlibcxxFlags(registration, nullptr);
   return enlisted;
 }
 

@@ -12,6 +12,8 @@ namespace {
 // Lets a pipeline use context() in its constructor, which takes no arguments.
 thread_local Engine* constructingEngine = nullptr;
 
+thread_local Frame* answeringFrame = nullptr;
+
 void requireGpuIfOnDevice(const std::vector<Port>& ports, int device)
 {
   for (const Port& port : ports) {
@@ -89,6 +91,8 @@ Engine::Engine(
 
 Engine::~Engine()
 {
+  // When instance_group changes, Triton does not wait for deferred requests.
+  frames_.waitForAll();
   attempt([this] { device_.makeCurrent(); });
   sequences_.close();
   const std::exception_ptr error =
@@ -111,19 +115,38 @@ void Engine::destroyPipeline() noexcept
   attempt([this] { device_.makeCurrent(); });
 }
 
+Engine::Answering::Answering(Frame& frame) noexcept
+    : outer_(std::exchange(answeringFrame, &frame))
+{
+}
+
+Engine::Answering::~Answering()
+{
+  answeringFrame = outer_;
+}
+
 Frame& Engine::currentFrame() const
 {
-  Frame* frame = current_.load(std::memory_order_acquire);
+  Frame* frame = callersFrame();
+  // Where a pipeline defers, an unknown thread may be working for an earlier
+  // request, and must not be handed another client's.
+  if (frame == nullptr && !defers_) {
+    frame = current_.load(std::memory_order_acquire);
+  }
   if (frame == nullptr) {
     raise(
-        {"request() works only during runPipeline; in runBatch use "
-         "call.request, and after deferring the handle's request()"});
+        {"request() works only in runPipeline and Deferred::answer; in "
+         "runBatch "
+         "use call.request, and in other threads the handle's request()"});
   }
   return *frame;
 }
 
 Frame* Engine::callersFrame() const noexcept
 {
+  if (answeringFrame != nullptr && &answeringFrame->engine() == this) {
+    return answeringFrame;
+  }
   return executingThread_ == std::this_thread::get_id() ? current_.load()
                                                         : nullptr;
 }

@@ -44,8 +44,22 @@ class Engine {
   FramePool& frames() noexcept { return frames_; }
   Context& context() noexcept { return context_; }
 
-  // The frame that runPipeline is working on; for callersFrame, only where this
-  // thread is the one that called it.
+  // While it lasts, this thread works for a deferred request.
+  class Answering {
+   public:
+    explicit Answering(Frame& frame) noexcept;
+    Answering(const Answering&) = delete;
+    Answering& operator=(const Answering&) = delete;
+    ~Answering();
+
+   private:
+    Frame* outer_;
+  };
+
+  void noteDeferring() noexcept { defers_ = true; }
+
+  // callersFrame is the frame that this thread is known to work on, or null.
+  // currentFrame also serves threads that runPipeline shares its work with.
   Frame& currentFrame() const;
   Frame* callersFrame() const noexcept;
 
@@ -84,7 +98,9 @@ class Engine {
   std::unique_ptr<PipelineBase> pipeline_;
 
   Execution execution_;
+  std::size_t executions_ = 0;
   std::vector<Frame*> together_;
+  std::atomic<bool> defers_{false};
   std::atomic<Frame*> current_{nullptr};
   std::atomic<std::thread::id> executingThread_{std::thread::id()};
 };

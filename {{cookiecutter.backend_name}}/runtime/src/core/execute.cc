@@ -44,6 +44,9 @@ Execution Engine::execute(Exchanges exchanges) noexcept
     execution_.rows = rows;
     model_.reportUnreadParameters();
   }
+  if (++executions_ % Buffer::kPatience == 0) {
+    frames_.trimIdle();
+  }
   exitIfAsked();
   return execution_;
 }
@@ -91,7 +94,7 @@ void Engine::end(Exchange& exchange, const Timing& timing) noexcept
 std::size_t Engine::moveJoinableToFront(Exchanges exchanges) const noexcept
 {
   Exchange** end = exchanges.begin() + 1;
-  if (signature().batched && settings().joinRequests &&
+  if (signature().batched && settings().joinRequests && !defers_ &&
       !model_.setup().ragged && isRepeatable(exchanges.front())) {
     for (Exchange** other = end; other != exchanges.end(); ++other) {
       if (isRepeatable(**other) && canJoin(exchanges.front(), **other)) {

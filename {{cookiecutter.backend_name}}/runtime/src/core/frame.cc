@@ -35,6 +35,7 @@ void Frame::open(Exchanges exchanges, bool repeatable, std::uint64_t start)
     rows_ += exchange->rows;
   }
   inPlace_ = !repeatable && !exchanges.front().streaming;
+  usedSinceTrim_ = true;
   timing_ = {start, start, start};
   holders_.store(1, std::memory_order_relaxed);
   deferred_.store(false, std::memory_order_relaxed);
@@ -74,9 +75,15 @@ void Frame::defer()
   if (deferred_) {
     raise({"this request is deferred already; move the handle instead"});
   }
-  engine_.frames().countDeferred(exchanges_.size());
+  engine_.noteDeferring();
+  if (exchanges_.size() > 1) {
+    // A later failure could not be pinned on one of them. The engine now runs
+    // each alone, and joins no more.
+    raise({"joined requests cannot be deferred"});
+  }
+  engine_.frames().countDeferred();
   deferred_ = true;
-  ++holders_;
+  hold();
 }
 
 void Frame::release() noexcept
@@ -95,6 +102,19 @@ bool Frame::withdraw() noexcept
   close();
   engine_.frames().recycle(*this);
   return true;
+}
+
+void Frame::trimIfIdle() noexcept
+{
+  if (std::exchange(usedSinceTrim_, false)) {
+    return;
+  }
+  for (InputSlot& input : inputs_) {
+    input.trim();
+  }
+  for (OutputSlot& output : outputs_) {
+    output.trim();
+  }
 }
 
 void Frame::fail(std::exception_ptr error, bool overrides) noexcept
@@ -234,7 +254,7 @@ void Frame::complete() noexcept
     quiesce();
   }
   if (deferred_) {
-    engine_.frames().forgetDeferred(exchanges_.size());
+    engine_.frames().forgetDeferred();
     deferred_ = false;
   }
   for (Exchange* exchange : exchanges_) {
@@ -315,7 +335,7 @@ void Frame::clearOutputs() noexcept
 void Frame::close() noexcept
 {
   if (deferred_) {
-    engine_.frames().forgetDeferred(exchanges_.size());
+    engine_.frames().forgetDeferred();
   }
   exchanges_.clear();
   error_ = nullptr;

@@ -28,10 +28,14 @@ class Frame {
   // The engine holds an open frame, and so does a Deferred. The last one to let
   // go ends the requests and returns the frame to its pool.
   void defer();
+  void hold() noexcept { ++holders_; }
   void release() noexcept;
 
   // Gives the exchanges back unanswered, unless a Deferred still holds them.
   bool withdraw() noexcept;
+
+  // For a frame in the pool.
+  void trimIfIdle() noexcept;
 
   // The first error stands, unless a later one `overrides`.
   void fail(std::exception_ptr error, bool overrides = false) noexcept;
@@ -75,6 +79,7 @@ class Frame {
   std::vector<Exchange*> exchanges_;
   std::size_t rows_ = 0;
   bool inPlace_ = false;
+  bool usedSinceTrim_ = false;
   Timing timing_;
   std::atomic<int> holders_{0};
   std::atomic<bool> deferred_{false};

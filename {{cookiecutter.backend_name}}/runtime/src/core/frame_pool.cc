@@ -7,10 +7,18 @@
 
 namespace triton_pipeline::detail {
 
-FramePool::~FramePool()
+void FramePool::waitForAll()
 {
   std::unique_lock lock(mutex_);
   allReturned_.wait(lock, [this] { return spare_.size() == all_.size(); });
+}
+
+void FramePool::trimIdle() noexcept
+{
+  const std::lock_guard lock(mutex_);
+  for (Frame* frame : spare_) {
+    frame->trimIfIdle();
+  }
 }
 
 Frame& FramePool::acquire()
@@ -52,23 +60,23 @@ Frame& FramePool::owning(const void* outputs)
   raise({"send() takes the Outputs that runPipeline or runBatch was given"});
 }
 
-void FramePool::countDeferred(std::size_t requests)
+void FramePool::countDeferred()
 {
   const std::lock_guard lock(mutex_);
   const std::size_t limit = engine_.settings().maxDeferredRequests;
-  if (deferred_ + requests > limit) {
+  if (deferred_ >= limit) {
     raise(
         ErrorCode::Unavailable,
         {deferred_, " deferred requests are pending, and the limit is ", limit,
          "; try again later, or raise the parameter max_deferred_requests"});
   }
-  deferred_ += requests;
+  ++deferred_;
 }
 
-void FramePool::forgetDeferred(std::size_t requests) noexcept
+void FramePool::forgetDeferred() noexcept
 {
   const std::lock_guard lock(mutex_);
-  deferred_ -= requests;
+  --deferred_;
 }
 
 }  // namespace triton_pipeline::detail

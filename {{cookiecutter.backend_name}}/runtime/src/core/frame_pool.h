@@ -17,7 +17,10 @@ class FramePool {
   FramePool& operator=(const FramePool&) = delete;
 
   // Waits for the frames that other threads are still answering.
-  ~FramePool();
+  void waitForAll();
+
+  // Frees the large buffers of frames that were not used since the last call.
+  void trimIdle() noexcept;
 
   Frame& acquire();
   void recycle(Frame& frame) noexcept;
@@ -25,8 +28,8 @@ class FramePool {
   Frame& owning(const void* outputs);
 
   // Throws Unavailable past max_deferred_requests.
-  void countDeferred(std::size_t requests);
-  void forgetDeferred(std::size_t requests) noexcept;
+  void countDeferred();
+  void forgetDeferred() noexcept;
 
  private:
   Engine& engine_;

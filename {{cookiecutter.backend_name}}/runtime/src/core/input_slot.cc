@@ -116,4 +116,11 @@ void InputSlot::clear() noexcept
   bounce_.endCall();
 }
 
+void InputSlot::trim() noexcept
+{
+  strings_ = decltype(strings_)();
+  staging_.trim();
+  bounce_.trim();
+}
+
 }  // namespace triton_pipeline::detail

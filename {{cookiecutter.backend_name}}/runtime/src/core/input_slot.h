@@ -16,6 +16,7 @@ class InputSlot {
   void finish(Exchanges exchanges);
 
   void clear() noexcept;
+  void trim() noexcept;
 
   const Memory& memory() const noexcept { return memory_; }
 

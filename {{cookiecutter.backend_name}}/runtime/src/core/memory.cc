@@ -100,8 +100,6 @@ Memory Buffer::reserve(std::size_t size, Place place)
 
 void Buffer::endCall() noexcept
 {
-  constexpr std::size_t kAlwaysKept = std::size_t{1} << 20U;
-  constexpr unsigned kPatience = 64;
   const std::size_t held = block_.memory().size;
   const std::size_t used = std::exchange(used_, 0);
   if (held > kAlwaysKept) {
@@ -111,6 +109,13 @@ void Buffer::endCall() noexcept
     if ((held > kMostKept && !worthKeeping) || wastefulCalls_ >= kPatience) {
       drop();
     }
+  }
+}
+
+void Buffer::trim() noexcept
+{
+  if (block_.memory().size > kAlwaysKept) {
+    drop();
   }
 }
 

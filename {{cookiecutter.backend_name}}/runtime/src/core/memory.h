@@ -76,8 +76,13 @@ class Buffer {
   // and that call needed it: CUDA allocates slowly, and stalls the GPU to free.
   static constexpr std::size_t kMostKept = std::size_t{64} << 20U;
 
+  static constexpr std::size_t kAlwaysKept = std::size_t{1} << 20U;
+  // The calls that one in between may go without being needed.
+  static constexpr unsigned kPatience = 64;
+
   Memory reserve(std::size_t size, Place place);
   void endCall() noexcept;
+  void trim() noexcept;
 
  private:
   void drop() noexcept;

@@ -144,4 +144,11 @@ void OutputSlot::clear() noexcept
   bounce_.endCall();
 }
 
+void OutputSlot::trim() noexcept
+{
+  strings_ = decltype(strings_)();
+  staging_.trim();
+  bounce_.trim();
+}
+
 }  // namespace triton_pipeline::detail

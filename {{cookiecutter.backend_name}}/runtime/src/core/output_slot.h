@@ -22,6 +22,7 @@ class OutputSlot {
   void deliver();
 
   void clear() noexcept;
+  void trim() noexcept;
 
  private:
   std::size_t checkedSize(const Shape& shape) const;

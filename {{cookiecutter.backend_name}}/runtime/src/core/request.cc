@@ -83,6 +83,17 @@ void failFrom(Frame& frame, std::exception_ptr error) noexcept
   frame.fail(std::move(error));
 }
 
+std::exception_ptr unsliced(const std::exception& error) noexcept
+{
+  return attempt([&] {
+    if (dynamic_cast<const Fatal*>(&error) != nullptr) {
+      throw Fatal(error.what());
+    }
+    const auto* ours = dynamic_cast<const Error*>(&error);
+    raise(ours != nullptr ? ours->code() : ErrorCode::Internal, {error.what()});
+  });
+}
+
 struct DeferredBase::Hold {
   std::mutex mutex;
   Frame* frame = nullptr;  // null once finished
@@ -175,9 +186,28 @@ Frame& DeferredBase::frame() const
   raise({"this deferred request has ended, or its handle was moved"});
 }
 
-void DeferredBase::useDevice() const
+void DeferredBase::answerWith(const std::function<void(Frame&)>& work) noexcept
 {
-  frame().engine().device().makeCurrent();
+  if (!hold_) {
+    return;
+  }
+  std::unique_lock lock(hold_->mutex);
+  Frame* held = hold_->frame;
+  if (held == nullptr) {
+    return;
+  }
+  held->hold();  // another thread may finish the handle meanwhile
+  lock.unlock();
+  const std::exception_ptr error = attempt([&] {
+    const Engine::Answering answering(*held);
+    held->engine().device().makeCurrent();
+    work(*held);
+  });
+  if (error) {
+    held->fail(error);
+  }
+  finish();
+  held->release();
 }
 
 }  // namespace detail

@@ -100,7 +100,9 @@ std::string Port::describe() const
   return concat({type, " ", shape});
 }
 
-bool enlist(Registration& registration) noexcept
+bool enlistWithSameGlibcxxFlags(
+    Registration& registration,
+    const std::vector<std::string>* /*abi*/) noexcept
 {
   registration.next = std::exchange(newestRegistration, &registration);
   return true;

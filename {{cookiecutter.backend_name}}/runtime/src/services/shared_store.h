@@ -31,8 +31,8 @@ class SharedStore {
 
  private:
   struct Entry {
-    Entry(const void* type, std::string_view name, int scope)
-        : type(type), name(name), scope(scope)
+    Entry(const void* ofType, std::string_view named, int inScope)
+        : type(ofType), name(named), scope(inScope)
     {
     }
 

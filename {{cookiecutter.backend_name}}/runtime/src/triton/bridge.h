@@ -106,7 +106,12 @@ struct ParameterSetters {
   {
     const char* key = parameter.key().c_str();
     const Parameter::Kind kind = parameter.kind();
-    if (kind == Parameter::Kind::Integer) {
+    // Triton's integers are signed, so a larger one goes as text.
+    const std::string& digits = parameter.text();
+    const bool tooLarge =
+        digits.size() >= 19 && digits[0] != '-' &&
+        (digits.size() > 19 || digits > "9223372036854775807");
+    if (kind == Parameter::Kind::Integer && !tooLarge) {
       check(integer(owner, key, parameter.as<std::int64_t>()));
     } else if (kind == Parameter::Kind::Bool) {
       check(boolean(owner, key, parameter.as<bool>()));

@@ -63,9 +63,9 @@ class TritonExchange final : public Exchange {
 class ExchangePool {
  public:
   ExchangePool(
-      TRITONBACKEND_ModelInstance* instance, const Signature& signature,
-      const Serving& serving)
-      : instance(instance), signature(signature), serving(serving)
+      TRITONBACKEND_ModelInstance* owner, const Signature& tensors,
+      const Serving& kind)
+      : instance(owner), signature(tensors), serving(kind)
   {
   }
 
