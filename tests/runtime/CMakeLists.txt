@@ -13,6 +13,11 @@ set(RUNTIME "${CMAKE_CURRENT_SOURCE_DIR}/../../{{cookiecutter.backend_name}}/run
 cmake_path(NORMAL_PATH RUNTIME)
 include("${RUNTIME}/runtime.cmake")
 
+# A user's warning flags reach the runtime too.
+foreach(part IN ITEMS core services adapter runner standalone)
+  target_compile_options(triton_pipeline_${part} PRIVATE -Wpedantic -Wshadow)
+endforeach()
+
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/out")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/out")
 

@@ -32,3 +32,14 @@ def test_only_entry_points_are_exported(mover):
 def test_an_undefined_symbol_fails_the_link(mover):
     with pytest.raises(AssertionError, match=r"undefined reference to .forgottenFunction"):
         building.backend("undefined", mover)
+
+
+def test_a_pipeline_with_another_string_abi_fails_the_link():
+    with pytest.raises(AssertionError, match=r"undefined reference to .*WithSameGlibcxxFlags"):
+        building.built("run_other_abi")
+
+
+@pytest.mark.parametrize(("library", "seen"), [("hiding", 0), ("exporting", 4)])
+def test_a_header_singleton_is_shared_with_a_library_only_if_exported(library, seen):
+    with serve({"model": Model(library)}) as served:
+        assert served.grpc.infer("model", {"INPUT0": [4]})["OUTPUT0"] == seen

@@ -1,5 +1,5 @@
 # Include this after project(). It gives the target triton_pipeline::headers, and
-#   triton_pipeline_add_backend(<name> PIPELINE <object library>)
+#   triton_pipeline_add_backend(<name> PIPELINE <object library> [EXPORT <C++ names>])
 #   triton_pipeline_add_test(<name> PIPELINE <object library> SOURCES <files>)
 # It reads TRITON_PIPELINE_CUDA and TRITON_BACKEND_UTILS, and downloads nothing.
 include_guard(GLOBAL)

@@ -14,7 +14,8 @@ target_link_libraries(triton_pipeline_headers INTERFACE Threads::Threads ${CMAKE
 # what a request passes through is worth the time to optimize.
 function(_triton_pipeline_library part optimization)
   get_property(root GLOBAL PROPERTY TRITON_PIPELINE_ROOT)
-  list(TRANSFORM ARGN PREPEND "${root}/src/")
+  string(REGEX REPLACE "([][*?])" "[\\1]" literal_root "${root}")
+  list(TRANSFORM ARGN PREPEND "${literal_root}/src/")
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   set(target triton_pipeline_${part})
   add_library(${target} OBJECT EXCLUDE_FROM_ALL ${sources})

@@ -7,7 +7,7 @@ endif()
 # Makes libtriton_<name>.so, run_pipeline, and model_repository/ in the build tree, and installs
 # the last two.
 function(triton_pipeline_add_backend name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" PIPELINE "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" PIPELINE EXPORT)
   if(NOT TARGET "${arg_PIPELINE}")
     message(FATAL_ERROR "Write: triton_pipeline_add_backend(${name} PIPELINE <object library>)")
   endif()
@@ -22,7 +22,7 @@ function(triton_pipeline_add_backend name)
   endif()
 
   add_library(triton_backend MODULE)
-  _triton_pipeline_link_backend(triton_backend ${arg_PIPELINE} ${cuda} ${mover})
+  _triton_pipeline_link_backend(triton_backend ${arg_PIPELINE} ${cuda} ${mover} ${arg_EXPORT})
   set_target_properties(triton_backend PROPERTIES OUTPUT_NAME triton_${name})
   set_property(TARGET triton_backend APPEND PROPERTY INSTALL_RPATH "$ORIGIN" "$ORIGIN/../../lib")
 

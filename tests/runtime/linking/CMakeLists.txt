@@ -1,0 +1,15 @@
+# Two that must fail to link.
+add_test_pipeline(undefined borrowed undefined.cc)
+add_test_pipeline(other_abi borrowed singleton.cc)
+target_compile_definitions(pipeline_other_abi PRIVATE _GLIBCXX_USE_CXX11_ABI=0)
+set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)
+
+add_library(field SHARED field.cc)
+add_library(singleton OBJECT singleton.cc)
+target_link_libraries(singleton PUBLIC triton_pipeline::headers field)
+target_link_libraries(pipeline_other_abi PUBLIC field)
+target_compile_options(singleton PRIVATE -O0)
+add_library(backend_hiding MODULE)
+_triton_pipeline_link_backend(backend_hiding singleton borrowed builtin)
+add_library(backend_exporting MODULE)
+_triton_pipeline_link_backend(backend_exporting singleton borrowed builtin Field)

@@ -1,0 +1,6 @@
+#include "field.h"
+
+int teslaInTheLibrary()
+{
+  return Field::get().tesla;
+}

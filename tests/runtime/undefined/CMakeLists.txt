@@ -1,5 +1,0 @@
-add_test_pipeline(undefined borrowed undefined.cc)
-set_target_properties(backend_undefined run_undefined PROPERTIES EXCLUDE_FROM_ALL ON)
-if(TARGET backend_undefined_nvidia)
-  set_target_properties(backend_undefined_nvidia PROPERTIES EXCLUDE_FROM_ALL ON)
-endif()
