@@ -34,9 +34,11 @@ def generate(cookiecutter, template_repository, tmp_path):
 
 
 def test_generates_builds_and_tests_in_a_path_with_spaces(generate, tmp_path):
-    project = tmp_path / "my projects" / "my-backend"
+    project = tmp_path / "my projects, [old]" / "my-backend"
     environment = {**os.environ, **compiler_cache(project)}
-    done = generate("--no-input", "-o", "my projects", "backend_name=my-backend", env=environment)
+    done = generate(
+        "--no-input", "-o", "my projects, [old]", "backend_name=my-backend", env=environment
+    )
     assert "pipeline.cc.o" in done.stdout
     assert "its C++ test passed" in done.stdout
     assert f"cd '{project}'" in done.stdout

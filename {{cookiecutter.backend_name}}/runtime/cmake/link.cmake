@@ -2,6 +2,12 @@
 include(CheckLinkerFlag)
 check_linker_flag(CXX "LINKER:--ignore-unresolved-symbol=main" TRITON_PIPELINE_STRICT_LINK)
 
+# For the host's linker only, not nvcc's. The option may hold a path with commas.
+function(_triton_pipeline_host_link_option target option)
+  string(REPLACE "," "$<COMMA>" option "${option}")
+  target_link_options(${target} PRIVATE "$<HOST_LINK:${option}>")
+endfunction()
+
 # Triton's functions come from the server, at load. Any other undefined symbol is the author's
 # mistake, and should fail the link instead.
 function(_triton_pipeline_forbid_undefined target)
@@ -24,7 +30,7 @@ function(_triton_pipeline_forbid_undefined target)
   endforeach()
   set(file "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.link-arguments")
   file(CONFIGURE OUTPUT "${file}" CONTENT "${arguments}")
-  target_link_options(${target} PRIVATE "$<HOST_LINK:@${file}>")
+  _triton_pipeline_host_link_option(${target} "@${file}")
 endfunction()
 
 # `cuda` is linked or borrowed. DT_RPATH, unlike DT_RUNPATH, also finds a library's own
@@ -50,9 +56,7 @@ function(_triton_pipeline_export_only target)
   set(file "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.exports")
   file(CONFIGURE OUTPUT "${file}" CONTENT "${script}")
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${file}")
-  # -Wl would split a path at its commas.
-  target_link_options(${target} PRIVATE
-    "$<HOST_LINK:SHELL:-Xlinker \"--version-script=${file}\">")
+  _triton_pipeline_host_link_option(${target} "SHELL:-Xlinker \"--version-script=${file}\"")
 endfunction()
 
 # `mover` is builtin or nvidia. Further arguments are C++ names to export.
