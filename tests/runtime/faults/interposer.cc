@@ -37,8 +37,11 @@ Board& board() noexcept
 bool allocationFails() noexcept
 {
   const Fault fault = board().fault;
-  const bool fails = (fault == Fault::Allocation && board().countdown-- == 0) ||
-                     (fault == Fault::Exhaustion && board().countdown-- <= 0);
+  if (fault != Fault::Allocation && fault != Fault::Exhaustion) {
+    return false;
+  }
+  const std::int64_t left = board().countdown--;
+  const bool fails = fault == Fault::Allocation ? left == 0 : left <= 0;
   board().fired += fails ? 1 : 0;
   return fails;
 }

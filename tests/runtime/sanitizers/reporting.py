@@ -14,6 +14,8 @@ EXIT_STATUS = 86  # no program of ours exits with it
 def options(reports):
     """Variables that make each sanitizer write its reports into this folder."""
     common = f"log_path={reports / 'report'}:exitcode={EXIT_STATUS}:allocator_may_return_null=1"
+    # GCC 12's guess at the size of a loaded library's thread-local block is now and then wild.
+    common += ":intercept_tls_get_addr=0"
     return {
         "ASAN_OPTIONS": f"{common}:detect_leaks=1:suppressions='{HERE / 'server_errors.txt'}'",
         "LSAN_OPTIONS": f"suppressions='{HERE / 'server_leaks.txt'}':print_suppressions=0",
