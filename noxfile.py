@@ -78,18 +78,16 @@ def tidy_flags(path: Path) -> list[str] | str:
 def tidy(session: nox.Session) -> None:
     """Run clang-tidy on our C++, or on the files given."""
     install(session, "lint")
-    # Configuring writes the wrappers that the fault interposer includes.
-    build = Path(session.create_tmp()).resolve()
-    session.run("cmake", "-S", "tests/runtime", "-B", str(build), external=True, silent=True)
+    stand_ins = Path(session.create_tmp())
     # Clang includes this in every .cu file, though a toolkit need not have cuRAND.
-    (build / "curand_mtgp32_kernel.h").touch()
+    (stand_ins / "curand_mtgp32_kernel.h").touch()
     program = [f"{session.bin}/clang-tidy", "--quiet", f"--config-file={TEMPLATE / '.clang-tidy'}"]
 
     def passes(path: Path) -> bool:
         if isinstance(flags := tidy_flags(path), str):
             session.warn(f"skipped {path}: {flags}")
             return True
-        command = [*program, str(path), "--", *flags, f"-I{build}/faults", f"-idirafter{build}"]
+        command = [*program, str(path), "--", *flags, f"-idirafter{stand_ins}"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         print(f"clang-tidy {path}" if done.returncode == 0 else done.stdout + done.stderr)
         return done.returncode == 0
