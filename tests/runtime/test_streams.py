@@ -243,9 +243,9 @@ def test_a_failed_warm_up_fails_the_load(responses):
     for _ in range(20):
         with pytest.raises(ServerError) as caught, serve(models):
             pass
-        _, crashed, stack = caught.value.log.partition("Signal (11) received")
-        assert "libtriton_streams" not in stack
-        if not crashed:
+        # A crash prints no stack if it comes before the server has set its handlers.
+        assert "libtriton_streams" not in caught.value.log.partition("Signal (11) received")[2]
+        if "exited with status 1" in str(caught.value) and "Signal (" not in caught.value.log:
             break
     assert "warmup sample 'zeros': cannot warm up" in caught.value.log
 

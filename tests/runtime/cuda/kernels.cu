@@ -31,6 +31,7 @@ void launchAffine(InputRows x, OutputRows y, cudaStream_t stream)
 
 void launchIllegalAccess(cudaStream_t stream)
 {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): a wild address is the point
   store<<<1, 1, 0, stream>>>(reinterpret_cast<int*>(sizeof(int)));
 }
 
