@@ -29,7 +29,7 @@ endfunction()
 
 _triton_pipeline_library(core -O2 core/*.cc)
 _triton_pipeline_library(services -O1 services/*.cc replay/*.cc)
-_triton_pipeline_library(adapter -O1 triton/*.cc)
+_triton_pipeline_library(adapter -O2 triton/*.cc)
 _triton_pipeline_library(runner -O0 runner/*.cc)
 _triton_pipeline_library(standalone -O0 standalone/*.cc)
 

@@ -82,7 +82,7 @@ class Engine {
   void runTogether(Exchanges exchanges) noexcept;
   void runAgainAlone(Exchanges exchanges) noexcept;
   template <typename Work>
-  std::exception_ptr compute(Work work) noexcept;
+  std::exception_ptr compute(Timing& timing, Work work) noexcept;
   void destroyPipeline() noexcept;
 
   LoadedModel& model_;

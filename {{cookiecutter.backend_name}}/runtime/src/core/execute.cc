@@ -128,14 +128,16 @@ Frame* Engine::open(Exchanges exchanges, bool repeatable) noexcept
 }
 
 template <typename Work>
-std::exception_ptr Engine::compute(Work work) noexcept
+std::exception_ptr Engine::compute(Timing& timing, Work work) noexcept
 {
-  if (execution_.timing.computeStart == 0) {
-    execution_.timing.computeStart = nowNs();
-  }
+  Timing& whole = execution_.timing;
+  timing = {whole.start, nowNs(), 0};
   std::exception_ptr error = attempt(work);
   current_.store(nullptr, std::memory_order_release);
-  execution_.timing.computeEnd = nowNs();
+  timing.computeEnd = whole.computeEnd = nowNs();
+  if (whole.computeStart == 0) {
+    whole.computeStart = timing.computeStart;
+  }
   return error;
 }
 
@@ -148,11 +150,13 @@ void Engine::runJoined(Exchanges exchanges) noexcept
   }
   std::exception_ptr error = attempt([&] { frame->collect(); });
   if (!error) {
-    error = compute([&] {
+    Timing timing;
+    error = compute(timing, [&] {
       current_.store(frame, std::memory_order_release);
       pipeline_->invoke(*frame);
       frame->settle();
     });
+    frame->setTiming(timing);
   }
   if (error) {
     frame->fail(error, true);
@@ -190,7 +194,8 @@ void Engine::runTogether(Exchanges exchanges) noexcept
     return;
   }
 
-  const std::exception_ptr error = compute([this] {
+  Timing timing;
+  const std::exception_ptr error = compute(timing, [this] {
     pipeline_->invokeBatch(together_);
     for (const Frame* frame : together_) {
       frame->settle();
@@ -199,6 +204,7 @@ void Engine::runTogether(Exchanges exchanges) noexcept
   inspect(error);
   std::size_t again = 0;
   for (Frame* frame : together_) {
+    frame->setTiming(timing);
     Exchange* exchange = &frame->exchanges().front();
     if (error && repeatable && !health_.dead() && !frame->failed() &&
         frame->withdraw()) {

@@ -54,7 +54,6 @@ void Frame::collect()
   for (InputSlot& input : inputs_) {
     input.finish(exchanges());
   }
-  timing_.computeStart = nowNs();
 }
 
 // Waiting would hold up the GPU work that a deferring pipeline left running.
@@ -233,7 +232,9 @@ bool Frame::readsFrom(const Memory& memory) const noexcept
 // Nobody else holds the frame now, so nothing from here on needs the mutex.
 void Frame::complete() noexcept
 {
-  timing_.computeEnd = nowNs();
+  if (deferred_) {
+    timing_.computeEnd = nowNs();
+  }
   if (!calls_.empty()) {
     quiesce();
   }

@@ -24,6 +24,7 @@ class Frame {
   // Before and after the pipeline is called.
   void collect();
   void settle() const;
+  void setTiming(const Timing& timing) noexcept { timing_ = timing; }
 
   // The engine holds an open frame, and so does a Deferred. The last one to let
   // go ends the requests and returns the frame to its pool.

@@ -39,10 +39,18 @@ Shape OutputBase::shapeWith(const std::int64_t* open) const
 Shape OutputBase::shapeHolding(std::size_t count) const
 {
   std::int64_t open = 1;
-  const std::size_t step = product(shapeWith(&open)).value_or(SIZE_MAX);
-  open = static_cast<std::int64_t>(count / step);
-  const Shape shape = shapeWith(&open);
-  if (product(shape) != count) {
+  Shape shape = shapeWith(&open);
+  const std::size_t step = product(shape).value_or(SIZE_MAX);
+  std::size_t held = step;
+  const Shape& dims = spec().dims;
+  for (std::size_t d = 0; d < dims.rank(); ++d) {
+    if (dims[d] == -1) {
+      shape[shape.rank() - dims.rank() + d] =
+          static_cast<std::int64_t>(count / step);
+      held = count / step * step;
+    }
+  }
+  if (held != count) {
     open = -1;
     raise(
         {"output \"", name(), "\": ", count, " elements do not fill shape ",

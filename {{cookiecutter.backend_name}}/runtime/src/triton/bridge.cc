@@ -14,23 +14,17 @@ void throwTritonError(TRITONSERVER_Error* error)
       {TRITONSERVER_ErrorMessage(error)});
 }
 
-bool succeeded(TRITONSERVER_Error* error) noexcept
+[[gnu::cold]] void logTritonError(
+    TRITONSERVER_Error* error, const char* doing) noexcept
 {
-  return ErrorHandle(error) == nullptr;
-}
-
-bool logged(TRITONSERVER_Error* error, const char* doing) noexcept
-{
-  if (error != nullptr) {
-    char line[512];
-    std::snprintf(
-        line, sizeof(line), "%s failed: %s", doing,
-        TRITONSERVER_ErrorMessage(error));
-    succeeded(TRITONSERVER_LogMessage(
-        static_cast<TRITONSERVER_LogLevel>(LogLevel::Error), "pipeline", 0,
-        line));
-  }
-  return succeeded(error);
+  const ErrorHandle owned(error);
+  char line[512];
+  std::snprintf(
+      line, sizeof(line), "%s failed: %s", doing,
+      TRITONSERVER_ErrorMessage(error));
+  succeeded(TRITONSERVER_LogMessage(
+      static_cast<TRITONSERVER_LogLevel>(LogLevel::Error), "pipeline", 0,
+      line));
 }
 
 TRITONSERVER_Error* toTriton(const std::exception_ptr& error) noexcept

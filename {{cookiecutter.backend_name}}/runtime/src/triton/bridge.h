@@ -15,8 +15,23 @@ namespace triton_pipeline::detail {
 // These take ownership of the error. succeeded() is for calls that may fail in
 // the normal course, logged() for those whose failure nobody can be told of.
 [[noreturn]] void throwTritonError(TRITONSERVER_Error* error);
-bool succeeded(TRITONSERVER_Error* error) noexcept;
-bool logged(TRITONSERVER_Error* error, const char* doing) noexcept;
+void logTritonError(TRITONSERVER_Error* error, const char* doing) noexcept;
+
+inline bool succeeded(TRITONSERVER_Error* error) noexcept
+{
+  if (error != nullptr) {
+    TRITONSERVER_ErrorDelete(error);
+  }
+  return error == nullptr;
+}
+
+inline bool logged(TRITONSERVER_Error* error, const char* doing) noexcept
+{
+  if (error != nullptr) {
+    logTritonError(error, doing);
+  }
+  return error == nullptr;
+}
 
 inline void check(TRITONSERVER_Error* error)
 {

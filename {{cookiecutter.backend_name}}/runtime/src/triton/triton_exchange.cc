@@ -255,7 +255,7 @@ void TritonExchange::sendFinal() noexcept
       return;
     }
   }
-  const ErrorHandle failure(toTriton(error));
+  const ErrorHandle failure(error ? toTriton(error) : nullptr);
   logged(
       TRITONBACKEND_ResponseSend(
           std::exchange(response_, nullptr),
