@@ -1,5 +1,6 @@
 """Requests a second, from perf_analyzer, with the contenders taking turns at one server."""
 
+import random
 import statistics
 import sys
 from collections.abc import Mapping, Sequence
@@ -91,13 +92,13 @@ def check_answers(server: Server, cases: Sequence[Case]) -> None:
 def measure_rates(
     server: Server, cases: Sequence[Case], rounds: int, seconds: float
 ) -> list[Rates]:
-    """Each round measures everything once, and a different peer goes first."""
+    """Each round measures everything once, shuffled, so that no peer always follows another."""
+    order = random.Random(0)
     taken: dict[Case, dict[str, list[float]]] = {c: {p: [] for p in c.peers} for c in cases}
     for number in range(rounds):
         print(f"Round {number + 1} of {rounds}", file=sys.stderr, flush=True)
         for case in cases:
-            first = number % len(case.peers)
-            for peer in case.peers[first:] + case.peers[:first]:
+            for peer in order.sample(case.peers, len(case.peers)):
                 load = _load(server, case, peer, seconds)
                 taken[case][peer].append(measure(load).requests_per_second)
     return [Rates(case, rates) for case, rates in taken.items()]

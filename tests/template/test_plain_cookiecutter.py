@@ -157,6 +157,7 @@ def test_a_failed_build_keeps_the_project_and_says_what_to_install(
     generate, tmp_path, missing, answer, advice
 ):
     environment = dict(os.environ)
+    environment.pop("TRITON_UTILS_PREFIX", None)
     if missing.isupper():
         environment[missing] = str(tmp_path / "nothing")
     else:
