@@ -50,6 +50,8 @@ class TritonPythonModel:
         if tensor.name() == "WORDS":
             loud = np.array([word.upper() for word in values], object)
             return pb.InferenceResponse([pb.Tensor("LOUD", loud)])
+        if values.tolist() == [0]:
+            return pb.InferenceResponse([])
         if (values < 0).any():
             return pb.InferenceResponse(error=pb.TritonError("below 0", pb.TritonError.INVALID_ARG))
         return pb.InferenceResponse([pb.Tensor("Y", values + 1)])
@@ -312,6 +314,11 @@ def test_infer_takes_one_response_from_a_streaming_callee(served):
         call(served, "spell", 5, 6)
     with refused("sent no response"):
         call(served, "spell")
+
+
+def test_a_response_with_no_outputs_is_a_result(served):
+    with refused('there is no tensor "Y" here'):
+        call(served, "python", 0)
 
 
 def test_models_load_and_unload_and_a_result_outlives_its_callee(served):

@@ -209,6 +209,18 @@ def test_run_batch_streams_to_each_request_and_can_fail_one(wire):
     ]
 
 
+def test_statistics_count_requests_and_not_responses(served, wire):
+    served.load("tallied", MODELS["together"])
+    batch(wire, "tallied", [1, 2], [3, -1], [5, 6])
+    wait_for(lambda: served.statistics("tallied").execution_count, "the batch's statistics")
+    statistics = served.statistics("tallied")
+    assert [(each.batch_size, each.compute_infer.count) for each in statistics.batch_stats] == [
+        (3, 1)
+    ]
+    counts = statistics.inference_stats
+    assert (counts.success.count, counts.fail.count) == (2, 1)
+
+
 def test_a_batch_of_streams_that_throws_is_not_run_again(wire):
     events = batch(wire, "together", [1, -2], [3, -2], [5, -2])
     assert events == [[Event([x, 3]), failure("the whole batch")] for x in (1, 3, 5)]

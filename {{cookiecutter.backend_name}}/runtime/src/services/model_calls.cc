@@ -11,6 +11,9 @@ namespace {
 Result onlyResponse(detail::PendingCall& call)
 {
   std::optional<Result> first = call.next();
+  if (!first && call.hadEmptyEnding()) {
+    return {};
+  }
   if (!first || call.next()) {
     detail::raise(
         {"model \"", call.callee(), "\" sent ",

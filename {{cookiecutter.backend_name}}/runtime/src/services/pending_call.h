@@ -4,6 +4,7 @@
 
 #include <triton_pipeline/model.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <list>
@@ -23,6 +24,7 @@ class PendingCall {
   // For the host. The end and the release of the inputs come in either order.
   void onCancel(std::function<void()> cancelCallee);
   void deliver(Result result);
+  void noteEmptyEnding() noexcept { emptyEnding_ = true; }
   void fail(std::exception_ptr error) noexcept;
   void ended() noexcept;
   void released() noexcept;
@@ -30,6 +32,9 @@ class PendingCall {
   // Waits for a response. Before it says that there are no more, or throws, the
   // callee has let go of any borrowed input.
   std::optional<Result> next();
+
+  // Whether the last response was empty, which next() leaves out.
+  bool hadEmptyEnding() const noexcept { return emptyEnding_; }
 
   void cancel() noexcept;
 
@@ -51,6 +56,8 @@ class PendingCall {
   const bool borrows_;
   const std::chrono::microseconds timeout_;
   const Clock::time_point started_ = Clock::now();
+
+  std::atomic<bool> emptyEnding_ = false;
 
   std::mutex mutex_;
   std::condition_variable changed_;

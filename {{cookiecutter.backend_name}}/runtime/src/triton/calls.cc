@@ -115,7 +115,9 @@ void onResponse(
     const std::exception_ptr error = attempt([&] {
       Result result = resultOf(response);
       // Some streaming backends carry the final flag on an empty response.
-      if (!last || !result.tensors().empty() || !result.parameters().empty()) {
+      if (last && result.tensors().empty() && result.parameters().empty()) {
+        flight.call->noteEmptyEnding();
+      } else {
         flight.call->deliver(std::move(result));
       }
     });
