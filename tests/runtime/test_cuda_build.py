@@ -67,6 +67,18 @@ def test_the_default_architecture_needs_no_gpu_and_has_ptx():
     assert architectures_of(building.BUILD) == {"sm_75", "compute_75"}
 
 
+def test_the_nvcc_on_path_comes_before_cuda_home(tmp_path, monkeypatch):
+    for place in "path", "home/bin":
+        (tmp_path / place).mkdir(parents=True)
+        (tmp_path / place / "nvcc").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "path"), prepend=os.pathsep)
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("CUDACXX", raising=False)
+    project, _ = configured(tmp_path, device="cuda")
+    cache = (project / "build" / "CMakeCache.txt").read_text()
+    assert f"TRITON_PIPELINE_NVCC:FILEPATH={tmp_path}/path/nvcc" in cache
+
+
 def test_a_cpu_project_never_looks_for_cuda(tmp_path):
     project, done = configured(tmp_path)
     assert done.returncode == 0, done.stdout

@@ -47,6 +47,15 @@ def test_generates_builds_and_tests_in_a_path_with_spaces(generate, tmp_path):
     assert "build/" not in git(project, "status", "--porcelain")
 
 
+def test_generating_and_building_need_no_network(cookiecutter, template_repository, tmp_path):
+    offline = ["unshare", "--map-root-user", "--net"]
+    if not shutil.which("unshare") or run(*offline, "true", check=False).returncode:
+        pytest.skip("this machine does not allow a network namespace")
+    environment = {**os.environ, **compiler_cache(tmp_path / "my_backend")}
+    command = [*offline, cookiecutter, template_repository, "--no-input"]
+    assert "its C++ test passed" in run(*command, cwd=tmp_path, env=environment).stdout
+
+
 @pytest.mark.parametrize("source", ["relative path", "git URL", "zip"])
 def test_works_from(source, cookiecutter, generate, template_repository, tmp_path):
     if source == "zip":

@@ -1,7 +1,7 @@
 # Turns CUDA on without asking a GPU, so that a login node can build.
 if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
-  find_program(TRITON_PIPELINE_NVCC nvcc HINTS "${CUDAToolkit_ROOT}" ENV CUDA_HOME ENV CUDA_PATH
-               PATHS /usr/local/cuda PATH_SUFFIXES bin)
+  find_program(TRITON_PIPELINE_NVCC nvcc HINTS "${CUDAToolkit_ROOT}"
+               PATHS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES bin)
   if(NOT TRITON_PIPELINE_NVCC)
     message(FATAL_ERROR "nvcc was not found. Install the CUDA toolkit, then put nvcc on PATH "
                         "or pass -DCMAKE_CUDA_COMPILER=/path/to/nvcc.")
