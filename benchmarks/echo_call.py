@@ -1,9 +1,7 @@
 """One echo request that can be sent again and again, for what perf_analyzer cannot count."""
 
 import contextlib
-import uuid
 from collections.abc import Callable, Iterator
-from multiprocessing.shared_memory import SharedMemory
 from typing import Any
 
 import numpy as np
@@ -12,6 +10,8 @@ import tritonclient.grpc as triton
 from devtools.client import Client
 from devtools.server import Server
 from devtools.tensors import Array
+
+from .regions import system_region
 
 TRANSPORTS = ("grpc", "shm", "misaligned shm")
 
@@ -35,7 +35,7 @@ def echo_call(
             sent.set_data_from_numpy(values)
         else:
             offset = int(transport == "misaligned shm")
-            name, memory = stack.enter_context(_region(client, offset + 2 * size))
+            name, memory = stack.enter_context(system_region(client, offset + 2 * size))
             memory[offset : offset + size] = values.data.cast("B")
             sent.set_shared_memory(name, size, offset)
             wanted.set_shared_memory(name, size, offset + size)
@@ -53,17 +53,3 @@ def echo_call(
 def check_echo(model: str, sent: Array, answer: Array) -> None:
     if not np.array_equal(sent, answer):
         raise WrongAnswerError(f'"{model}": expected its input {sent}, got {answer}')
-
-
-@contextlib.contextmanager
-def _region(client: Any, size: int) -> Iterator[tuple[str, memoryview]]:
-    name = f"bench-{uuid.uuid4().hex}"
-    region = SharedMemory(name, create=True, size=size)
-    try:
-        assert region.buf is not None
-        client.register_system_shared_memory(name, f"/{name}", size)
-        yield name, region.buf
-        client.unregister_system_shared_memory(name)
-    finally:
-        region.unlink()
-        region.close()

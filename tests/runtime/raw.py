@@ -4,13 +4,12 @@ import contextlib
 import http.client
 import itertools
 import json
-import mmap
 import time
-import uuid
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
+
+from benchmarks.regions import system_region
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def infer_binary(served, model, tensors, padding=0, cuts=()):
 @dataclass(frozen=True)
 class Region:
     name: str
-    memory: mmap.mmap
+    memory: memoryview
 
     def tensor(self, name, offset, size, **described):
         where = {"region": self.name, "offset": offset, "byte_size": size}
@@ -72,19 +71,10 @@ class Region:
         return self.tensor(name, offset, array.nbytes, datatype=datatype, shape=array.shape)
 
     def get(self, dtype, count, offset):
-        return np.frombuffer(self.memory[offset : offset + count * np.dtype(dtype).itemsize], dtype)
+        return np.frombuffer(self.memory, dtype, count, offset).copy()
 
 
 @contextlib.contextmanager
 def shared_memory(served, size):
-    name = f"runtime-tests-{uuid.uuid4().hex}"
-    path = Path("/dev/shm", name)
-    try:
-        with path.open("w+b") as file:
-            file.truncate(size)
-            with mmap.mmap(file.fileno(), size) as memory:
-                served.grpc.triton.register_system_shared_memory(name, f"/{name}", size)
-                yield Region(name, memory)
-                served.grpc.triton.unregister_system_shared_memory(name)
-    finally:
-        path.unlink()
+    with system_region(served.grpc.triton, size) as (name, memory):
+        yield Region(name, memory)

@@ -8,6 +8,8 @@ import math
 import numpy as np
 from tritonclient.grpc import InferInput, InferRequestedOutput
 
+from benchmarks.regions import unregister_when_free
+
 REGION_BYTES = 2 << 20  # CUDA shares whole blocks of this size
 _ANY_DIRECTION = 4
 
@@ -68,7 +70,7 @@ def shared_region(client, cudart, device, name):
     region = Region(cudart, device, name)
     client.triton.register_cuda_shared_memory(name, region.handle(), device, REGION_BYTES)
     yield region
-    client.triton.unregister_cuda_shared_memory(name)
+    unregister_when_free(client.triton.unregister_cuda_shared_memory, name)
     region.free()
 
 
