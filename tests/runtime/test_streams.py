@@ -4,7 +4,9 @@ import contextlib
 from collections import defaultdict
 
 import pytest
+from tritonclient.utils import InferenceServerException
 
+from devtools.client import Client
 from devtools.server import ServerError
 from tests.runtime import building
 from tests.runtime.gates import Gate
@@ -262,13 +264,25 @@ def test_a_failed_warm_up_fails_the_load(responses):
     assert "warmup sample 'zeros': cannot warm up" in caught.value.log
 
 
+def stream_on_oldest(oldest, model, inputs, **parameters):
+    """Now and then that server leaves a finished stream open, with any backend."""
+    with Client(oldest.server.grpc_url, timeout=10) as client:
+        for _ in range(3):
+            try:
+                return client.stream(model, inputs, parameters=parameters)
+            except InferenceServerException as error:
+                if error.status() != "StatusCode.DEADLINE_EXCEEDED":
+                    raise
+    pytest.fail("the stream never ends")
+
+
 def test_streams_and_deferring_work_on_the_oldest_server(oldest):
     for count in (0, 1, 3):
         for model in ("spell", "later_stream"):
-            responses = oldest.grpc.stream(model, ints(*range(count)), parameters={"how": "stream"})
+            responses = stream_on_oldest(oldest, model, ints(*range(count)), how="stream")
             assert [response["Y"][0] for response in responses] == list(range(count))
     with refused("as asked"):
-        oldest.grpc.stream("spell", ints(1), parameters={"fail": 1})
+        stream_on_oldest(oldest, "spell", ints(1), fail=1)
     assert oldest.grpc.infer("later", ints(4))["Y"] == 4
 
 
