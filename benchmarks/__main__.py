@@ -26,8 +26,8 @@ from .throughput import LARGE, MB, SMALL, Case, Rates
 
 _FORMAT = 1
 _PARTS = ("targets", "sweep", "jets", "scaling", "instructions")
-# The targets turn on a few percent, which takes many more rounds to resolve.
-_TARGET_ROUNDS_FACTOR = 7
+# The targets turn on a few percent, which takes many short rounds to resolve.
+_TARGET_ROUNDS_FACTOR = 40
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,8 @@ class _Run:
             models.add_jet_models(self.repository, built / "libtriton_jets.so")
 
     def targets(self) -> tuple[Sequence[Any], str]:
-        results = self._rates([SMALL, LARGE], self.rounds * _TARGET_ROUNDS_FACTOR, self.seconds)
+        rounds = self.rounds * _TARGET_ROUNDS_FACTOR
+        results = self._rates([SMALL, LARGE], rounds, self.seconds / 2)
         return results, f"{report.rates_table(results)}\n{report.targets_table(results)}"
 
     def sweep(self) -> tuple[Sequence[Any], str]:
@@ -87,7 +88,10 @@ class _Run:
     "-o", "--output-dir", type=Path, default="build/bench", help="For builds and results."
 )
 @click.option(
-    "--rounds", type=click.IntRange(1), default=3, help="The targets get 7 times as many."
+    "--rounds",
+    type=click.IntRange(1),
+    default=5,
+    help=f"The targets get {_TARGET_ROUNDS_FACTOR} times as many, half as long.",
 )
 @click.option("--seconds", type=click.FloatRange(0.1), default=1.0, help="For each measurement.")
 @click.option("--no-build", is_flag=True, help="Use the last run's builds.")
