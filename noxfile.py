@@ -150,7 +150,7 @@ def configs(session: nox.Session) -> None:
 @nox.session
 def tooling(session: nox.Session) -> None:
     """Run a generated project's launch entries, slow editor tasks and workflow steps."""
-    install(session, "test-template", "lint")
+    install(session, "test", "lint")
     session.run("pytest", "tests/deploy", "-m", "slow", *session.posargs)
 
 
