@@ -3,6 +3,7 @@
 
 #include <triton_pipeline/parameters.h>
 
+#include <charconv>
 #include <memory>
 
 #include "core/failure.h"
@@ -122,18 +123,18 @@ struct ParameterSetters {
     const char* key = parameter.key().c_str();
     const Parameter::Kind kind = parameter.kind();
     // Triton's integers are signed, so a larger one goes as text.
-    const std::string& digits = parameter.text();
-    const bool tooLarge =
-        digits.size() >= 19 && digits[0] != '-' &&
-        (digits.size() > 19 || digits > "9223372036854775807");
-    if (kind == Parameter::Kind::Integer && !tooLarge) {
-      check(integer(owner, key, parameter.as<std::int64_t>()));
+    const std::string& value = parameter.text();
+    std::int64_t number = 0;
+    if (kind == Parameter::Kind::Integer &&
+        std::from_chars(value.data(), value.data() + value.size(), number).ec ==
+            std::errc()) {
+      check(integer(owner, key, number));
     } else if (kind == Parameter::Kind::Bool) {
       check(boolean(owner, key, parameter.as<bool>()));
     } else if (kind == Parameter::Kind::Double && real != nullptr) {
       check(real(owner, key, parameter.as<double>()));
     } else {
-      check(text(owner, key, parameter.text().c_str()));
+      check(text(owner, key, value.c_str()));
     }
   }
 };
