@@ -39,6 +39,18 @@ function(triton_pipeline_add_backend name)
     VERBATIM)
   add_dependencies(triton_models triton_backend)
 
+  # Where `dev` finds all this, whatever the generator and the output folders.
+  file(GENERATE OUTPUT "${CMAKE_BINARY_DIR}/triton_pipeline/${name}-$<CONFIG>.txt" CONTENT "format=1
+name=${name}
+config=$<CONFIG>
+source=${CMAKE_CURRENT_SOURCE_DIR}
+models=${models}
+repository=${CMAKE_CURRENT_BINARY_DIR}/model_repository
+library=$<TARGET_FILE:triton_backend>
+program=$<TARGET_FILE:run_pipeline>
+targets=triton_models run_pipeline
+")
+
   # CMake sets the library's RPATH as it installs it in lib/; it is copied from there.
   install(TARGETS triton_backend LIBRARY DESTINATION lib)
   install(TARGETS run_pipeline RUNTIME DESTINATION bin)
