@@ -59,10 +59,11 @@ def add_echo_models(repository: Path, work: Path) -> None:
                 config += "dynamic_batching {}\n"
             if peer == "ours":
                 config += _parameters({"pipeline": "BatchedEcho" if batched else "Echo"})
-            _add_model(repository / model_name(job, peer), config, code)
             if peer == "ours" and batched:
-                config += _parameters({"join_requests": "false"})
-                _add_model(repository / model_name(job, "unjoined"), config, code)
+                unjoined = config + _parameters({"join_requests": "false"})
+                _add_model(repository / model_name(job, "unjoined"), unjoined, code)
+                config += _parameters({"join_requests": "true"})
+            _add_model(repository / model_name(job, peer), config, code)
 
 
 def add_jet_models(repository: Path, library: Path) -> None:

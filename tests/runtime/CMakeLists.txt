@@ -44,10 +44,11 @@ foreach(source IN LISTS pipelines)
 endforeach()
 
 # Each holds its pipelines, and a main that drives them through tp::Runner.
-file(GLOB programs CONFIGURE_DEPENDS programs/*.cc)
+file(GLOB programs CONFIGURE_DEPENDS programs/*.cc "${PROJECT_BINARY_DIR}/generated/*.cc")
 foreach(source IN LISTS programs)
   cmake_path(GET source STEM name)
   add_executable(${name} "${source}")
+  target_include_directories(${name} PRIVATE programs)
   target_compile_options(${name} PRIVATE -O0 -UNDEBUG)
   _triton_pipeline_link_core(${name} triton_pipeline::headers borrowed)
   target_link_libraries(${name} PRIVATE triton_pipeline_runner)

@@ -87,3 +87,15 @@ def compiler_errors(source):
         check=False,
     )
     return done.stderr if done.returncode else ""
+
+
+def built_from(name, source):
+    """A program that drives its pipelines through tp::Runner, from generated source."""
+    configure()
+    path = BUILD / "generated" / f"{name}.cc"
+    with locked():
+        path.parent.mkdir(exist_ok=True)
+        if not path.exists() or path.read_text() != source:
+            path.write_text(source)
+    _cmake("-S", SOURCE, "-B", BUILD)
+    return built(name)

@@ -18,6 +18,7 @@ from tests.runtime.sanitizers import reporting
 NEWEST, OLDEST = "2.51", "2.33"
 VERSIONS = [NEWEST, "2.44", "2.39", OLDEST]
 DECOUPLED = "model_transaction_policy { decoupled: true }"
+OPT_IN = 'parameters { key: "join_requests" value { string_value: "true" } }\n'
 
 
 @dataclass(frozen=True)

@@ -22,9 +22,10 @@ def served(mover):
         yield served
 
 
-def batch_of(served, rows, pipeline, config="", **parameters):
+def batch_of(served, rows, pipeline, config="", join="true"):
     """Loads a model whose batcher waits until it has exactly this many rows."""
     waits = f"max_batch_size: {rows} dynamic_batching {{ max_queue_delay_microseconds: 50000000 }}"
+    parameters = {"join_requests": join} if join else {}
     served.load(name := next(NAMES), Model("batching", pipeline, f"{waits} {config}", parameters))
     return name
 
@@ -129,12 +130,44 @@ def test_ragged_requests_get_one_call_each(served):
     assert together(results) == [1, 1, 1, 1]
 
 
-@pytest.mark.parametrize("how", [{"config": RAGGED}, {"join_requests": "false"}])
+@pytest.mark.parametrize("how", [{"config": RAGGED}, {"join": "false"}, {"join": None}])
 def test_batched_requests_with_5_0_and_2_results(served, how):
     name = batch_of(served, 3, "keepPositive", **how)
     rows = [[1, 2, 3, 4, 5], [0, 0, 0, 0, 0], [0, 8, 0, 9, 0]]
     results = at_once(*(request(served, name, [row]) for row in rows))
     assert [each["POSITIVE"].tolist() for each in results] == [[[1, 2, 3, 4, 5]], [[]], [[8, 9]]]
+
+
+@pytest.mark.parametrize("join", [None, "true"])
+@pytest.mark.parametrize("rows", [[[7, 8], [0, 0]], [[7, 8], [0, 9]]], ids=["even", "uneven"])
+def test_one_clients_results_never_go_to_another(served, join, rows):
+    name = batch_of(served, 2, "keepPositive", join=join)
+    for _ in range(2):
+        results = at_once(*(request(served, name, [row]) for row in rows))
+        assert [each["POSITIVE"].tolist() for each in results] == [
+            [[value for value in row if value]] for row in rows
+        ]
+    (said,) = [line for line in served.server.log().splitlines() if f"{name}: requests" in line]
+    assert ("assigned from a flat range" if join else "join_requests") in said
+
+
+@pytest.mark.parametrize(("join", "rows"), [(None, 1), ("true", 2), ("false", 1)])
+def test_an_open_output_is_joined_only_on_request(served, join, rows):
+    name = batch_of(served, 2, "Joined", join=join)
+    assert together(at_once(*[request(served, name, [[1]])] * 2)) == [rows, rows]
+    assert (f"{name}: requests are not joined" in served.server.log()) == (join is None)
+
+
+@pytest.mark.parametrize(("join", "rows"), [(None, 2), ("true", 2), ("false", 1)])
+def test_settled_outputs_are_joined_unless_forbidden(served, join, rows):
+    name = batch_of(served, 2, "countRows", join=join)
+    assert together(at_once(*[request(served, name, [[1]])] * 2)) == [rows, rows]
+
+
+@pytest.mark.parametrize("config", ["", RAGGED], ids=["plain", "ragged"])
+def test_run_batch_is_told_why_different_lengths_never_come_together(served, config):
+    name = batch_of(served, 2, "AllAtOnce", config)
+    assert (f"{name}: Triton batches only requests" in served.server.log()) == (not config)
 
 
 def test_run_batch_sees_all_requests_and_can_fail_one(served):
@@ -162,7 +195,7 @@ def test_a_batched_scalar(served, reshape):
 def test_16_clients_on_two_instances_each_get_their_own_rows(served):
     config = """max_batch_size: 16 instance_group { count: 2 kind: KIND_CPU }
         dynamic_batching { max_queue_delay_microseconds: 2000 }"""
-    served.load("busy", Model("batching", "Joined", config))
+    served.load("busy", Model("batching", "Joined", config, {"join_requests": True}))
 
     def client(number):
         random = np.random.default_rng(number)

@@ -23,7 +23,7 @@ from tests.runtime.cuda.hardware import (
     rows,
 )
 from tests.runtime.cuda.regions import infer_through
-from tests.runtime.serving import Model, refused, wait_for
+from tests.runtime.serving import OPT_IN, Model, refused, wait_for
 
 pytestmark = needs_nvcc
 
@@ -57,7 +57,7 @@ def served(hardware, mover):
         "crowded": Model(
             "gpu",
             "DeviceToDevice",
-            BATCHED + "dynamic_batching {} instance_group { kind: KIND_GPU count: 2 }",
+            BATCHED + OPT_IN + "dynamic_batching {} instance_group { kind: KIND_GPU count: 2 }",
         ),
         **{f"{a}_{b}": chain(a, b) for a, b in itertools.product(STEPS, STEPS)},
     }

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from tests.runtime import building, raw
-from tests.runtime.serving import Model, serve, wait_for
+from tests.runtime.serving import OPT_IN, Model, serve, wait_for
 
 FACTS = "ALLOCATIONS_AND_ADDRESSES"
 PAIRS = "max_batch_size: 2 dynamic_batching { max_queue_delay_microseconds: 50000000 }"
 MODELS = {
     "echo": Model("heap", "echo<>"),
-    "pairs": Model("heap", "echo<tp::Batch>", PAIRS),
+    "pairs": Model("heap", "echo<tp::Batch>", PAIRS + OPT_IN),
     "each": Model("heap", "EchoEach", PAIRS),
     "streamed": Model("heap", "echo<>", "model_transaction_policy { decoupled: true }"),
     "allocating": Model("heap", "allocating"),
@@ -73,8 +73,8 @@ def echo_in(served, region, count, offset):
 
 def test_what_is_whole_and_aligned_is_not_copied(served):
     with raw.shared_memory(served, 4096) as region:
-        assert echo_in(served, region, 100, 4) == [True, True]
-        assert echo_in(served, region, 100, 2) == [False, False]
+        assert echo_in(served, region, 100, 16) == [True, True]
+        assert echo_in(served, region, 100, 4) == [False, False]
 
 
 def private_memory(served):

@@ -9,6 +9,14 @@ from tests.runtime.building import RUNTIME
 LIBRARY = "libtriton_my.backend.so"
 
 
+def make_repository(name, source, destination, library, mirror):
+    given = {"NAME": name, "SOURCE": source, "DESTINATION": destination}
+    given |= {"LIBRARY": library, "MIRROR": mirror}
+    options = [f"-D{key}={value}" for key, value in given.items()]
+    script = RUNTIME / "cmake/model_repository.cmake"
+    subprocess.run(["cmake", *options, "-P", script], check=True, capture_output=True)
+
+
 class Project:
     def __init__(self, folder):
         self.source, self.copy, self.library = folder / "source", folder / "copy", folder / LIBRARY
@@ -20,11 +28,7 @@ class Project:
         (self.source / path).write_text(text)
 
     def make(self, mirror=True):
-        given = {"NAME": "my.backend", "SOURCE": self.source, "DESTINATION": self.copy}
-        given |= {"LIBRARY": self.library, "MIRROR": mirror}
-        options = [f"-D{key}={value}" for key, value in given.items()]
-        script = RUNTIME / "cmake/model_repository.cmake"
-        subprocess.run(["cmake", *options, "-P", script], check=True, capture_output=True)
+        make_repository("my.backend", self.source, self.copy, self.library, mirror)
         return sorted(str(path.relative_to(self.copy)) for path in self.copy.rglob("*"))
 
 
@@ -46,6 +50,11 @@ def project(tmp_path):
 def test_the_library_goes_beside_each_model_that_uses_it(project, config, ours):
     project.add("m/config.pbtxt", config)
     assert project.make() == ["m", "m/1", "m/config.pbtxt", *[f"m/{LIBRARY}"] * ours]
+
+
+def test_any_config_of_a_model_counts(project):
+    project.add("m/configs/site.pbtxt", 'backend: "my.backend"')
+    assert f"m/{LIBRARY}" in project.make()
 
 
 def test_a_mirror_follows_the_source(project):

@@ -19,7 +19,7 @@ from tritonclient.grpc import InferInput
 from tests.runtime import building
 from tests.runtime.cuda.hardware import BATCHED, JOINED, STREAMED, affine, at_once, rows
 from tests.runtime.cuda.preloading import Preloaded
-from tests.runtime.serving import OLDEST, Model, refused, serve, wait_for
+from tests.runtime.serving import OLDEST, OPT_IN, Model, refused, serve, wait_for
 
 RAGGED = 'input { name: "X" data_type: TYPE_INT32 dims: [-1] allow_ragged_batch: true }\n'
 CONTROLS = ", ".join(
@@ -35,7 +35,8 @@ MODELS = {
         "moving", config=BATCHED + f"sequence_batching {{ control_input [{CONTROLS}] }}"
     ),
     "crowded": Model(
-        "moving", config=BATCHED + "dynamic_batching {} instance_group { count: 2 kind: KIND_CPU }"
+        "moving",
+        config=BATCHED + OPT_IN + "dynamic_batching {} instance_group { count: 2 kind: KIND_CPU }",
     ),
     "unbatched": Model("tensors", "findTracks"),
 }

@@ -129,6 +129,25 @@ def test_a_stream_gets_a_folder_for_each_response(transpose, tmp_path):
     assert np.load(tmp_path / "outputs/0/Y.npy").shape == (3, 2)
 
 
+def test_the_output_folder_holds_only_the_last_run_and_other_peoples_files(tmp_path):
+    def run(values, *more):
+        np.save(tmp_path / "X.npy", np.array(values, np.int32))
+        done = run_pipeline("streams", ".", "--pipeline=Spell", "--stream", *more, cwd=tmp_path)
+        files = (tmp_path / "outputs").rglob("[!.]*")
+        return sorted(str(path.relative_to(tmp_path / "outputs")) for path in files), done.stderr
+
+    run([1, 3, 5, 7])
+    (tmp_path / "outputs/3/mine.npy").touch()
+    files, said = run([2, 4])
+    assert files == ["0", "0/Y.npy", "1", "1/Y.npy", "3", "3/mine.npy", "timings.json"]
+    assert "also holds 3, not from this run" in said
+
+    record = {"format": 1, "files": ["../X.npy", str(tmp_path / "X.npy")]}
+    (tmp_path / "outputs/.saved.json").write_text(json.dumps(record))
+    run([2])
+    assert (tmp_path / "X.npy").exists()
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

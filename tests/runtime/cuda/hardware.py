@@ -12,12 +12,13 @@ import pytest
 from tests.runtime import building
 from tests.runtime.cuda.regions import Cudart, shared_region
 from tests.runtime.cuda.simulation import HERE, simulated_gpus
-from tests.runtime.serving import Model, serve
+from tests.runtime.serving import OPT_IN, Model, serve
 
 BOTH = ["simulated", pytest.param("real", marks=pytest.mark.gpu)]
 BATCHED = "max_batch_size: 6\n"
 # A batch leaves only when it is full, so a test decides what is joined.
 JOINED = "dynamic_batching { preferred_batch_size: [6] max_queue_delay_microseconds: 50000000 }\n"
+JOINED += OPT_IN
 STREAMED = "model_transaction_policy { decoupled: true }\n"
 needs_nvcc = pytest.mark.skipif(not building.NVCC, reason="nvcc is not installed")
 

@@ -6,7 +6,7 @@ import numpy as np
 import tritonclient.grpc
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
-from tests.runtime.serving import Model
+from tests.runtime.serving import OPT_IN, Model
 
 PATIENCE = 60
 REFUSAL = "the pipeline takes no negative numbers"
@@ -22,7 +22,7 @@ def model(library, pipeline, config="", instances=1, **parameters):
 
 def batching(rows, wait_microseconds):
     queueing = f"preferred_batch_size: {rows} max_queue_delay_microseconds: {wait_microseconds}"
-    return f"max_batch_size: {rows} dynamic_batching {{ {queueing} }}"
+    return f"max_batch_size: {rows} dynamic_batching {{ {queueing} }}\n{OPT_IN}"
 
 
 def tensor(values):

@@ -51,9 +51,15 @@ def array_meaning(data):
     return array.shape, native.dtype.str, native.tobytes()
 
 
+def json_meaning(data):
+    """A lone surrogate stands for a byte, and some of those add up to a character."""
+    text = json.dumps(json.loads(data.decode()), ensure_ascii=False)
+    return [json.loads(text.encode(errors="surrogateescape").decode(errors="surrogateescape"))]
+
+
 def meaning(parser, data):
     """What another implementation reads there; None where it refuses."""
-    read = {"json": lambda text: [json.loads(text.decode())], "npy": array_meaning, "bytes": bytes}
+    read = {"json": json_meaning, "npy": array_meaning, "bytes": bytes}
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

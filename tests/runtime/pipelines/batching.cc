@@ -79,6 +79,15 @@ void keepPositive(const Inputs& in, Found& out)
   out.positive.assign(kept);
 }
 
+struct Count {
+  tp::Output<std::int64_t, tp::Batch> together{"TOGETHER"};
+};
+
+void countRows(const Inputs& in, Count& out)
+{
+  out.together.assign(std::vector<std::size_t>(in.x.extent(0), in.x.extent(0)));
+}
+
 struct Points {
   tp::Input<float, tp::Batch, 3> x{"X"};
 };
@@ -99,4 +108,5 @@ void sumRows(const Points& in, Norms& out)
 TRITON_PIPELINE(Joined)
 TRITON_PIPELINE(AllAtOnce)
 TRITON_PIPELINE_FUNCTION(keepPositive)
+TRITON_PIPELINE_FUNCTION(countRows)
 TRITON_PIPELINE_FUNCTION(sumRows)

@@ -122,7 +122,7 @@ int main(int count, char** /*words*/)
     TP_CHECK(failsWith("parameter \"factor\"", [] { tp::Runner unready; }));
     {
       tp::RunnerOptions options;
-      options.parameters = {{"factor", 0.5}};
+      options.parameters = {{"factor", 0.5}, {"join_requests", true}};
       tp::Runner runner(options);
       testOneRequest(runner);
       testMistakes(runner);

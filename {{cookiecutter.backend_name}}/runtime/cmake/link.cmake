@@ -63,6 +63,8 @@ endfunction()
 function(_triton_pipeline_link_backend target pipeline cuda mover)
   _triton_pipeline_link_core(${target} ${pipeline} ${cuda})
   target_link_libraries(${target} PRIVATE triton_pipeline_adapter triton_pipeline_${mover}_mover)
+  # By this a loaded library knows that its file has been rebuilt.
+  target_link_options(${target} PRIVATE "LINKER:--build-id")
   _triton_pipeline_export_only(${target} ${ARGN})
   _triton_pipeline_forbid_undefined(${target})
 endfunction()

@@ -69,18 +69,37 @@ function(copy_folder from to)
   endforeach()
 endfunction()
 
-# Triton also takes the backend from a folder named <model>.<backend>.
+# Any of a model's configs counts. Triton also takes the backend from a folder named
+# <model>.<backend>.
 function(uses_backend result model)
-  set(config "")
-  if(EXISTS "${SOURCE}/${model}/config.pbtxt")
-    file(READ "${SOURCE}/${model}/config.pbtxt" config)
-  endif()
+  list_entries(configs "${SOURCE}/${model}/configs")
+  list(FILTER configs INCLUDE REGEX "\\.pbtxt$")
+  list(TRANSFORM configs PREPEND configs/)
   string(REPLACE "." "\\." name "${NAME}")
-  if("\n${config}" MATCHES "\n([^#\n]*[ \t;,}])?backend[ \t\r\n]*:[ \t\r\n]*[\"']${name}[\"']"
-     OR model MATCHES "\\.${name}$")
-    set(${result} ON PARENT_SCOPE)
+  set(${result} OFF PARENT_SCOPE)
+  foreach(file IN LISTS configs ITEMS config.pbtxt)
+    set(config "")
+    if(EXISTS "${SOURCE}/${model}/${file}")
+      file(READ "${SOURCE}/${model}/${file}" config)
+    endif()
+    if("\n${config}" MATCHES "\n([^#\n]*[ \t;,}])?backend[ \t\r\n]*:[ \t\r\n]*[\"']${name}[\"']"
+       OR model MATCHES "\\.${name}$")
+      set(${result} ON PARENT_SCOPE)
+    endif()
+  endforeach()
+endfunction()
+
+# Every model gets a hard link to one file, which the loader opens once, so that they share the
+# backend's statics. Unlike a symbolic link, it leaves each model's folder whole by itself.
+function(place_library to)
+  get_property(first GLOBAL PROPERTY FIRST_LIBRARY)
+  if(first)
+    file(CREATE_LINK "${first}" "${to}.new" COPY_ON_ERROR)
+    file(RENAME "${to}.new" "${to}")
+    file(REMOVE "${to}.new")  # renaming does nothing where the two were one file already
   else()
-    set(${result} OFF PARENT_SCOPE)
+    replace_file("${LIBRARY}" "${to}")
+    set_property(GLOBAL PROPERTY FIRST_LIBRARY "${to}")
   endif()
 endfunction()
 
@@ -102,7 +121,7 @@ function(copy_model model)
     make_folder("${DESTINATION}/${model}/1")
   endif()
   if(ours)
-    replace_file("${LIBRARY}" "${DESTINATION}/${model}/${library_name}")
+    place_library("${DESTINATION}/${model}/${library_name}")
   endif()
 endfunction()
 
@@ -113,4 +132,5 @@ if(EXISTS "${DESTINATION}")
     message(FATAL_ERROR "Build and install outside the source folder, as in: cmake -S . -B build")
   endif()
 endif()
+set_property(GLOBAL PROPERTY FIRST_LIBRARY "")
 copy_folder("${SOURCE}" "${DESTINATION}")

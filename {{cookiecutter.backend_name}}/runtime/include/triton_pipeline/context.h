@@ -17,8 +17,9 @@ struct CUstream_st;
 
 namespace triton_pipeline {
 
-// Who shares an object: all instances of the model, or those on one GPU.
-enum class Scope { Model, Device };
+// Who shares an object: all instances of the model, those of them on one GPU,
+// or all instances of every model that this library serves.
+enum class Scope { Model, Device, Process };
 
 // Usable from the pipeline's constructor to its destructor, in any thread.
 class Context : public detail::ParameterReader<Context> {

@@ -106,7 +106,8 @@ class BasicOutput : public OutputBase {
     const ViewType view = viewOf(shapeFor(range), false);
     if constexpr (OnDevice) {
       const value_type* from = std::data(range);
-      copyToDevice(view.data(), from, view.size() * sizeof(T), deviceOf(range));
+      copyToDevice(
+          view.data(), from, std::size(range) * sizeof(T), deviceOf(range));
     } else {
       if (deviceOf(range) != kHost) {
         throwNotOnHost();

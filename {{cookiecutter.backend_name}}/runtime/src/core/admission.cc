@@ -49,13 +49,17 @@ void checkSize(InputData& input, const Port& port)
   }
 }
 
+// In any order; but the last of a repeated key counts, so there order matters.
 bool sameParameters(const Parameters& first, const Parameters& second)
 {
-  return first.size() == second.size() &&
-         std::all_of(first.begin(), first.end(), [&](const Parameter& each) {
-           const Parameter* other = findIn(second, each.key());
-           return other != nullptr && *other == each;
-         });
+  const auto readsAlike = [&](const Parameter& each) {
+    const Parameter* a = findIn(first, each.key());
+    const Parameter* b = findIn(second, each.key());
+    return a != nullptr && b != nullptr && *a == *b;
+  };
+  return std::is_permutation(
+             first.begin(), first.end(), second.begin(), second.end()) &&
+         std::all_of(first.begin(), first.end(), readsAlike);
 }
 
 }  // namespace

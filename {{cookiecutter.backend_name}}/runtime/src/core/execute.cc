@@ -94,8 +94,7 @@ void Engine::end(Exchange& exchange, const Timing& timing) noexcept
 std::size_t Engine::moveJoinableToFront(Exchanges exchanges) const noexcept
 {
   Exchange** end = exchanges.begin() + 1;
-  if (signature().batched && settings().joinRequests && !defers_ &&
-      !model_.setup().ragged && isRepeatable(exchanges.front())) {
+  if (model_.joins() && !defers_ && isRepeatable(exchanges.front())) {
     for (Exchange** other = end; other != exchanges.end(); ++other) {
       if (isRepeatable(**other) && canJoin(exchanges.front(), **other)) {
         std::rotate(end++, other, other + 1);
@@ -160,10 +159,11 @@ void Engine::runJoined(Exchanges exchanges) noexcept
   }
   if (error) {
     frame->fail(error, true);
-    if (joined && !health_.dead() && frame->withdraw()) {
-      runAgainAlone(exchanges);
-      return;
-    }
+  }
+  if ((error || frame->mustSplit()) && joined && !health_.dead() &&
+      frame->withdraw()) {
+    runAgainAlone(exchanges);
+    return;
   }
   frame->release();
 }

@@ -36,6 +36,7 @@ void Frame::open(Exchanges exchanges, bool repeatable, std::uint64_t start)
   }
   inPlace_ = !repeatable && !exchanges.front().streaming;
   usedSinceTrim_ = true;
+  mustSplit_ = false;
   timing_ = {start, start, start};
   holders_.store(1, std::memory_order_relaxed);
   deferred_.store(false, std::memory_order_relaxed);
@@ -103,6 +104,19 @@ bool Frame::withdraw() noexcept
   return true;
 }
 
+bool Frame::splitIfJoined(const std::string& output) noexcept
+{
+  if (exchanges_.size() > 1) {
+    mustSplit_ = true;
+    engine_.model().stopJoining(
+        {"output \"", output,
+         "\" is assigned from a flat range, which does not say whose each "
+         "element is; call allocate with its extents, or assign a tp::View of "
+         "its rank"});
+  }
+  return mustSplit_;
+}
+
 void Frame::trimIfIdle() noexcept
 {
   if (std::exchange(usedSinceTrim_, false)) {
@@ -137,7 +151,7 @@ Memory Frame::allocate(std::size_t output, const Shape& shape, bool zeroed)
   if (outputs_[output].port().onDevice || deferred_) {
     engine_.device().makeCurrent();
   }
-  return outputs_[output].allocate(shape, zeroed);
+  return outputs_[output].allocate(shape, zeroed || mustSplit_);
 }
 
 void Frame::addResponseParameter(Parameter parameter)

@@ -35,6 +35,10 @@ class Frame {
   // Gives the exchanges back unanswered, unless a Deferred still holds them.
   bool withdraw() noexcept;
 
+  // Where requests are joined, drops this call's results and says so.
+  bool splitIfJoined(const std::string& output) noexcept;
+  bool mustSplit() const noexcept { return mustSplit_; }
+
   // For a frame in the pool.
   void trimIfIdle() noexcept;
 
@@ -80,6 +84,7 @@ class Frame {
   std::vector<Exchange*> exchanges_;
   std::size_t rows_ = 0;
   bool inPlace_ = false;
+  std::atomic<bool> mustSplit_{false};
   bool usedSinceTrim_ = false;
   Timing timing_;
   std::atomic<int> holders_{0};

@@ -6,6 +6,16 @@
 #include "core/types.h"
 
 namespace triton_pipeline::detail {
+namespace {
+
+// The strings of a BYTES tensor have no alignment to keep.
+bool isReadable(const Memory& memory, const Port& port, int device)
+{
+  return port.type == DataType::Bytes ? memory.place.device == device
+                                      : memory.usableOn(device);
+}
+
+}  // namespace
 
 void InputBase::throwAbsent() const
 {
@@ -37,7 +47,7 @@ bool InputSlot::start(Exchanges exchanges, std::size_t rows, const Mover& mover)
   member_->device_ = place.device;
   borrowed_ = exchanges.size() == 1 && first.pieces.size() == 1 &&
               first.size > 0 &&
-              first.pieces[0].usableAs(place.device, sizeOf(port_->type));
+              isReadable(first.pieces[0], *port_, place.device);
   if (borrowed_) {
     memory_ = first.pieces[0];
     member_->data_ = mover.borrow(exchanges.front(), *port_);

@@ -28,15 +28,15 @@ struct Memory {
     return {bytes() + offset, length, place};
   }
 
-  // Whether code on `device` can use it, as it is, for elements of this size.
-  // Kernels count on cudaMalloc's alignment, and a misaligned load is a sticky
-  // error, which a client must not be able to cause with an offset.
-  bool usableAs(int device, std::size_t elementSize) const noexcept
+  // Whether code on `device` can use it as it is. Pipelines read bytes as
+  // structs, and kernels count on cudaMalloc's alignment; a client must not be
+  // able to crash either with an offset.
+  bool usableOn(int device) const noexcept
   {
+    constexpr std::size_t kHostAlignment = 16;
     constexpr std::size_t kGpuAlignment = 256;
-    const std::size_t alignment = device == kHost ? elementSize : kGpuAlignment;
     return place.device == device &&
-           (alignment == 0 || (address() & (alignment - 1)) == 0);
+           address() % (device == kHost ? kHostAlignment : kGpuAlignment) == 0;
   }
 
   bool overlaps(const Memory& other) const noexcept

@@ -85,8 +85,7 @@ Memory OutputSlot::place(std::size_t size)
       std::rethrow_exception(exchange.error);
     }
     // A client may name one piece of shared memory as both input and output.
-    if (inResponse_ &&
-        inResponse_->usableAs(wanted.device, sizeOf(port_->type)) &&
+    if (inResponse_ && inResponse_->usableOn(wanted.device) &&
         !frame_->readsFrom(*inResponse_)) {
       return *inResponse_;
     }

@@ -39,24 +39,20 @@ Shape OutputBase::shapeWith(const std::int64_t* open) const
 Shape OutputBase::shapeHolding(std::size_t count) const
 {
   std::int64_t open = 1;
-  Shape shape = shapeWith(&open);
-  const std::size_t step = product(shape).value_or(SIZE_MAX);
-  std::size_t held = step;
-  const Shape& dims = spec().dims;
-  for (std::size_t d = 0; d < dims.rank(); ++d) {
-    if (dims[d] == -1) {
-      shape[shape.rank() - dims.rank() + d] =
-          static_cast<std::int64_t>(count / step);
-      held = count / step * step;
-    }
-  }
-  if (held != count) {
+  const std::size_t step = product(shapeWith(&open)).value_or(SIZE_MAX);
+  const bool infers = !product(spec().dims);
+  // A joined call cannot tell whose the elements are. It runs to its end, with
+  // room for them all, and its results are dropped.
+  const bool dropped = infers && frame().splitIfJoined(name());
+  const bool fills = infers ? count % step == 0 : count == step;
+  if (!fills && !dropped) {
     open = -1;
     raise(
         {"output \"", name(), "\": ", count, " elements do not fill shape ",
          shapeWith(&open)});
   }
-  return shape;
+  open = static_cast<std::int64_t>(count / step + (fills ? 0 : 1));
+  return shapeWith(&open);
 }
 
 Shape OutputBase::shapeLike(const Shape& source) const

@@ -1,6 +1,30 @@
 #include "core/text.h"
 
 namespace triton_pipeline::detail {
+namespace {
+
+std::string speltOut(std::string_view text, bool controlsToo)
+{
+  std::string out;
+  while (!text.empty()) {
+    const auto byte = static_cast<unsigned char>(text[0]);
+    const bool control = (byte < 0x20U && byte != '\t') || byte == 0x7FU;
+    const std::size_t length =
+        byte == 0 || (control && controlsToo) ? 0 : utf8Length(text);
+    if (length > 0) {
+      out += text.substr(0, length);
+    } else if (byte == '\n') {
+      out += "\\n";
+    } else {
+      const char* digits = "0123456789ABCDEF";
+      out += {'\\', 'x', digits[byte >> 4U], digits[byte & 0xFU]};
+    }
+    text.remove_prefix(length > 0 ? length : 1);
+  }
+  return out;
+}
+
+}  // namespace
 
 void Piece::appendTo(std::string& text) const
 {
@@ -67,6 +91,16 @@ std::size_t utf8Length(std::string_view text) noexcept
   const bool surrogate = point >= 0xD800U && point <= 0xDFFFU;
   return point >= kLeast[length] && point <= 0x10FFFFU && !surrogate ? length
                                                                      : 0;
+}
+
+std::string asUtf8(std::string_view text)
+{
+  return speltOut(text, false);
+}
+
+std::string asOneLine(std::string_view text)
+{
+  return speltOut(text, true);
 }
 
 void appendUtf8(std::uint32_t codePoint, std::string& text)

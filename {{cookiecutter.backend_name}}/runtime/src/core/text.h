@@ -57,6 +57,12 @@ void addToList(std::string& list, Pieces item);
 // The bytes in the valid UTF-8 character that starts `text`, or 0.
 std::size_t utf8Length(std::string_view text) noexcept;
 
+// Valid UTF-8 with no NUL: any other byte is spelt out, as in \xE9.
+std::string asUtf8(std::string_view text);
+
+// The same, with line breaks and other control characters spelt out too.
+std::string asOneLine(std::string_view text);
+
 void appendUtf8(std::uint32_t codePoint, std::string& text);
 
 }  // namespace triton_pipeline::detail

@@ -135,7 +135,14 @@ std::shared_ptr<const void> Context::share(
     const std::function<std::shared_ptr<const void>()>& make) const
 {
   constexpr int kWholeModel = kHost - 1;
-  auto object = engine_->model().shared().get(
+  // Never destroyed: a model may still be unloading as the process exits.
+  const auto ofProcess = []() -> detail::SharedStore& {
+    static auto* const lasting = new detail::SharedStore;
+    return *lasting;
+  };
+  detail::SharedStore& store =
+      scope == Scope::Process ? ofProcess() : engine_->model().shared();
+  auto object = store.get(
       type, name, scope == Scope::Device ? deviceId() : kWholeModel, [&] {
         useDevice();  // the caller may be a thread of the pipeline's own
         auto made = make();

@@ -8,20 +8,25 @@
 namespace triton_pipeline::detail {
 namespace {
 
+// A byte that is not UTF-8 travels as a lone surrogate, U+DC80 to U+DCFF, as in
+// Python's surrogateescape. So the file is text, and reads back exactly.
+constexpr std::uint32_t kStrayBytes = 0xDC00U;
+
 void dumpString(std::string_view text, std::string& out)
 {
   out += '"';
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    if (byte < 0x20U) {
-      out += byte < 0x10U ? "\\u000" : "\\u001";
-      out += "0123456789abcdef"[byte & 0xFU];
-      continue;
+  while (!text.empty()) {
+    const auto byte = static_cast<unsigned char>(text[0]);
+    const std::size_t length = byte < 0x20U ? 0 : utf8Length(text);
+    if (length == 0) {
+      out += byte < 0x20U ? "\\u00" : "\\udc";
+      const char* digits = "0123456789abcdef";
+      out += {digits[byte >> 4U], digits[byte & 0xFU]};
+    } else {
+      out += byte == '"' || byte == '\\' ? "\\" : "";
+      out += text.substr(0, length);
     }
-    if (letter == '"' || letter == '\\') {
-      out += '\\';
-    }
-    out += letter;
+    text.remove_prefix(length > 0 ? length : 1);
   }
   out += '"';
 }
@@ -116,7 +121,7 @@ class Json::Parser {
     std::string out;
     while (!take("\"")) {
       if (take("\\u")) {
-        appendUtf8(codePoint(), out);
+        appendEscaped(out);
       } else if (take("\\")) {
         const std::size_t which = kEscapes.find(nextLetter());
         if (which == std::string_view::npos) {
@@ -130,9 +135,18 @@ class Json::Parser {
     return out;
   }
 
-  std::uint32_t codePoint()
+  void appendEscaped(std::string& out)
   {
     const std::uint32_t first = fourHexDigits();
+    if ((first & ~0x7FU) == (kStrayBytes | 0x80U)) {
+      out += static_cast<char>(first - kStrayBytes);
+    } else {
+      appendUtf8(codePointFrom(first), out);
+    }
+  }
+
+  std::uint32_t codePointFrom(std::uint32_t first)
+  {
     if (first < 0xD800U || first > 0xDFFFU) {
       return first;
     }

@@ -1,24 +1,48 @@
 #include "services/loaded_model.h"
 
 #include "core/failure.h"
+#include "core/types.h"
 #include "replay/dumper.h"
 
 namespace triton_pipeline::detail {
+namespace {
+
+Labels labelsOf(const ModelSetup& setup)
+{
+  Labels labels{
+      {"model", setup.name}, {"version", std::to_string(setup.version)}};
+  if (!setup.space.empty()) {
+    labels.push_back({"namespace", setup.space});
+  }
+  return labels;
+}
+
+const Port* firstOpen(const std::vector<Port>& ports, Shape Port::* dims)
+{
+  for (const Port& port : ports) {
+    if (!product(port.*dims)) {
+      return &port;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
 
 LoadedModel::LoadedModel(Host& host, ModelSetup setup)
     : host_(host),
       setup_(std::move(setup)),
       read_(setup_.parameters.size()),
-      metrics_(
-          host,
-          {{"model", setup_.name}, {"version", std::to_string(setup_.version)}})
+      metrics_(host, labelsOf(setup_))
 {
   // Whoever made the setup has acted on these two.
   findParameter("pipeline");
   findParameter("allow_response_cache");
 
   Settings& s = settings_;
-  s.joinRequests = parameter("join_requests", s.joinRequests);
+  if (const Parameter* join = findParameter("join_requests")) {
+    s.joinRequests = join->as<bool>();
+  }
   s.exitOnFatal = parameter("exit_on_fatal", s.exitOnFatal);
   s.maxOutputBytes = parameter("max_output_bytes", s.maxOutputBytes);
   s.maxDeferredRequests =
@@ -29,6 +53,45 @@ LoadedModel::LoadedModel(Host& host, ModelSetup setup)
   const auto limit = parameter("dump_limit_bytes", std::uint64_t{1} << 30U);
   if (!dumps.empty()) {
     dumper_ = std::make_unique<Dumper>(*this, dumps, limit);
+  }
+  decideJoining();
+}
+
+void LoadedModel::decideJoining()
+{
+  const Signature& signature = setup_.signature;
+  if (signature.registration->takesBatches) {
+    const Port* open = firstOpen(signature.inputs, &Port::served);
+    if (open != nullptr && setup_.dynamicBatching && !setup_.ragged) {
+      log(LogLevel::Warning,
+          {"Triton batches only requests of one shape; for runBatch to get "
+           "different lengths together, add allow_ragged_batch: true to input "
+           "\"",
+           open->name, "\" in config.pbtxt"});
+    }
+    return;
+  }
+  joins_ = signature.batched && settings_.joinRequests.value_or(true);
+  const Port* open = firstOpen(signature.outputs, &Port::dims);
+  if (setup_.streams || setup_.sequences || setup_.ragged) {
+    stopJoining(
+        {"streams, sequences and ragged inputs never are; override runBatch to "
+         "get a batch at once"});
+  } else if (open != nullptr && !settings_.joinRequests) {
+    stopJoining(
+        {"output \"", open->name,
+         "\" has an open dim, so one client's rows could reach another. If the "
+         "pipeline treats each row on its own, opt in with: parameters { key: "
+         "\"join_requests\" value { string_value: \"true\" } }"});
+  }
+}
+
+void LoadedModel::stopJoining(Pieces why) noexcept
+{
+  if (joins_.exchange(false)) {
+    attempt([&] {
+      log(LogLevel::Info, {"requests are not joined: ", concat(why)});
+    });
   }
 }
 
@@ -61,7 +124,8 @@ void LoadedModel::reportUnreadParameters() noexcept
 void LoadedModel::log(LogLevel level, Pieces line) const noexcept
 {
   attempt([&] {
-    host_.log(level, concat({setup_.name, ": ", concat(line)}).c_str());
+    host_.log(
+        level, asOneLine(concat({setup_.name, ": ", concat(line)})).c_str());
   });
 }
 

@@ -19,18 +19,21 @@ struct ModelSetup {
   std::string name;
   std::int64_t version = 1;
   std::string directory;
+  std::string space;  // its namespace, where the server has them
   std::string configJson = "{}";
   Parameters parameters;
   Signature signature;
   std::size_t maxBatchSize = 0;
   bool ragged = false;
+  bool streams = false;
+  bool dynamicBatching = false;
   Pinning pinning;
   std::optional<SequencePolicy> sequences;
 };
 
 // The config parameters that the runtime reads itself.
 struct Settings {
-  bool joinRequests = true;
+  std::optional<bool> joinRequests;
   bool exitOnFatal = false;
   std::size_t maxOutputBytes = std::size_t{2} << 30U;
   std::size_t maxDeferredRequests = 1024;
@@ -57,13 +60,20 @@ class LoadedModel : public ParameterReader<LoadedModel> {
   // Once, warns of parameters that nothing has read: most are misspelt.
   void reportUnreadParameters() noexcept;
 
+  // Whether requests that Triton batched may share a call of runPipeline.
+  bool joins() const noexcept { return joins_.load(std::memory_order_relaxed); }
+  void stopJoining(Pieces why) noexcept;
+
   void log(LogLevel level, Pieces line) const noexcept;
 
  private:
+  void decideJoining();
+
   Host& host_;
   const ModelSetup setup_;
   mutable std::vector<std::atomic<bool>> read_;
   std::atomic<bool> reported_{false};
+  std::atomic<bool> joins_{false};
   Settings settings_;
   MetricStore metrics_;
   SharedStore shared_;

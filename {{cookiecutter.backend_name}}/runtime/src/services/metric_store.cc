@@ -24,7 +24,7 @@ void checkMetricName(const std::string& name, const char* role)
   }
 }
 
-void checkSeries(const SeriesSpec& spec)
+void checkSeries(const SeriesSpec& spec, const Labels& common)
 {
   checkMetricName(spec.name, "metric");
   // It would be one series with Triton's own, which deletes it at an unload.
@@ -33,8 +33,8 @@ void checkSeries(const SeriesSpec& spec)
   }
   for (const Label& label : spec.labels) {
     checkMetricName(label.name, "label");
-    if (label.name == "model" || label.name == "version" ||
-        label.name == "le") {
+    const auto same = [&](const Label& own) { return own.name == label.name; };
+    if (label.name == "le" || std::any_of(common.begin(), common.end(), same)) {
       raise({"label \"", label.name, "\" is set by the runtime; rename it"});
     }
   }
@@ -78,7 +78,7 @@ Series& MetricStore::series(
   if (found == series_.end()) {
     SeriesSpec spec{
         kind, std::string(name), std::string(help), labels, buckets};
-    checkSeries(spec);
+    checkSeries(spec, common_);
     spec.labels.insert(spec.labels.end(), common_.begin(), common_.end());
     found =
         series_.emplace(key, Entry{spec.kind, host_.makeSeries(spec)}).first;

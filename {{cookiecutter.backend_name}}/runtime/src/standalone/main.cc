@@ -9,8 +9,8 @@
 #include "core/signature.h"
 #include "core/text.h"
 #include "replay/files.h"
-#include "replay/npy.h"
 #include "standalone/job.h"
+#include "standalone/output_folder.h"
 
 namespace triton_pipeline::detail {
 
@@ -80,19 +80,19 @@ Json jsonNumber(double value)
   return {Json::Kind::Number, Parameter("", value).text()};
 }
 
-void saveOutputs(const Result& result, const std::string& folder)
+void saveOutputs(
+    const Result& result, const std::string& prefix, OutputFolder& folder)
 {
-  makeFolders(folder);
   for (const Tensor& output : result.tensors()) {
-    const std::string path = concat({folder, "/", npyFileName(output.name())});
-    writeNpy(output, path);
+    const std::string path =
+        folder.save(prefix + npyFileName(output.name()), output);
     std::puts(concat({path, "  ", output.type(), " ", output.shape()}).c_str());
   }
 }
 
 void reportTimings(
     double startUp, std::vector<double> runs, const Runner& runner,
-    const std::string& folder)
+    OutputFolder& folder)
 {
   Json each;
   for (const double seconds : runs) {
@@ -111,7 +111,7 @@ void reportTimings(
     stage.set("calls", jsonNumber(time.calls));
     stages.set(time.stage, std::move(stage));
     std::printf(
-        "  %s: %.3f ms in %.0f call(s)\n", time.stage.c_str(),
+        "  %s: %.3f ms in %.0f call(s)\n", asOneLine(time.stage).c_str(),
         time.seconds * 1e3, time.calls);
   }
   Json timings;
@@ -119,7 +119,7 @@ void reportTimings(
   timings.set("initialize_seconds", jsonNumber(startUp));
   timings.set("run_seconds", std::move(each));
   timings.set("stages", std::move(stages));
-  FileWriter(folder + "/timings.json").write(timings.dump() + "\n").close();
+  folder.save("timings.json", timings);
 }
 
 void runJob(const CommandLine& line)
@@ -144,13 +144,17 @@ void runJob(const CommandLine& line)
       }
     }));
   }
-  makeFolders(line.outputFolder);
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    saveOutputs(
-        results[i],
-        job.stream ? concat({line.outputFolder, "/", i}) : line.outputFolder);
+  OutputFolder folder(line.outputFolder);
+  const std::exception_ptr error = attempt([&] {
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      saveOutputs(results[i], job.stream ? concat({i, "/"}) : "", folder);
+    }
+    reportTimings(startUp, std::move(runs), *runner, folder);
+  });
+  folder.close();  // a full disk must not leave files that no record lists
+  if (error) {
+    std::rethrow_exception(error);
   }
-  reportTimings(startUp, std::move(runs), *runner, line.outputFolder);
 }
 
 }  // namespace

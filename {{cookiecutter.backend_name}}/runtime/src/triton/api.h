@@ -33,6 +33,8 @@ TRITONSERVER_Error* TRITONSERVER_MessageDelete(TRITONSERVER_Message*);
 TRITONSERVER_Error* TRITONBACKEND_BackendAttributeAddPreferredInstanceGroup(
     TRITONBACKEND_BackendAttribute*, TRITONSERVER_InstanceGroupKind,
     uint64_t count, const uint64_t* devices, uint64_t deviceCount);
+TRITONSERVER_Error* TRITONBACKEND_BackendArtifacts(
+    TRITONBACKEND_Backend*, TRITONBACKEND_ArtifactType*, const char**);
 TRITONSERVER_Error* TRITONBACKEND_BackendMemoryManager(
     TRITONBACKEND_Backend*, TRITONBACKEND_MemoryManager**);
 TRITONSERVER_Error* TRITONBACKEND_ModelBackend(

@@ -118,12 +118,13 @@ struct ParameterSetters {
   Setter<bool> boolean;
   Setter<double> real;  // null before 24.02, where a double goes as text
 
-  void set(Owner* owner, const Parameter& parameter) const
+  // `key` and `value` are the parameter's, as they are to be spelt.
+  void set(
+      Owner* owner, const char* key, const Parameter& parameter,
+      const std::string& value) const
   {
-    const char* key = parameter.key().c_str();
     const Parameter::Kind kind = parameter.kind();
     // Triton's integers are signed, so a larger one goes as text.
-    const std::string& value = parameter.text();
     std::int64_t number = 0;
     if (kind == Parameter::Kind::Integer &&
         std::from_chars(value.data(), value.data() + value.size(), number).ec ==

@@ -187,7 +187,14 @@ void setOptions(
       TRITONSERVER_InferenceRequestSetBoolParameter,
       TRITONSERVER_InferenceRequestSetDoubleParameter};
   for (const Parameter& parameter : options.parameters) {
-    setters.set(request, parameter);
+    const std::string& key = parameter.key();
+    if ((key + parameter.text()).find('\0') != std::string::npos) {
+      raise(
+          {"parameter \"", key,
+           "\" holds a NUL, where Triton would cut it; send it as a BYTES "
+           "tensor"});
+    }
+    setters.set(request, key.c_str(), parameter, parameter.text());
   }
   check(TRITONSERVER_InferenceRequestSetId(request, options.requestId.c_str()));
   check(TRITONSERVER_InferenceRequestSetPriority(request, options.priority));

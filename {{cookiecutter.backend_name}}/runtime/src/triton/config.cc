@@ -218,6 +218,8 @@ bool readConfig(
     setup.sequences = sequencePolicy(sequences, setup.maxBatchSize);
   }
   serving.stream = config["model_transaction_policy"]["decoupled"].isTrue();
+  setup.streams = serving.stream;
+  setup.dynamicBatching = config["dynamic_batching"].exists();
   serving.sequence = sequences.exists();
   serving.everyRequestEndsItsSequence =
       sequences["iterative_sequence"].isTrue();

@@ -13,6 +13,16 @@ TRITONSERVER_Error* deleteArgs(TRITONSERVER_MetricArgs* args)
   return TRITONSERVER_MetricArgsDelete(args);
 }
 
+// Triton writes a help text as it comes, so it needs Prometheus's escapes.
+std::string escapedHelp(std::string_view help)
+{
+  std::string escaped;
+  for (const char letter : asOneLine(help)) {
+    escaped.append(letter == '\\' ? 2 : 1, letter);
+  }
+  return escaped;
+}
+
 TRITONSERVER_MetricFamily* newFamily(const SeriesSpec& spec)
 {
   constexpr TRITONSERVER_MetricKind kKinds[] = {
@@ -21,7 +31,7 @@ TRITONSERVER_MetricFamily* newFamily(const SeriesSpec& spec)
   TRITONSERVER_MetricFamily* made = nullptr;
   check(TRITONSERVER_MetricFamilyNew(
       &made, kKinds[static_cast<int>(spec.kind)], spec.name.c_str(),
-      spec.help.c_str()));
+      escapedHelp(spec.help).c_str()));
   return made;
 }
 
@@ -34,7 +44,7 @@ TRITONSERVER_Metric* newMetric(
   for (std::size_t i = 0; i < owned.size(); ++i) {
     owned[i].reset(TRITONSERVER_ParameterNew(
         spec.labels[i].name.c_str(), TRITONSERVER_PARAMETER_STRING,
-        spec.labels[i].value.c_str()));
+        asUtf8(spec.labels[i].value).c_str()));
     labels[i] = owned[i].get();
     if (labels[i] == nullptr) {
       raise({"Triton could not make the label ", spec.labels[i].name});

@@ -1,6 +1,7 @@
 #include "triton/served_model.h"
 
 #include "triton/movers.h"
+#include "triton/process.h"
 
 namespace triton_pipeline::detail {
 namespace {
@@ -28,16 +29,28 @@ void storeConfig(TRITONBACKEND_Model* model, const std::string& text)
   check(TRITONBACKEND_ModelSetConfig(model, kConfigVersion, made));
 }
 
+template <typename Owner>
+std::string folderOf(
+    TRITONSERVER_Error* (*getter)(
+        Owner*, TRITONBACKEND_ArtifactType*, const char**),
+    Owner* owner)
+{
+  auto type = TRITONBACKEND_ARTIFACT_FILESYSTEM;
+  const char* folder = nullptr;
+  check(getter(owner, &type, &folder));
+  return folder;
+}
+
 ModelSetup setupOf(TRITONBACKEND_Model* model, Serving& serving)
 {
   ModelSetup setup;
   setup.name = get(TRITONBACKEND_ModelName, model);
   setup.version =
       static_cast<std::int64_t>(get(TRITONBACKEND_ModelVersion, model));
-  auto artifact = TRITONBACKEND_ARTIFACT_FILESYSTEM;
-  const char* directory = nullptr;
-  check(TRITONBACKEND_ModelRepository(model, &artifact, &directory));
-  setup.directory = directory;
+  setup.directory = folderOf(TRITONBACKEND_ModelRepository, model);
+  if (serverHasNamespaces()) {
+    setup.space = setup.directory.substr(0, setup.directory.rfind('/'));
+  }
 
   Json config = fetchConfig(model);
   const bool mayComplete = get(TRITONBACKEND_ModelAutoCompleteConfig, model);
@@ -65,6 +78,11 @@ ServedModel::ServedModel(TRITONBACKEND_Model* handle)
       host(get(TRITONBACKEND_ModelServer, handle)),
       loaded(host, setupOf(handle, serving))
 {
+  const std::string folder = folderOf(
+      TRITONBACKEND_BackendArtifacts, get(TRITONBACKEND_ModelBackend, handle));
+  for (const std::string& warning : libraryWarnings(folder)) {
+    loaded.log(LogLevel::Warning, {warning});
+  }
 }
 
 ServedInstance::ServedInstance(

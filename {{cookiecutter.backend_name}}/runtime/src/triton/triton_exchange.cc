@@ -203,7 +203,10 @@ void TritonExchange::addParameter(const Parameter& parameter)
       TRITONBACKEND_ResponseSetIntParameter,
       TRITONBACKEND_ResponseSetBoolParameter,
       TRITONBACKEND_ResponseSetDoubleParameter};
-  setters.set(response(), parameter);
+  // gRPC and JSON carry only UTF-8, and a client would lose the whole response.
+  setters.set(
+      response(), asUtf8(parameter.key()).c_str(), parameter,
+      asUtf8(parameter.text()));
 }
 
 void TritonExchange::send()
