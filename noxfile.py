@@ -1,10 +1,8 @@
-"""`nox` runs every check that CI runs. `nox --list` shows the slow ones too."""
+"""The checks that `scripts/test` runs. `scripts/test --list` shows the slow ones too."""
 
 from __future__ import annotations
 
 import os
-import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nox
@@ -53,49 +51,12 @@ def types(session: nox.Session) -> None:
     session.run("mypy")
 
 
-def tidy_flags(path: Path) -> list[str] | str:
-    """How to parse a file, or why it cannot be parsed on this machine."""
-    text = path.read_text(encoding="utf-8")
-    runtime = TEMPLATE / "runtime"
-    flags = ["-std=c++17", f"-I{runtime / 'include'}", f"-I{runtime / 'src'}"]
-    if "<triton/" in text:
-        if not (prefix := os.environ.get("TRITON_UTILS_PREFIX")):
-            return "TRITON_UTILS_PREFIX names no copy of NVIDIA's headers"
-        # They include RapidJSON, one of whose unused templates Clang refuses.
-        flags += ["-DTP_NVIDIA_HEADERS", f"-isystem{prefix}/include", "-fdelayed-template-parsing"]
-    if "cuda" in str(path) and "double" not in path.parts:
-        toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
-        if not (toolkit / "include/cuda_runtime_api.h").exists():
-            return f"there is no CUDA toolkit in {toolkit}; CUDA_HOME names another place"
-        flags.append(f"-isystem{toolkit}/include")
-        if path.suffix == ".cu":
-            flags += [f"--cuda-path={toolkit}", "--cuda-host-only", "-nocudalib", "-w"]
-    # At its default depth, the analyzer alone would use up half of CI's time.
-    return [*flags, "-Xclang", "-analyzer-config", "-Xclang", "mode=shallow,max-nodes=10000"]
-
-
 @nox.session
 def tidy(session: nox.Session) -> None:
     """Run clang-tidy on our C++, or on the files given."""
     install(session, "lint")
-    stand_ins = Path(session.create_tmp())
-    # Clang includes this in every .cu file, though a toolkit need not have cuRAND.
-    (stand_ins / "curand_mtgp32_kernel.h").touch()
-    program = [f"{session.bin}/clang-tidy", "--quiet", f"--config-file={TEMPLATE / '.clang-tidy'}"]
-
-    def passes(path: Path) -> bool:
-        if isinstance(flags := tidy_flags(path), str):
-            session.warn(f"skipped {path}: {flags}")
-            return True
-        command = [*program, str(path), "--", *flags, f"-idirafter{stand_ins}"]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        print(f"clang-tidy {path}" if done.returncode == 0 else done.stdout + done.stderr)
-        return done.returncode == 0
-
-    files = [Path(name) for name in session.posargs] or cpp_files(".cc", ".cu")
-    with ThreadPoolExecutor(CORES) as pool:
-        if failures := list(pool.map(passes, files)).count(False):
-            session.error(f"clang-tidy objects to {failures} of {len(files)} files")
+    files = session.posargs or map(str, cpp_files(".cc", ".cu"))
+    session.run("python", "scripts/tidy.py", *files, log=False)
 
 
 @nox.session

@@ -15,7 +15,7 @@ from tests.template.support import compiler_cache
 
 PREFIX = "/opt/backend"
 # A developer's machine is not ours to install packages on.
-MAY_INSTALL = bool(os.environ.get("CI")) and os.geteuid() == 0
+MAY_INSTALL = bool(os.environ.get("EXTRAS_INSTALLED")) and os.geteuid() == 0
 
 
 def instructions(dockerfile):

@@ -35,7 +35,11 @@ CHECKS = {
         [".pre-commit-config.yaml"],
         {"- id:": "- name:"},
     ),
-    "shellcheck": (["shellcheck"], ["deploy/*.sh"], {'"$missing"': "$missing"}),
+    "shellcheck": (
+        ["shellcheck"],
+        ["deploy/*.sh", ".ci/run", "scripts/demo", "scripts/test", "scripts/*.sh"],
+        {'"$missing"': "$missing"},
+    ),
 }
 
 

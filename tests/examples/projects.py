@@ -7,15 +7,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 from tests.template.support import ROOT, compiler_cache, run
-
-
-def require(found, what):
-    """CI installs everything, so there a gap is a failure."""
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
 
 
 def has_gpu():

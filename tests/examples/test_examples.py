@@ -9,7 +9,8 @@ from benchmarks import models
 from benchmarks.throughput import check_answers, jet_cases
 from devtools.server import Server
 from examples import generate
-from tests.examples.projects import Example, has_gpu, require
+from examples.jets import events
+from tests.examples.projects import Example, has_gpu
 from tests.runtime import building
 from tests.runtime.cuda.simulation import simulated_gpus
 from tests.template.support import ROOT
@@ -17,7 +18,10 @@ from tests.template.support import ROOT
 
 @pytest.fixture(scope="module")
 def jets(tmp_path_factory):
-    require(shutil.which("fastjet-config"), "FastJet (libfastjet-dev)")
+    if not shutil.which("fastjet-config"):
+        pytest.skip("FastJet (libfastjet-dev) is not installed")
+    if not any(events.FOLDER.glob(f"{events.DIJETS}*")):
+        pytest.skip("fastjet-examples, which has the Pythia events, is not installed")
     return Example.built("jets", tmp_path_factory.mktemp("examples"))
 
 

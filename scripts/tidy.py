@@ -1,0 +1,91 @@
+"""Runs clang-tidy on the files given, but skips those whose headers this machine lacks."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+TEMPLATE = Path(__file__).resolve().parents[1] / "{{cookiecutter.backend_name}}"
+TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+
+NO_UTILITIES = "TRITON_UTILS_PREFIX names no copy of NVIDIA's headers"
+NO_TOOLKIT = f"the CUDA toolkit is not installed in {TOOLKIT}; CUDA_HOME names another place"
+# By how a header's name starts. Any other header that is not found is a mistake.
+OPTIONAL_HEADERS = {
+    "fastjet/": "FastJet (libfastjet-dev) is not installed",
+    "nvtx3/": f"NVTX is not installed in {TOOLKIT}",
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    objections: str = ""
+    skipped_because: str = ""
+
+
+def check(path: Path, stand_ins: Path) -> Outcome:
+    if isinstance(flags := flags_for(path), str):
+        return Outcome(skipped_because=flags)
+    program = ["clang-tidy", "--quiet", f"--config-file={TEMPLATE / '.clang-tidy'}"]
+    command = [*program, str(path), "--", *flags, f"-idirafter{stand_ins}"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode == 0:
+        print(f"clang-tidy {path}", flush=True)
+        return Outcome()
+    for start, reason in OPTIONAL_HEADERS.items():
+        if re.search(f"error: '{start}[^']*' file not found", done.stdout):
+            return Outcome(skipped_because=reason)
+    return Outcome(f"{done.stdout}{done.stderr}clang-tidy objects to {path}")
+
+
+def flags_for(path: Path) -> list[str] | str:
+    """How to parse a file, or why it cannot be parsed on this machine."""
+    runtime = TEMPLATE / "runtime"
+    flags = ["-std=c++17", f"-I{runtime / 'include'}", f"-I{runtime / 'src'}"]
+    if "<triton/" in path.read_text(encoding="utf-8"):
+        if not (prefix := os.environ.get("TRITON_UTILS_PREFIX")):
+            return NO_UTILITIES
+        # They include RapidJSON, one of whose unused templates Clang refuses.
+        flags += ["-DTP_NVIDIA_HEADERS", f"-isystem{prefix}/include", "-fdelayed-template-parsing"]
+    if "cuda" in str(path) and "double" not in path.parts:
+        if not (TOOLKIT / "include/cuda_runtime_api.h").exists():
+            return NO_TOOLKIT
+        flags.append(f"-isystem{TOOLKIT}/include")
+        if path.suffix == ".cu":
+            flags += [f"--cuda-path={TOOLKIT}", "--cuda-host-only", "-nocudalib", "-w"]
+    # At its default depth, the analyzer alone would use up half of CI's time.
+    return [*flags, "-Xclang", "-analyzer-config", "-Xclang", "mode=shallow,max-nodes=10000"]
+
+
+def main(files: Sequence[Path]) -> int:
+    cores = len(os.sched_getaffinity(0))
+    failed = False
+    skipped = defaultdict(list)
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(cores) as pool:
+        # Clang includes this in every .cu file, though a toolkit need not have cuRAND.
+        Path(folder, "curand_mtgp32_kernel.h").touch()
+        outcomes = pool.map(lambda path: check(path, Path(folder)), files)
+        for path, outcome in zip(files, outcomes, strict=True):
+            if outcome.objections:
+                print(outcome.objections, flush=True)
+                failed = True
+            elif outcome.skipped_because:
+                skipped[outcome.skipped_because].append(path.name)
+    for reason, names in skipped.items():
+        print(f"skipped {len(names)} ({', '.join(names)}): {reason}")
+        if os.environ.get("EXTRAS_INSTALLED") and reason != NO_UTILITIES:
+            print("error: EXTRAS_INSTALLED is set, so those may not be skipped")
+            failed = True
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main([Path(name) for name in sys.argv[1:]]))

@@ -1,0 +1,39 @@
+"""How skips are reported, and which of them `.ci/run` does not allow."""
+
+import os
+from collections import Counter
+
+import pytest
+
+NOT_INSTALLED_BY_CI = ("julia",)
+
+
+def reason_of(report):
+    return report.longrepr[2].removeprefix("Skipped: ")
+
+
+def forbid_skipping_an_extra(report):
+    """A test that lacks a program skips with "NAME is not installed"."""
+    if os.environ.get("EXTRAS_INSTALLED") and report.skipped and not hasattr(report, "wasxfail"):
+        reason = reason_of(report)
+        if "is not installed" in reason and not reason.startswith(NOT_INSTALLED_BY_CI):
+            report.outcome = "failed"
+            report.longrepr = f"{reason}, though EXTRAS_INSTALLED is set; add it to .ci/run"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return forbid_skipping_an_extra((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return forbid_skipping_an_extra((yield))
+
+
+def pytest_terminal_summary(terminalreporter):
+    if reasons := Counter(map(reason_of, terminalreporter.stats.get("skipped", ()))):
+        terminalreporter.section("skipped, by reason (-rs lists each test)")
+        for reason, count in reasons.most_common():
+            terminalreporter.line(f"{count:5}  {reason}")
