@@ -2,8 +2,10 @@
 
 import json
 import math
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from tritonclient.grpc import model_config_pb2
@@ -31,7 +33,28 @@ class Plan:
     """What would still stop the load, and is the author's to decide."""
 
 
-_Step = tuple[Difference, str]
+_Step = tuple[list[Difference], str]
+
+
+class _Unlisted:
+    """The declared tensors that a config lacks, indexed so that finding a rename is no search."""
+
+    def __init__(self, tensors: Sequence[DeclaredTensor]) -> None:
+        self.left = dict(enumerate(tensors))
+        self._open_dims = {tuple(dim == -1 for dim in tensor.dims) for tensor in tensors}
+        self._by_form: dict[tuple[str, tuple[int, ...]], deque[int]] = defaultdict(deque)
+        for index, tensor in self.left.items():
+            self._by_form[tensor.data_type, tensor.dims].append(index)
+
+    def take_like(self, entry: Any, batched: bool) -> DeclaredTensor | None:
+        """The first that `entry` would agree with but for its name."""
+        queues = []
+        for is_open in self._open_dims:
+            pairs = zip(is_open, _effective_dims(entry), strict=False)
+            queue = self._by_form[_type_name(entry), tuple(-1 if o else dim for o, dim in pairs)]
+            if queue and _same_form(entry, self.left[queue[0]], batched):
+                queues.append(queue)
+        return self.left.pop(min(queues).popleft()) if queues else None
 
 
 def plan(config: ConfigFile, declaration: Declaration) -> Plan:
@@ -39,23 +62,17 @@ def plan(config: ConfigFile, declaration: Declaration) -> Plan:
     if config.unreadable_form:
         saved = f"the file is saved with {config.unreadable_form}; Triton reads only plain UTF-8"
         differences.append(Difference(saved))
-    text, message = config.text, config.message
-    # An edit moves all that follows it, so each is made on freshly parsed text.
-    while step := (
-        _batching(text, message, declaration)
-        or _tensors(text, message, "input", declaration.inputs)
-        or _tensors(text, message, "output", declaration.outputs)
-    ):
-        difference, text = step
-        before, message = message, parse(text, config.path)
-        assert message != before, f"no edit settles this: {difference.message}"
-        differences.append(difference)
-    return Plan(text, differences, _obstacles(message))
+    message, batched = config.message, declaration.batched
+    batching, text = _batching(config.text, message, declaration)
+    inputs, text = _tensors(text, "input", message.input, declaration.inputs, batched)
+    outputs, text = _tensors(text, "output", message.output, declaration.outputs, batched)
+    differences += [*batching, *inputs, *outputs]
+    return Plan(text, differences, _obstacles(parse(text, config.path)))
 
 
-def _batching(text: str, message: Any, declaration: Declaration) -> _Step | None:
+def _batching(text: str, message: Any, declaration: Declaration) -> _Step:
     if declaration.batched == (message.max_batch_size > 0):
-        return None
+        return [], text
     size = DEFAULT_MAX_BATCH_SIZE if declaration.batched else 0
     text = edit.set_field(text, (), "max_batch_size", str(size))
     if not declaration.batched:  # Triton refuses a preferred size above the maximum
@@ -66,37 +83,46 @@ def _batching(text: str, message: Any, declaration: Declaration) -> _Step | None
             text = edit.remove_field(text, oldest, "preferred_batch_size")
     uses = "uses" if declaration.batched else "does not use"
     said = f"C++ {uses} tp::Batch, the config says max_batch_size {message.max_batch_size}"
-    return Difference(said), text
+    return [Difference(said)], text
 
 
 def _tensors(
-    text: str, message: Any, kind: str, declared: Sequence[DeclaredTensor]
-) -> _Step | None:
-    entries, batched = getattr(message, kind), message.max_batch_size > 0
-    names = [entry.name for entry in entries]
-    by_name = {tensor.name: tensor for tensor in declared}
-    missing = [tensor for tensor in declared if tensor.name not in names]
+    text: str, kind: str, entries: Sequence[Any], declared: Sequence[DeclaredTensor], batched: bool
+) -> _Step:
+    by_name, listed = {tensor.name: tensor for tensor in declared}, {e.name for e in entries}
+    unlisted = _Unlisted([tensor for tensor in declared if tensor.name not in listed])
+    said, seen, edits, removed = [], set(), {}, set()
     for index, entry in enumerate(entries):
         subject = f'{kind} "{entry.name}"'
-        if entry.name in names[:index]:
-            return Difference(f"{subject} is listed twice"), edit.remove_entry(text, kind, index)
-        if (tensor := by_name.get(entry.name)) is None:
-            # Taken as a rename where it can be, which keeps the entry's place and settings.
-            if renamed := next((t for t in missing if _same_form(entry, t, batched)), None):
-                text = edit.set_field(text, [(kind, index)], "name", _quoted(renamed.name))
-                return Difference(f'{subject} is named "{renamed.name}" in C++'), text
-            said = f"{subject} is in the config but not in C++"
-            if len(entries) == 1 and missing:  # so that the list keeps its place in the file
-                continue
-            return Difference(said), edit.remove_entry(text, kind, index)
-        if not (_same_form(entry, tensor, batched) and _optional(entry) == tensor.optional):
-            said = f"{subject}: C++ declares {_declared(tensor)}, the config says {_given(entry)}"
-            return Difference(said), _corrected(text, [(kind, index)], entry, tensor, batched)
-    if missing:
-        said = f'{kind} "{missing[0].name}" {_declared(missing[0])} is in C++ but not in the config'
-        text = edit.add_entry(text, kind, _new_entry(missing[0], batched))
-        return Difference(said, stops_load=False), text
-    return None
+        # Taken as a rename where it can be, which keeps the entry's place and settings.
+        tensor = by_name.get(entry.name) or unlisted.take_like(entry, batched)
+        if tensor is None or tensor.name in seen:
+            fault = "is listed twice" if tensor else "is in the config but not in C++"
+            said.append(f"{subject} {fault}")
+            removed.add(index)
+            continue
+        seen.add(tensor.name)
+        if faults := _faults(kind, entry, tensor, batched):
+            said += faults
+            edits[index] = partial(_corrected, entry=entry, tensor=tensor, batched=batched)
+    differences, new = [Difference(message) for message in said], unlisted.left.values()
+    for tensor in new:
+        message = f'{kind} "{tensor.name}" {_declared(tensor)} is in C++ but not in the config'
+        differences.append(Difference(message, stops_load=False))
+    text = edit.edit_entries(text, kind, edits)
+    # Before the removals, so that a list which they would empty keeps its place in the file.
+    text = edit.add_entries(text, kind, [_new_entry(tensor, batched) for tensor in new])
+    return differences, edit.remove_entries(text, kind, removed)
+
+
+def _faults(kind: str, entry: Any, tensor: DeclaredTensor, batched: bool) -> list[str]:
+    faults = []
+    if entry.name != tensor.name:
+        faults.append(f'{kind} "{entry.name}" is named "{tensor.name}" in C++')
+    if not (_same_form(entry, tensor, batched) and _optional(entry) == tensor.optional):
+        forms = f"C++ declares {_declared(tensor)}, the config says {_given(entry)}"
+        faults.append(f'{kind} "{tensor.name}": {forms}')
+    return faults
 
 
 def _same_form(entry: Any, tensor: DeclaredTensor, batched: bool) -> bool:
@@ -112,23 +138,22 @@ def _dims_agree(entry: Any, tensor: DeclaredTensor, batched: bool) -> bool:
     )
 
 
-def _corrected(
-    text: str, at: edit.Location, entry: Any, tensor: DeclaredTensor, batched: bool
-) -> str:
+def _corrected(text: str, entry: Any, tensor: DeclaredTensor, batched: bool) -> str:
+    """`text` is the entry's alone."""
+    if entry.name != tensor.name:
+        text = edit.set_field(text, (), "name", _quoted(tensor.name))
     if _type_name(entry) != tensor.data_type:
-        text = edit.set_field(text, at, "data_type", tensor.data_type)
+        text = edit.set_field(text, (), "data_type", tensor.data_type)
     if not _dims_agree(entry, tensor, batched):
-        text = _with_dims(text, at, entry, tensor, batched)
+        text = _with_dims(text, entry, tensor, batched)
     if tensor.optional and not _optional(entry):
-        text = edit.set_field(text, at, "optional", "true")
+        text = edit.set_field(text, (), "optional", "true")
     elif _optional(entry) and not tensor.optional:
-        text = edit.remove_field(text, at, "optional")
+        text = edit.remove_field(text, (), "optional")
     return text
 
 
-def _with_dims(
-    text: str, at: edit.Location, entry: Any, tensor: DeclaredTensor, batched: bool
-) -> str:
+def _with_dims(text: str, entry: Any, tensor: DeclaredTensor, batched: bool) -> str:
     dims, sent = tensor.dims, tuple(entry.dims)
     all_fixed = bool(dims) and min(dims + sent) > 0
     if (
@@ -138,15 +163,15 @@ def _with_dims(
         and math.prod(dims) == math.prod(sent)
     ):
         # What clients send can stay as it is.
-        return edit.set_field(text, at, "reshape", f"{{ shape: {list(dims)} }}")
+        return edit.set_field(text, (), "reshape", f"{{ shape: {list(dims)} }}")
     if len(dims) == len(given := _effective_dims(entry)):  # keep what the config had fixed
         dims = tuple(old if new == -1 else new for new, old in zip(dims, given, strict=True))
-    text = edit.set_field(text, at, "dims", str(list(dims or [1])))
+    text = edit.set_field(text, (), "dims", str(list(dims or [1])))
     if len(dims) != 3:  # an image format needs three dims
-        text = edit.remove_field(text, at, "format")
+        text = edit.remove_field(text, (), "format")
     if batched and not dims:
-        return edit.set_field(text, at, "reshape", "{ shape: [] }")
-    return edit.remove_field(text, at, "reshape")
+        return edit.set_field(text, (), "reshape", "{ shape: [] }")
+    return edit.remove_field(text, (), "reshape")
 
 
 def _new_entry(tensor: DeclaredTensor, batched: bool) -> list[str]:
