@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,11 +18,6 @@ MAX_FILE_BYTES = 1024 * 1024
 # tritonclient ships no types for its messages.
 Message: TypeAlias = Any
 
-# UTF-32 first: its little-endian mark starts like UTF-16's.
-_BYTE_ORDER_MARKS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
 _STRING_OR_COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?)|#.*""")
 
 
@@ -71,14 +66,9 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _decode(data: bytes) -> str:
-    for marks, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(marks):
-            return data.decode(encoding, "replace")
-    # UTF-16 with no mark: a config starts in ASCII, so one of its first two bytes is zero.
-    if data[:2].count(0) == 1 and len(data) % 2 == 0:
-        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le", "replace")
+    encoding = json.detect_encoding(data)
     # Stray bytes do no harm in a comment. Elsewhere they are refused, once comments are gone.
-    return data.decode("utf-8-sig", "surrogateescape")
+    return data.decode(encoding, "surrogateescape" if "utf-8" in encoding else "replace")
 
 
 def _refuse_what_is_not_a_config(source: Source) -> None:
@@ -89,8 +79,8 @@ def _refuse_what_is_not_a_config(source: Source) -> None:
         )
     if re.search(stray := r"[\x00\udc80-\udcff]", source.text):
         raise source.refusal("bytes that are not UTF-8 text; save the config as UTF-8", stray)
-    if re.match(json := r'\s*\{\s*"', source.text):
-        raise source.refusal("syntax error: this is JSON; give the model's config.pbtxt", json)
+    if re.match(brace := r'\s*\{\s*"', source.text):
+        raise source.refusal("syntax error: this is JSON; give the model's config.pbtxt", brace)
 
 
 def _parse(source: Source) -> Message:

@@ -1,3 +1,4 @@
+import cProfile
 import re
 
 import pytest
@@ -109,6 +110,55 @@ def test_a_file_is_written_as_it_was_saved_if_triton_reads_that(
 def test_a_syntax_error_names_its_line():
     with pytest.raises(DevError, match=r"config.pbtxt, line 8: .*TYPE_FLOAT"):
         planned(CONFIG.replace("TYPE_FP32", "TYPE_FLOAT"))
+
+
+def test_a_number_too_large_for_a_data_type_names_its_line():
+    with pytest.raises(DevError, match=r"config.pbtxt, line 8: .*99999999999"):
+        planned(CONFIG.replace("TYPE_FP32", "99999999999"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le"])
+def test_wide_text_opens_even_with_a_cut_comment(encoding, tmp_path):
+    path = tmp_path / "config.pbtxt"
+    path.write_bytes(f"{CONFIG}# cut".encode(encoding)[:-1])
+    assert ConfigFile.read(path).message == parse(CONFIG, path)
+
+
+def tensors(count, prefix="T", data_type="TYPE_FP32"):
+    return [DeclaredTensor(f"{prefix}{n}", data_type, (-1, n + 1)) for n in range(count)]
+
+
+CHANGES = {
+    "added": lambda n: ([], tensors(n)),
+    "removed": lambda n: (tensors(n), []),
+    "half removed": lambda n: (tensors(n), tensors(n)[::2]),
+    "renamed": lambda n: (tensors(n), tensors(n, "U")[::-1]),
+    "retyped": lambda n: (tensors(n), tensors(n, "T", "TYPE_INT8")),
+    "replaced": lambda n: (tensors(n), tensors(n, "U", "TYPE_INT8")),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_the_work_is_linear_in_the_tensors(change):
+    def calls(count):
+        before, after = CHANGES[change](count)
+        text = planned('name: "m"', before).text
+        with cProfile.Profile() as profile:
+            result = planned(text, after)
+        assert result.differences
+        assert not planned(result.text, after).differences
+        return sum(entry.callcount for entry in profile.getstats())
+
+    assert calls(200) < 4.2 * calls(50)
+
+
+def test_many_changes_at_once_keep_the_layout():
+    one, two, three, four = tensors(4)
+    text = planned('name: "m"', [one, two, three, four], outputs=[]).text
+    wanted = [DeclaredTensor("R", "TYPE_FP32", (-1, 2), True), *tensors(2, "N", "TYPE_INT8")]
+    result = planned(text, wanted, outputs=[])
+    assert result.text == planned('name: "m"', wanted, outputs=[]).text
+    assert 'input "T1" is named "R" in C++' in [each.message for each in result.differences]
 
 
 def test_one_of_several_pipelines_must_be_named(tmp_path):

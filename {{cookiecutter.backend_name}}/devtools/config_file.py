@@ -1,5 +1,6 @@
 """A `config.pbtxt` on disk, read by protobuf and written back as its author saved it."""
 
+import json
 import re
 import shutil
 import tempfile
@@ -32,7 +33,7 @@ class ConfigFile:
             raise DevError(f"{path} is over 1 MiB; expected a model config")
         data = text_files.read_bytes(path)
         text = text_files.decode(data)
-        encoding = text_files.encoding_of(data)
+        encoding = json.detect_encoding(data)
         form = {"utf-8": None, "utf-8-sig": "a byte-order mark"}.get(encoding, encoding.upper())
         if "\r" in text and "\n" not in text:
             form = "CR line ends"
@@ -57,6 +58,9 @@ def parse(text: str, path: Path) -> Any:
     try:
         return text_format.Parse(text, model_config_pb2.ModelConfig())
     except text_format.ParseError as error:
-        line = error.GetLine() or text.rstrip().count("\n") + 1
-        cause = re.sub(r"^\d+:\d+ : ", "", str(error)).encode(errors="replace").decode()
-        raise DevError(f"{path}, line {line}: {cause[:300]}") from None
+        line, cause = error.GetLine(), re.sub(r"^\d+:\d+ : ", "", str(error))
+    except ValueError as error:  # a number too large for an enum, which comes with no position
+        at = text.find(str(error).split()[-1])
+        line, cause = text.count("\n", 0, at) + 1, str(error)
+    line = line or text.rstrip().count("\n") + 1
+    raise DevError(f"{path}, line {line}: {cause[:300].encode(errors='replace').decode()}")
