@@ -44,7 +44,9 @@ def test_numpy_files_and_inline_values(source, tmp_path):
     np.testing.assert_array_equal(got["HITS"], np.float32(ROWS), strict=True)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "utf-32-be"]
+)
 @pytest.mark.parametrize(
     "document",
     [
@@ -75,6 +77,13 @@ def test_json_forms(document, encoding, tmp_path):
         ('{"HITS": [], "CUT": 0.5}', "whole numbers"),
         ('{"HITS": [], "CUT": NaN}', "whole numbers"),
         ('{"HITS": {"shape": [2, 3], "data": [1]}}', "needs 6 values, got 1"),
+        ('{"HITS": {"shape": [0, 99999999999999999999], "data": []}}', r"the shape \[0,9"),
+        ("[" * 40 + "1" + "]" * 40, r"got the shape \[1,1,1,"),
+        ("[" * 70 + "1" + "]" * 70, 'input "HITS"'),
+        ('{"HITS": [{"b64": "?"}]}', "is not base64"),
+        ("[1, 2, 3]\n[4, 5, 6]", "line 2 starts a second JSON value"),
+        ("HITS=missing.h5", "no such file"),
+        ("HITS=.", "is a folder"),
         ('{"CUT": 1}', 'no value for "HITS"'),
         ("missing.npy", "no such file"),
     ],
@@ -92,6 +101,52 @@ def test_pickles_and_cut_files_are_refused(tmp_path):
     (tmp_path / "cut.npy").write_bytes((tmp_path / "cut.npy").read_bytes()[:-4])
     with pytest.raises(DevError, match="not a whole NumPy file"):
         gather_inputs(["cut.npy"], HITS)
+
+
+def test_a_long_inline_value_is_not_taken_for_a_path():
+    assert gather_inputs([f"HITS={ROWS * 100}"], HITS)["HITS"].shape == (200, 3)
+
+
+@pytest.mark.parametrize("source", [r'["a\ud83d"]', r'S=["a\ud83d"]', "half.npy"])
+def test_half_a_character_is_refused(source):
+    np.save("half.npy", np.array(["a\ud83d"]))
+    strings = signature(("S", "STRING", [-1]))
+    with pytest.raises(DevError, match=r"'.ud83d', which is half of a character; write both"):
+        gather_inputs([source], strings)
+    assert gather_inputs([r'["\ud83d\ude00"]'], strings)["S"].tolist() == ["😀"]
+
+
+def test_half_a_character_in_a_name_can_be_printed():
+    with pytest.raises(DevError) as caught:
+        gather_inputs([r'{"\ud83d": 1}'], HITS)
+    assert rb'no input "\ud83d"' in str(caught.value).encode()
+
+
+@pytest.mark.parametrize("shape", [(10**12, 2), (10**30, 2), (2**32, 2**32), (0, 10**30)])
+@pytest.mark.parametrize("datatype", ["FP32", "UINT8", "STRING"])
+def test_a_huge_shape_is_refused(shape, datatype):
+    with pytest.raises(DevError, match=r'input "X".* is too large.* give a smaller --shape'):
+        gather_inputs([], signature(("X", datatype, [-1, -1])), shapes={"X": shape})
+
+
+def test_a_seed_gives_the_values_of_one_draw():
+    """Saved answers stay comparable, although large inputs are drawn in parts."""
+    size, random = 2**21 + 3, np.random.default_rng(5)
+    model = signature(("N", "UINT8", [size]), ("X", "BF16", [size]), ("S", "STRING", [2]))
+    got = random_inputs(model, {}, seed=5)
+    assert (got["N"] == random.integers(0, 10, size)).all()
+    assert (got["X"] == random.random(size).astype(ml_dtypes.bfloat16)).all()
+    assert got["S"].tolist() == [b"text%d" % n for n in random.integers(0, 100, 2)]
+
+
+@pytest.mark.parametrize(("kind", "value"), [("bool", "True"), ("string", "\ud83d")])
+def test_a_dump_with_a_badly_edited_parameter_is_refused(kind, value, tmp_path):
+    np.save("x.npy", ROWS)
+    dump = {"format": 1, "model": "m", "inputs": {"HITS": "x.npy"}}
+    dump["request_parameters"] = [{"key": "k", "kind": kind, "value": value}]
+    (tmp_path / "request.json").write_text(json.dumps(dump))
+    with pytest.raises(DevError, match=r"request.json is not a request.*restore it"):
+        gather_inputs(["."], HITS)
 
 
 def test_large_integers_stay_exact():

@@ -1,6 +1,7 @@
 """Turns the INPUTS of a command line into the arrays of one request."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from . import json_inputs, npy_files, text_files
+from . import file_kinds, json_inputs, npy_files
 from .errors import DevError
 from .request_dump import read_dump
 from .tensors import Array, Signature, Tensor, convert, random_inputs
@@ -32,8 +33,10 @@ def gather_inputs(
                     raise DevError(f'"{name}" is given twice')
                 inputs[name] = convert(json_inputs.shaped(values), signature.input(name))
         except DevError as error:
-            label = source if os.path.lexists(source) else source[:60]
-            raise DevError(f"{label}: {error}") from None
+            names_a_file = os.path.lexists(source) or os.path.lexists(source.partition("=")[2])
+            label = source if names_a_file else source[:60]
+            message = f"{'standard input' if source == '-' else label}: {error}"
+            raise DevError(message.encode(errors="backslashreplace").decode()) from None
     for name, array in random_inputs(signature, shapes or {}, seed, like=inputs).items():
         if name not in inputs and (fill or not sources or name in (shapes or {})):
             inputs[name] = array
@@ -62,11 +65,9 @@ def _read(source: str, signature: Signature) -> dict[str, Any]:
 def _one_value(text: str, name: str, signature: Signature) -> Any:
     path = Path(text).expanduser() if text.startswith("~/") else Path(text)
     if os.path.lexists(path) and not path.is_dir():
-        data = text_files.read_bytes(path)
-        if not npy_files.is_numpy(data):
-            return json_inputs.parse(data)
-        loaded = npy_files.load(data, path)
-        if not isinstance(loaded, dict):
+        data = _file_bytes(path)
+        loaded = _parse(data, path)
+        if not (npy_files.is_numpy(data) and isinstance(loaded, dict)):
             return loaded
         if name not in loaded and len(loaded) != 1:
             raise DevError(f'expected one array or one named "{name}", got {", ".join(loaded)}')
@@ -75,37 +76,48 @@ def _one_value(text: str, name: str, signature: Signature) -> Any:
         raise DevError("no such file")
     if signature.inputs[name].datatype == "BYTES" and not text.startswith(("[", '"')):
         return os.fsencode(text)
+    if os.path.lexists(text) and not text.isdecimal():
+        raise DevError(f'is a folder; name a file in it, or leave out "{name}="')
+    if re.fullmatch(r"\.[A-Za-z]\w*", path.suffix):
+        raise DevError("no such file")
     return json_inputs.parse(os.fsencode(text))
 
 
 def _from_path(path: Path, signature: Signature) -> dict[str, Any]:
     if not path.is_dir():
-        return _from_bytes(text_files.read_bytes(path), signature, path)
+        return _from_bytes(_file_bytes(path), signature, path)
     if dump := read_dump(path):
         files = dump.files
     else:
         files = {unquote(file.stem): file for file in sorted(path.glob("[!.]*.npy"))}
     if not files:
-        raise DevError("the folder holds no <tensor name>.npy files")
+        raise DevError("the folder holds no <tensor name>.npy files; name one file in it instead")
     return {
-        name: _as_sent(
-            npy_files.load(text_files.read_bytes(file), file), signature.input(name), bool(dump)
-        )
+        name: _as_sent(_array_in_folder(file), signature.input(name), bool(dump))
         for name, file in files.items()
     }
 
 
-def _as_sent(values: Any, tensor: Tensor, dumped: bool) -> Any:
+def _array_in_folder(file: Path) -> Array:
+    try:
+        array = _parse(_file_bytes(file), file)
+    except DevError as error:
+        raise DevError(f"{file.name}: {error}") from None
+    if not isinstance(array, np.ndarray):
+        raise DevError(f"{file.name}: is JSON or an .npz; name the file itself, or use np.save")
+    return array
+
+
+def _as_sent(values: Array, tensor: Tensor, dumped: bool) -> Array:
     """A dump holds what the pipeline saw, after any reshape; a folder for `dev run` may too."""
-    if isinstance(values, np.ndarray) and (dumped or not tensor.accepts(values.shape)):
+    if dumped or not tensor.accepts(values.shape):
         return values.reshape(tensor.before_reshape(values.shape))
     return values
 
 
 def _from_bytes(data: bytes, signature: Signature, path: Path | None = None) -> dict[str, Any]:
-    is_numpy = npy_files.is_numpy(data)
-    content = npy_files.load(data, path) if is_numpy else json_inputs.parse(data)
-    if is_numpy and isinstance(content, dict):
+    content = _parse(data, path)
+    if npy_files.is_numpy(data) and isinstance(content, dict):
         # np.savez(file, array) calls its unnamed array arr_0.
         if list(content) != ["arr_0"] or "arr_0" in signature.inputs:
             return content
@@ -114,3 +126,24 @@ def _from_bytes(data: bytes, signature: Signature, path: Path | None = None) -> 
     if stem in signature.inputs and not isinstance(content, dict):
         return {stem: content}
     return json_inputs.by_name(content, signature)
+
+
+def _file_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            # Before reading it all, as a ROOT file may be larger than memory.
+            if refusal := file_kinds.by_start(file.peek(file_kinds.HEAD_BYTES)):
+                raise DevError(refusal)
+            return file.read()
+    except OSError as error:
+        raise DevError(f"cannot be read: {error.strerror}") from None
+
+
+def _parse(data: bytes, path: Path | None) -> Any:
+    """By what the bytes are, whatever the file is called."""
+    if npy_files.is_numpy(data):
+        return npy_files.load(data, path)
+    try:
+        return json_inputs.parse(data)
+    except DevError as error:
+        raise DevError(file_kinds.by_start(data) or file_kinds.by_content(data) or error) from None

@@ -1,6 +1,7 @@
 """Inputs written as JSON: by name, as a KServe v2 request, or as perf_analyzer's data."""
 
 import base64
+import binascii
 import json
 import math
 from typing import Any
@@ -21,10 +22,17 @@ def parse(data: bytes) -> Any:
         line = text.count("\n", 0, error.start) + 1
         raise DevError(f"line {line} is not UTF-8; save the file as UTF-8") from None
     except json.JSONDecodeError as error:
+        if error.msg == "Extra data" and text[error.pos] in "[{":
+            raise DevError(
+                f"line {error.lineno} starts a second JSON value, as in JSON Lines; give one "
+                "request, with its rows in one list"
+            ) from None
         raise DevError(
             f"line {error.lineno}, column {error.colno}: {error.msg}; expected JSON such as "
             '{"NAME": [[1, 2], [3, 4]]}, with no comments or trailing commas'
         ) from None
+    except binascii.Error as error:
+        raise DevError(f'a "b64" value is not base64 ({error}); use `base64 -w0`') from None
     except (ValueError, RecursionError) as error:
         raise DevError(f"not readable as JSON: {error}") from None
 
@@ -51,15 +59,16 @@ def shaped(value: Any) -> Any:
         raise DevError(f'expected a list, or an object with "data" and "shape", got {list(value)}')
     if "shape" not in value:
         return values
-    array, shape = np.array(values, dtype=object), value["shape"]
+    shape = value["shape"]
     if not (isinstance(shape, list) and all(type(n) is int and n >= 0 for n in shape)):
         raise DevError(f'expected a "shape" such as [2, 3], got {json.dumps(shape)}')
-    if math.prod(shape) != array.size:
-        raise DevError(
-            f"the shape {format_shape(tuple(shape))} needs {math.prod(shape)} values, "
-            f"got {array.size}"
-        )
-    return array.reshape(shape)
+    try:
+        array = np.array(values, dtype=object)
+        if math.prod(shape) != array.size:
+            raise ValueError(f"needs {math.prod(shape)} values, got {array.size}")
+        return array.reshape(shape)
+    except ValueError as error:
+        raise DevError(f"the shape {format_shape(tuple(shape))}: {error}") from None
 
 
 def _holds_objects(document: dict[str, Any], key: str) -> bool:

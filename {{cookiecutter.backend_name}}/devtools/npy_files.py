@@ -1,6 +1,6 @@
 """NumPy's files as `run_pipeline` reads and writes them: no pickles, and strings kept whole."""
 
-import zipfile
+import contextlib
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -13,22 +13,30 @@ from .tensors import Array, datatype_of
 
 
 def is_numpy(data: bytes) -> bool:
-    return data.startswith((b"\x93NUMPY", b"PK"))
+    return data.startswith((b"\x93NUMPY", b"PK\3\4", b"PK\5\6"))
 
 
 def load(data: bytes, path: Path | None = None) -> Any:
     """An array, or an archive's arrays by name. `path` is where `data` was read from."""
     try:
         loaded = np.load(BytesIO(data), allow_pickle=False)
-        if not isinstance(loaded, np.ndarray):
-            return dict(loaded)
-    except (ValueError, EOFError, OSError, zipfile.BadZipFile) as error:
+        members = {} if isinstance(loaded, np.ndarray) else dict(loaded)
+    except Exception as error:  # zipfile, zlib and the header's parser each have their own
         if "Object arrays" in str(error):
             raise DevError(
                 "holds pickled Python objects, which can run code; save array.astype(bytes) "
                 "or array.astype(str) instead"
             ) from None
-        raise DevError(f"not a whole NumPy file: {error}") from None
+        cause = str(error).partition("\n")[0][:200] or type(error).__name__
+        raise DevError(f"not a whole NumPy file ({cause}); copy or save it again") from None
+    for name, member in members.items():
+        if not isinstance(member, np.ndarray):
+            raise DevError(
+                f'is a zip archive, as spreadsheets and PyTorch files are, and its "{name}" is '
+                "not an array; save the inputs with np.savez"
+            )
+    if not isinstance(loaded, np.ndarray):
+        return members
     if loaded.dtype.kind == "S" and path and _lengths_file(path).exists():
         return _with_lengths(loaded, _lengths_file(path))
     return loaded
@@ -57,7 +65,9 @@ def _lengths_file(path: Path) -> Path:
 
 
 def _with_lengths(strings: Array, path: Path) -> Array:
-    lengths = load(text_files.read_bytes(path))
+    data, lengths = text_files.read_bytes(path), None
+    with contextlib.suppress(DevError):
+        lengths = load(data)
     if not (
         isinstance(lengths, np.ndarray)
         and lengths.dtype.kind == "u"

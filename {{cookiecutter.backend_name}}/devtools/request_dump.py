@@ -12,9 +12,9 @@ from .errors import DevError
 _MANIFEST = "request.json"
 _FORMAT = 1
 _KINDS: dict[str, Callable[[str], Parameter]] = {
-    "string": str,
+    "string": lambda text: text.encode().decode(),  # refuses half a character
     "integer": int,
-    "bool": lambda text: text == "true",
+    "bool": {"true": True, "false": False}.__getitem__,
     "double": float,
 }
 
@@ -43,5 +43,8 @@ def read_dump(folder: Path) -> Dump | None:
             for entry in manifest.get("request_parameters", ())
         }
         return Dump(str(manifest["model"]), files, parameters)
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise DevError(f"{path} is not a request saved by dump_failed_requests") from error
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+        raise DevError(
+            f"{path} is not a request saved by dump_failed_requests ({error!a:.100}); restore it, "
+            "or delete it to send the folder's <tensor name>.npy files"
+        ) from error

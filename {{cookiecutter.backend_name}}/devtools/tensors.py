@@ -1,6 +1,8 @@
 """A model's tensors as a client sees them, and arrays that fit them."""
 
 import math
+import re
+import reprlib
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +19,10 @@ from .errors import DevError
 Array = NDArray[Any]
 DEFAULT_EXTENT = 4
 """The length given to an open dim when nothing says otherwise."""
+MAX_RANDOM_BYTES = 2**31
+"""What a gRPC message holds."""
+_DRAWN_AT_ONCE = 2**20
+_WORDS = np.array([f"text{n}".encode() for n in range(100)], dtype=object)
 
 
 @dataclass(frozen=True)
@@ -169,30 +175,47 @@ def random_inputs(
     chosen = {name: signature.input(name).full_shape(tuple(shapes[name])) for name in shapes}
     known = [*chosen.values(), *(array.shape for array in (like or {}).values())]
     batch_size = known[0][0] if known else 1
+    wanted = {t: chosen.get(t.name, t.example_shape(batch_size)) for t in signature.inputs.values()}
+    _refuse_too_large(wanted)
     random = np.random.default_rng(seed)
-    return {
-        name: _random_array(tensor, chosen.get(name, tensor.example_shape(batch_size)), random)
-        for name, tensor in signature.inputs.items()
-    }
+    return {tensor.name: _random_array(tensor, shape, random) for tensor, shape in wanted.items()}
+
+
+def _refuse_too_large(shapes: Mapping[Tensor, tuple[int, ...]]) -> None:
+    sizes = {t: t.dtype.itemsize * math.prod(filter(None, shape)) for t, shape in shapes.items()}
+    if sum(sizes.values()) >= MAX_RANDOM_BYTES:
+        largest = max(sizes, key=sizes.__getitem__)
+        raise DevError(
+            f"input {largest}: the shape {format_shape(shapes[largest])} is too large, as a "
+            "request holds under 2 GiB; give a smaller --shape"
+        )
 
 
 def _random_array(tensor: Tensor, shape: tuple[int, ...], random: np.random.Generator) -> Array:
+    array = np.empty(math.prod(shape), tensor.dtype)
+    # In parts, because values are drawn up to eight times as wide as they are kept.
+    for part in np.array_split(array, array.size // _DRAWN_AT_ONCE + 1):
+        part[:] = _random_values(tensor, part.size, random)
+    return array.reshape(shape)
+
+
+def _random_values(tensor: Tensor, count: int, random: np.random.Generator) -> Array:
     """Small values, which every type holds and which are safe as counts or indices."""
     if tensor.datatype == "BYTES":
-        words = [f"text{n}".encode() for n in random.integers(0, 100, math.prod(shape))]
-        return np.array(words, dtype=object).reshape(shape)
+        return _WORDS.take(random.integers(0, _WORDS.size, count))
     if tensor.dtype.kind in "biu":
-        limit = 2 if tensor.datatype == "BOOL" else 10
-        return random.integers(0, limit, shape).astype(tensor.dtype)
-    return random.random(shape).astype(tensor.dtype)
+        return random.integers(0, 2 if tensor.datatype == "BOOL" else 10, count)
+    return random.random(count)
 
 
 def convert(values: Any, tensor: Tensor) -> Array:
     """Nested lists or an array in the tensor's type. Floats may round; nothing else may change."""
     try:
         array = values if isinstance(values, np.ndarray) else _from_lists(values)
+        if array.ndim > len(tensor.shape):  # NumPy cannot even walk the deepest
+            raise ValueError(f"got the shape {format_shape(array.shape)}")
         array = _as_text(array) if tensor.datatype == "BYTES" else _as_numbers(array, tensor)
-    except ValueError as error:
+    except (ValueError, MemoryError) as error:
         raise DevError(f"input {tensor}: {error}") from None
     return array.reshape(tensor.full_shape(array.shape))
 
@@ -200,7 +223,7 @@ def convert(values: Any, tensor: Tensor) -> Array:
 def _from_lists(values: Any) -> Array:
     # As objects, integers beyond 2**53 stay exact beside floats and negative numbers.
     array = np.array(values, dtype=object)
-    if any(isinstance(item, list | tuple | np.ndarray) for item in array.flat):
+    if any(isinstance(item, list | tuple | np.ndarray) for item in array.ravel()):
         raise ValueError("its rows differ in length; every row needs the same")
     return array
 
@@ -209,7 +232,12 @@ def _as_text(array: Array) -> Array:
     array = array.astype(object)
     for item in array.flat:
         if not isinstance(item, str | bytes):
-            raise ValueError(f"expected strings, got {item!r}")
+            raise ValueError(f"expected strings, got {reprlib.repr(item)}")
+        if isinstance(item, str) and (half := re.search(r"[\ud800-\udfff]", item)):
+            raise ValueError(
+                f"{reprlib.repr(item)} holds {half[0]!a}, which is half of a character; write "
+                'both halves, or give raw bytes as {"b64": "..."}'
+            )
     return array
 
 
@@ -224,7 +252,7 @@ def _as_numbers(array: Array, tensor: Tensor) -> Array:
         array = array.astype(object)
         for item in array.flat:
             if not isinstance(item, int | float | np.integer | np.floating | np.bool_):
-                raise ValueError(f"expected numbers, got {item!r}")
+                raise ValueError(f"expected numbers, got {reprlib.repr(item)}")
     with np.errstate(all="ignore"):
         if tensor.dtype.kind in "biu":
             return _as_integers(array, tensor)
