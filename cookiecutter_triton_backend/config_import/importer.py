@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from google.protobuf import text_format
 
 from ..answers import Project
+from ..errors import shown
 from ..names import backend_name_like
 from ..quoting import quote
 from ..tensors import format_tensors
 from . import pruning, scheduling, signature
+from .old_model import OldModel, old_model
 from .reading import Message, read_config
 
+_FILES_LISTED = 12
 _SERVING = {
     (False, False): "request",
     (True, False): "stream",
@@ -26,6 +30,7 @@ _SERVING = {
 @dataclass(frozen=True)
 class Imported:
     config: Message
+    old: OldModel
     answers: dict[str, str]
     notices: tuple[str, ...]
 
@@ -44,6 +49,7 @@ def import_config(path: Path) -> Imported:
     config, source = read_config(path)
     if config.max_batch_size < 0:
         raise source.refusal("max_batch_size is negative; write 0 or more", r"\bmax_batch_size\b")
+    old = old_model(config, path)
     notices = [*signature.complete_tensors(config, source), *pruning.prune(config)]
     old_name = config.name or _name_from_path(path)
     answers = {
@@ -57,26 +63,40 @@ def import_config(path: Path) -> Imported:
     for key, entries in (("inputs", config.input), ("outputs", config.output)):
         if entries:
             answers[key] = format_tensors(signature.declared(entries))
-    return Imported(config, answers, tuple(notices))
+    return Imported(config, old, answers, tuple(notices))
 
 
 def adapt_config(imported: Imported, project: Project) -> Adapted:
     """Return the config for `project`, whose answers win wherever the two differ."""
     config = copy.deepcopy(imported.config)
-    notices = list(imported.notices)
-    if config.name not in ("", project.name):
-        notices.append(f"the model is now named {project.name}: clients must ask for that")
+    notices = [*_what_is_replaced(imported.old, project), *imported.notices]
     for side, tensors in (("input", project.inputs), ("output", project.outputs)):
         if not getattr(config, side):
             notices.append(f"the config has no {side}s; using {format_tensors(tensors)}")
         signature.replace_tensors(getattr(config, side), tensors)
     notices += scheduling.schedule(config, project)
+    notices += scheduling.keep_unjoined(config, imported.old)
     notices += pruning.prune_warm_ups(config)
     return Adapted(
         text=_as_text(config, project),
         wire_inputs=format_tensors(signature.on_the_wire(config.input)),
         notices=tuple(dict.fromkeys(notices)),
     )
+
+
+def _what_is_replaced(old: OldModel, project: Project) -> Iterator[str]:
+    if old.name not in ("", project.name):
+        yield f"the model is now named {project.name}: clients must ask for that"
+    if old.backend != project.name:
+        was = f", not {shown(old.backend)}" if old.backend else ""
+        yield f"the backend is now {project.name}{was}: the model's work goes in src/pipeline.cc"
+    if old.files:
+        names = ", ".join(shown(name) for name in old.files[:_FILES_LISTED])
+        more = f" and {rest} more" if (rest := len(old.files[_FILES_LISTED:])) else ""
+        yield (
+            f"left behind {names}{more}: copy any that the pipeline needs into "
+            f"model_repository/{project.name}/"
+        )
 
 
 def _as_text(config: Message, project: Project) -> str:

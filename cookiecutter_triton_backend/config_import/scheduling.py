@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from tritonclient.grpc import model_config_pb2
 
 from ..answers import SEQUENCE_IDLE_MICROSECONDS, Project
+from .old_model import OldModel
 from .reading import Message
 
 _Group = model_config_pb2.ModelInstanceGroup
@@ -30,6 +31,21 @@ def schedule(config: Message, project: Project) -> Iterator[str]:
     yield from _set_batch_size(config, project)
     yield from _mend_priorities(config.dynamic_batching)
     yield from _place_instances(config, project)
+
+
+def keep_unjoined(config: Message, old: OldModel) -> Iterator[str]:
+    """Code that was written for one request at a time must not be handed several clients' rows."""
+    if (
+        config.max_batch_size
+        and not old.joined_requests
+        and "join_requests" not in config.parameters
+    ):
+        config.parameters["join_requests"].string_value = "false"
+        saw = "a Python model sees" if old.backend == "python" else "the old backend may have seen"
+        yield (
+            f"requests are not joined (the parameter join_requests is false): {saw} each request "
+            "on its own; remove the parameter once runPipeline treats each row on its own"
+        )
 
 
 def _on_gpu(group: Message) -> bool:

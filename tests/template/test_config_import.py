@@ -144,6 +144,57 @@ def test_no_tensors_and_no_name(saved, tmp_path, content):
     assert config_of(tmp_path / "out/some_model").output[0].name == "OUTPUT0"
 
 
+@pytest.mark.parametrize(
+    ("old", "value"),
+    [
+        ('backend: "python"', "false"),
+        ('backend: "vllm"', "false"),
+        ('backend: "tensorrtllm"', "false"),
+        ('backend: "exatrkx"', "false"),
+        ('backend: "pytorch" runtime: "model.py"', "false"),
+        ('backend: "python" platform: "tensorflow_savedmodel"', "false"),
+        ("", "false"),
+        ('backend: "onnxruntime"', None),
+        ('platform: "tensorrt_plan"', None),
+        ('backend: "ours" parameters { key: "join_requests" value { string_value: "1" } }', "1"),
+    ],
+)
+def test_requests_stay_unjoined_unless_the_old_backend_joined_them(saved, old, value):
+    config, notices = adapt(saved(f"max_batch_size: 4 {old}"))
+    assert {k: v.string_value for k, v in config.parameters.items()}.get("join_requests") == value
+    assert ("requests are not joined" in notices) == (value == "false")
+
+
+def test_the_final_batch_size_decides_whether_joining_comes_up(saved):
+    path = saved('backend: "python"')
+    assert "join_requests" not in adapt(path)[0].parameters
+    assert "join_requests" in adapt(path, max_batch_size="4")[0].parameters
+
+
+def test_the_new_names_and_the_files_left_behind_are_listed(saved, tmp_path):
+    model = saved("max_batch_size: 4").parent
+    for name in "1/model.py", "1/__pycache__/x.pyc", "1/data/a", "labels.txt", ".#config.pbtxt":
+        (model / name).parent.mkdir(parents=True, exist_ok=True)
+        (model / name).touch()
+    said = new("--no-input", "-o", tmp_path, "--from-config", model, "backend_name=port").output
+    assert "the model is now named port" in said
+    assert 'the backend is now port, not "python"' in said
+    assert 'left behind "1/data/", "1/model.py", "labels.txt": copy' in said
+    assert "a Python model sees each request on its own" in said
+    assert config_of(tmp_path / "port").parameters["join_requests"].string_value == "false"
+    text = (tmp_path / "port/model_repository/port/config.pbtxt").read_text()
+    assert text.count('key: "join_requests"') == 1
+    assert "# join_requests: " in text
+
+
+def test_only_a_model_s_own_folder_is_listed_and_only_in_short(saved):
+    assert "left behind" not in adapt(CONFIGS / "classifier.pbtxt")[1]
+    path = saved("")
+    for number in range(100):
+        path.with_name(f"shard{number}").touch()
+    assert " and 88 more: " in adapt(path)[1]
+
+
 AS_SAVED = {
     "byte-order mark": codecs.BOM_UTF8 + CLASSIFIER.encode(),
     "CRLF": CLASSIFIER.replace("\n", "\r\n"),
@@ -152,6 +203,8 @@ AS_SAVED = {
     "UTF-16BE, unmarked": CLASSIFIER.encode("utf-16-be"),
     "UTF-32": CLASSIFIER.encode("utf-32"),
     "Latin-1 in a comment": CLASSIFIER.replace("grey", "l'été").encode("latin-1"),
+    "UTF-32, unmarked": CLASSIFIER.encode("utf-32-le"),
+    "UTF-16, cut in a comment": f"{CLASSIFIER}# cut".encode("utf-16")[:-1],
     "semicolons": CLASSIFIER.replace('"\n', '";\n').replace(" ]\n", " ];\n"),
     "single quotes": CLASSIFIER.replace('"', "'"),
     "a placeholder in a comment": CLASSIFIER + "# max_batch_size: ${size}",

@@ -10,12 +10,14 @@ import yaml
 
 from cookiecutter_triton_backend.answers import canonical_answers
 from tests.template.support import (
+    CONFIGS,
     PROJECT_FOLDER,
     ROOT,
     check_cpp_format,
     check_python_style,
     config_of,
     files_of,
+    new,
     readme_client,
 )
 
@@ -44,6 +46,27 @@ def test_each_kind_of_project(bake, device, serving):
     assert len((project / "src/pipeline.cc").read_text().splitlines()) <= 60
     check_cpp_format(project)
     check_python_style(project)
+
+
+@pytest.mark.parametrize(
+    "start", [["max_batch_size=8"], ["--from-config", CONFIGS / "classifier.pbtxt"]]
+)
+def test_a_batched_project_tells_of_joining(start, tmp_path):
+    assert new("--no-input", "-o", tmp_path, *start, "backend_name=m").exit_code == 0
+    project = tmp_path / "m"
+    assert "different clients" in (project / "src/pipeline.cc").read_text()
+    assert "join_requests" not in config_of(project).parameters
+    path = project / "model_repository/m/config.pbtxt"
+    path.write_text(
+        path.read_text().replace('# parameters { key: "join', 'parameters { key: "join')
+    )
+    assert config_of(project).parameters["join_requests"].string_value == "false"
+
+
+def test_an_unbatched_project_does_not(bake):
+    project = bake()
+    assert "different clients" not in (project / "src/pipeline.cc").read_text()
+    assert "join" not in (project / "model_repository/my_backend/config.pbtxt").read_text()
 
 
 @pytest.mark.parametrize(("answer", "default"), [("builtin", "OFF"), ("nvidia", "ON")])

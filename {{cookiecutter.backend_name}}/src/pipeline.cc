@@ -58,6 +58,9 @@ class CustomPipeline : public tp::Pipeline<Inputs, Outputs> {
   }
 
   // Your work goes here. Throw tp::InvalidArgument to refuse one request.
+{%- if project.batched and not (project.streams or project.sequences) %}
+  // Rows may come from different clients, so treat each row on its own.
+{%- endif %}
 {%- set optional = stub.inputs | selectattr("tensor.optional") | first | default(none) %}
 {%- if optional %}
   // Test an optional input first: if (in.{{ optional.name }}) { ... }
