@@ -134,6 +134,7 @@ def copy_template(destination):
         "triton_backend_extension.py",
         "pyproject.toml",
         ".gitignore",
+        "LICENSE",
     ):
         shutil.copy(ROOT / name, destination)
     (destination / "README.md").write_text("A copy of the template.\n")
