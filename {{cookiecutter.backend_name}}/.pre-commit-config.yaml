@@ -28,5 +28,7 @@ repos:
     rev: v2.4.3
     hooks:
       - id: codespell
-        args: ['--ignore-regex=\b[a-z]+[A-Z]\w*'] # camelCase names are not words
+        args:
+          - '--ignore-regex=\b[a-z]+[A-Z]\w*' # camelCase names are not words
+          - --ignore-words-list=statics
         exclude: ^uv\.lock$
