@@ -64,3 +64,24 @@ def test_installs_where_there_is_no_pip(installer, tmp_path, monkeypatch):
     assert (folder / "thing.py").exists()
     used = (folder / "thing-1.dist-info/INSTALLER").read_text().strip()
     assert used == installer.removeprefix("ensure")
+
+
+@pytest.mark.parametrize("lost", ["lib/listed.so", "thing-1.dist-info/RECORD"])
+def test_a_partly_deleted_folder_is_filled_again(lost, capsys):
+    files = {"lib/listed.so": "", "thing-1.dist-info/RECORD": "lib/listed.so,,\n../../bin/x,,\n"}
+    fills = []
+
+    def fill(folder):
+        fills.append(folder)
+        for name, text in files.items():
+            (folder / name).parent.mkdir()
+            (folder / name).write_text(text)
+
+    def get():
+        return cache.cached("thing", fill, [cache.WHEEL_RECORD])
+
+    get()
+    (get() / lost).unlink()
+    assert (get() / lost).exists()
+    assert len(fills) == 2
+    assert "has lost" in capsys.readouterr().err

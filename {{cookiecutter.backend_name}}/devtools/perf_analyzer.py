@@ -89,7 +89,8 @@ def install() -> Path:
         (folder / "perf_analyzer").write_text(_LAUNCHER)
         (folder / "perf_analyzer").chmod(0o755)
 
-    return cached(f"perf-analyzer-{_VERSION}", fill) / "perf_analyzer"
+    needs = ["perf_analyzer", "perf_analyzer.bin", *(f"lib/{name}" for name in _LIBRARIES)]
+    return cached(f"perf-analyzer-{_VERSION}", fill, needs) / "perf_analyzer"
 
 
 def measure(load: Load, executable: Path | None = None, timeout: float = 600) -> Measurement:

@@ -15,7 +15,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from .cache import cached, unpack_wheel
+from .cache import WHEEL_RECORD, cached, unpack_wheel
 from .errors import DevError
 
 _STUB = "triton_python_backend_stub"
@@ -69,6 +69,7 @@ def environment(home: Path, python_path: str = "") -> dict[str, str]:
     numpy = cached(
         f"numpy-1-python-{python.version}",
         lambda folder: unpack_wheel(requirement, folder, python.version),
+        [WHEEL_RECORD],
     )
     # Models may import what the project's environment holds, if it is for the same Python.
     packages = site.getsitepackages() if python.version == _own_version() else []
@@ -90,7 +91,8 @@ def _bare_venv(python: _Interpreter) -> Path:
         (folder / f"lib/python{python.version}/site-packages/paths.pth").write_text(_PTH)
 
     digest = hashlib.sha256(os.fsencode(python.home)).hexdigest()[:12]
-    return cached(f"venv-{python.version}-{digest}", fill)
+    needs = ["pyvenv.cfg", "bin/python3", "lib/*/site-packages/paths.pth"]
+    return cached(f"venv-{python.version}-{digest}", fill, needs)
 
 
 def _own_version() -> str:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from . import python_backend
-from .cache import cached, unpack_wheel
+from .cache import WHEEL_RECORD, cached, unpack_wheel
 from .errors import DevError
 
 DEFAULT_VERSION = "0.7.0"
@@ -28,7 +28,8 @@ def install(version: str = DEFAULT_VERSION) -> Path:
         (folder / _HOME / "bin/tritonserver").chmod(0o755)
         python_backend.add_launcher(folder / _HOME)
 
-    return cached(f"nvidia-pytriton-{version}", fill) / _HOME / "bin/tritonserver"
+    needs = [WHEEL_RECORD, f"{_HOME}/python_backend_stubs/*/*_stub"]
+    return cached(f"nvidia-pytriton-{version}", fill, needs) / _HOME / "bin/tritonserver"
 
 
 def bundled_libraries(executable: Path) -> Path | None:
