@@ -1,6 +1,7 @@
 """Tidy the new project, then let its own devtools check, build and test it."""
 
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,9 @@ def remove_caches() -> None:
 
 
 if __name__ == "__main__":
+    # Ctrl-C reaches the build too, which then says how to go on. Unlike SIG_IGN, a handler is not
+    # inherited.
+    signal.signal(signal.SIGINT, lambda *_: None)
     remove_caches()
     if MODE != "none":
         # The status is dropped, because Cookiecutter deletes the project when a hook fails.

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import signal
+import subprocess
 from importlib import metadata
 from pathlib import Path
 
@@ -176,4 +178,22 @@ def test_a_failed_build_keeps_the_project_and_says_what_to_install(
     done = generate("--no-input", answer, env=environment)
     assert advice in done.stdout.partition("is generated, but not ready")[2]
     assert "Traceback" not in done.stdout
+    assert (tmp_path / "my_backend/src/pipeline.cc").is_file()
+
+
+def test_ctrl_c_in_the_build_keeps_the_project(cookiecutter, template_repository, tmp_path):
+    command = ["env", "--default-signal=INT", cookiecutter, template_repository, "--no-input"]
+    with subprocess.Popen(
+        command,
+        cwd=tmp_path,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    ) as process:
+        assert any("compiler identification" in line for line in process.stdout)
+        os.killpg(process.pid, signal.SIGINT)  # as a terminal does
+        output = process.stdout.read()
+    assert "not ready: interrupted\nThe project is kept" in output
+    assert "Traceback" not in output
     assert (tmp_path / "my_backend/src/pipeline.cc").is_file()
