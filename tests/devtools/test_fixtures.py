@@ -18,7 +18,8 @@ def run_tests(root, *args):
     (root / "tests").mkdir(exist_ok=True)
     (root / "tests/conftest.py").write_text('pytest_plugins = ["devtools.fixtures"]')
     (root / "tests/test_model.py").write_text(TEST)
-    return python("-m", "pytest", "-rA", "--disable-plugin-autoload", *args, cwd=root).stdout
+    done = python("-m", "pytest", "-rA", "--disable-plugin-autoload", *args, cwd=root)
+    return done.stdout + done.stderr
 
 
 def project(root, config=CONFIG, source=ECHO):

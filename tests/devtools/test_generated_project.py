@@ -1,6 +1,7 @@
 """The commands that need the real C++ runtime, in one generated project."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from ml_dtypes import bfloat16
 
 from devtools.first_build import run_test
 from devtools.project import Project
-from tests.devtools.processes import python
+from tests.devtools.processes import dev_serve, python
 from tests.template.support import compiler_cache, render
 
 PIPELINE = """
@@ -167,3 +168,66 @@ def test_a_failed_request_replays_with_and_without_a_server(dev, dumps):
     assert done.returncode != 0
     assert "negative" in done.stderr
     assert "--param" not in done.stderr
+
+
+@pytest.fixture
+def site(config):
+    path = config.parent / "configs/site.pbtxt"
+    path.parent.mkdir()
+    path.write_text(CONFIG.replace('"2"', '"10"'))
+    yield path
+    shutil.rmtree(path.parent)
+
+
+def test_a_named_config_is_checked_and_fixed(dev, site):
+    right = site.read_text()
+    site.write_text(right.replace("TYPE_BF16", "TYPE_FP64", 1))
+    cause = 'configs/site.pbtxt: input "x/in"'
+    assert cause in dev("config", status=1).stdout
+    report = dev("doctor", status=1).stdout
+    assert cause in report
+    assert "ok    a trial load\nFAIL  a trial load with --model-config-name=site" in report
+    dev("config", "--write")
+    assert site.read_text() == right
+    assert "too old to read configs" in dev("doctor", "--server", "2.39").stdout
+
+
+@pytest.mark.parametrize("has_default", [True, False])
+def test_a_named_config_is_run_and_served(dev, config, site, tmp_path, has_default):
+    np.save(tmp_path / "x%2Fin.npy", np.array([1], bfloat16))
+    if not has_default:
+        config.unlink()
+        assert "choose one of site with --model-config-name" in run(tmp_path).stderr
+        assert "FAIL" not in dev("doctor").stdout
+    assert run(tmp_path, "--model-config-name=site", "-o", tmp_path / "out").returncode == 0
+    assert np.load(tmp_path / "out/Y.npy").view(bfloat16).tolist() == [11]
+    result = dev("infer", tmp_path, "--model-config-name=site", "--json")
+    assert json.loads(result.stdout) == {"Y": [11]}
+    misspelt = "there is no configs/sight.pbtxt"
+    assert misspelt in dev("infer", "--model-config-name=sight", status=1).output
+    assert misspelt in run(tmp_path, "--model-config-name=sight").stderr
+
+
+def test_a_model_with_no_config_counts(dev, project, config, tmp_path):
+    np.save(tmp_path / "x%2Fin.npy", np.array([1], bfloat16))
+    bare = shutil.copytree(config.parent, config.parent.with_name("bare.my_backend"))
+    try:
+        (bare / "config.pbtxt").unlink()
+        assert project.models() == [bare.name, "my_backend"]
+        assert "bare.my_backend/config.pbtxt does not exist" in dev("config", "--write").stdout
+        assert run(tmp_path, "--model", bare.name, "--param", "scale=1").returncode == 0
+    finally:
+        shutil.rmtree(bare)
+
+
+def test_dev_serve_is_not_used_after_a_source_is_edited(dev, project, config):
+    source = project.root / "src/pipeline.cc"
+    with dev_serve(project.root):
+        assert "Starting a server" not in dev("infer", "x/in=[1]").output
+        try:
+            source.write_text(PIPELINE.replace("+ offset", "- offset"))
+            result = dev("infer", "x/in=[1]", "--json")
+        finally:
+            source.write_text(PIPELINE)
+    assert "libtriton_my_backend.so" in result.stderr
+    assert json.loads(result.stdout) == {"Y": [1]}

@@ -1,9 +1,11 @@
 import json
+import shlex
 
 import numpy as np
 import pytest
 
 from devtools.client import PROTOCOLS
+from tests.template.support import run
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +44,13 @@ def test_a_stream_is_printed_and_saved_in_order(dev, tmp_path):
     assert "-- response 1\nI: INT32 [1]\n[1]" in dev("infer", "-m", "count", "N=2").stdout
     dev("infer", "-m", "count", "N=2", "-o", tmp_path)
     assert np.load(tmp_path / "1/I.npy").tolist() == [1]
-    assert "use gRPC" in dev("infer", "-m", "count", "--protocol", "http", status=1).output
+
+
+def test_the_advice_for_a_stream_over_http_works(dev):
+    output = dev("infer", "-m", "count", "--protocol", "http", status=1).output
+    curl = shlex.split(output.splitlines()[-1].replace('"INPUT": [1, 2]', '"N": 3'))
+    events = run(*curl, "--silent", "--noproxy", "*").stdout.split("data: ")[1:]
+    assert [json.loads(event)["I"] for event in events] == [0, 1, 2]
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)

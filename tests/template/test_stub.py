@@ -55,7 +55,7 @@ def test_every_type_and_odd_names_echo(build, workbench):
     build(
         inputs=f"{tensors}, maybe:fp32?", outputs=f"{tensors}, new:int64[-1,7]", max_batch_size="4"
     )
-    assert "2 passed" in workbench.pytest()
+    assert "3 passed" in workbench.pytest()
     with workbench.serve() as server, Client(server.grpc_url) as client:
         inputs = client.random_inputs(NAME)
         del inputs["maybe"]
@@ -72,6 +72,11 @@ def test_stream(build, workbench):
             responses = client.stream(NAME, {"INPUT0": np.array(values, np.int32)})
             assert [response["OUTPUT0"].tolist() for response in responses] == [values] * 3
         np.testing.assert_equal(workbench.run_readme_client(server), [[1, 1]] * 3)
+
+
+def test_a_batched_stream_of_sequences_gets_the_same_together_as_alone(build, workbench):
+    build(serving="stream_sequence", max_batch_size="2")
+    assert "3 passed" in workbench.pytest()
 
 
 def test_sequence(build, workbench):
@@ -95,7 +100,7 @@ def test_imported_config(workbench, tmp_path, config, output, printed):
     workbench.load(tmp_path / NAME)
     assert "Passed" in workbench.ctest()
     if config == "stateful":
-        assert "2 passed" in workbench.pytest()
+        assert "3 passed" in workbench.pytest()
     with workbench.serve() as server:
         assert [array.shape for array in workbench.run_readme_client(server)] == [output] * printed
 

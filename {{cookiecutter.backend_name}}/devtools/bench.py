@@ -39,7 +39,10 @@ def with_request(load: Load, inputs: Mapping[str, Array], client: Client) -> Loa
     """`load`, sending `inputs`. One trial call shows a bad request's error and sizes outputs."""
     signature = client.signature(load.model)
     if signature.streams and (load.protocol != "grpc" or load.shared_memory != "none"):
-        raise DevError(f'"{load.model}" streams, which needs gRPC and no shared memory')
+        raise DevError(
+            f'"{load.model}" streams, and perf_analyzer measures streams only over gRPC with no '
+            "shared memory; leave out --protocol http and --shared-memory"
+        )
     call = client.stream if signature.streams else client.infer
     sequence: dict[str, Any] = signature.whole_sequence()
     answer = call(load.model, inputs, parameters=load.parameters, **sequence)

@@ -8,11 +8,14 @@ from __future__ import annotations
 import os
 import platform
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+
+from .build_tree import BuildTree, same_folder
 
 _INSTALL_TOOLS = (
     "`apt install cmake g++ make` on Debian or Ubuntu, `dnf install cmake gcc-c++ make` on "
@@ -60,18 +63,52 @@ def build(project: Path, build_dir: Path | None = None) -> None:
         raise BuildError("Triton backends build on Linux; open the project in its dev container")
     if shutil.which("cmake") is None:
         raise BuildError(f"cmake is not on PATH; install CMake 3.22 or newer: {_INSTALL_TOOLS}")
-    if not _is_configured(build_dir):
-        status, output = _run(["cmake", "-S", str(project), "-B", str(build_dir)])
+    tree = BuildTree(build_dir)
+    source = source_of(tree, project)
+    if tree.was_made_elsewhere(source):
+        print(f"{_origin(tree)}; making it anew, with the same settings", file=sys.stderr)
+        tree.renew(source)
+    is_part = not same_folder(source, project)
+    if not tree.is_configured or (is_part and not tree.backends(project)):
+        status, output = _run(["cmake", "-S", str(source), "-B", str(build_dir)])
         if status != 0:
             raise BuildError(_configure_advice(output))
-    status, output = _run(["cmake", "--build", str(build_dir), "--parallel", _job_count()])
+        tree = BuildTree(build_dir)
+    command = ["cmake", "--build", str(build_dir), "--parallel", _job_count()]
+    if tree.config:
+        command += ["--config", tree.config]
+    if is_part:  # the rest of the larger project may take hours
+        targets = [target for backend in tree.backends(project) for target in backend.targets]
+        if not targets:
+            raise BuildError(f"{source} no longer adds {project}; name another build folder")
+        command += ["--target", *dict.fromkeys(targets)]
+    status, output = _run(command)
     if status != 0:
         raise BuildError(_compile_advice(output))
 
 
-def _is_configured(build_dir: Path) -> bool:
-    # A failed configure leaves a cache behind, but no build file.
-    return any((build_dir / name).is_file() for name in ("Makefile", "build.ninja"))
+def source_of(tree: BuildTree, project: Path) -> Path:
+    """`project`, or the larger project that adds it. Refuses a folder that is not for it."""
+    if (tree.path / "CMakeLists.txt").exists():
+        raise BuildError(f"{tree.path} holds sources; name a build folder, such as {project}/build")
+    if (source := tree.source_for(project)) is None:
+        raise BuildError(
+            f"{tree.path} is the build tree of {tree.made_for}, and does not build {project}; "
+            "name another build folder. If that project has just added this one, run "
+            f"`cmake {shlex.quote(str(tree.path))}` first"
+        )
+    return source
+
+
+def check_last_build(project: Path, build_dir: Path) -> None:
+    """Refuse to use, without building, what was compiled from another folder's sources."""
+    tree = BuildTree(build_dir)
+    if tree.cache and tree.was_made_elsewhere(source_of(tree, project)):
+        raise BuildError(f"{_origin(tree)}; run this once without --no-build, to make it anew")
+
+
+def _origin(tree: BuildTree) -> str:
+    return f"{tree.path} was made for {tree.made_for}, as {tree.made_in}"
 
 
 def _job_count() -> str:

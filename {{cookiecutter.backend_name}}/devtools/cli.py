@@ -13,9 +13,18 @@ import click
 from tritonclient.utils import InferenceServerException
 
 from . import config_sync, serving, standalone
-from .cli_options import FILE, FOLDER, build_options, project_of, serve_options, server_options
+from .cli_options import (
+    FILE,
+    FOLDER,
+    build_options,
+    config_name_option,
+    project_of,
+    refuse_with,
+    serve_options,
+    server_options,
+)
 from .cli_requests import bench, infer
-from .declaration import declaration_for, describe
+from .declaration import declared_configs
 from .doctor import examine
 from .errors import DevError
 
@@ -56,6 +65,7 @@ def serve(watch: bool, server_args: Sequence[str], **given: Any) -> None:
 @click.argument("input_dir", type=FOLDER)
 @click.argument("program_args", nargs=-1, type=click.UNPROCESSED)
 @click.option("--model", help="Whose config to use. Default: the project's model.")
+@config_name_option
 @click.option("--under", metavar="COMMAND", default="", help="Such as 'gdb --args' or valgrind.")
 @build_options
 def run(
@@ -67,9 +77,13 @@ def run(
     -o DIR, --param KEY=VALUE, --repeat N. INPUT_DIR may be a request saved by
     dump_failed_requests.
     """
-    project = project_of(**given)
-    program = standalone.command(project, model, input_dir)
-    command = [*shlex.split(under), *program, *program_args]
+    try:
+        wrapper = shlex.split(under)
+    except ValueError as error:
+        raise click.BadParameter(f"{error} in: {under}", param_hint="--under") from None
+    project = project_of(given["build_dir"], given["no_build"])
+    program = standalone.command(project, model, input_dir, given["model_config_name"])
+    command = [*wrapper, *program, *program_args]
     click.echo(shlex.join(command), err=True)
     try:
         os.execvp(command[0], command)
@@ -82,17 +96,19 @@ def run(
 @click.option("-m", "--model", "models", multiple=True, help="Default: all that use this backend.")
 @build_options
 def config(check: bool, models: Sequence[str], **given: Any) -> None:
-    """Bring config.pbtxt in line with the tensors declared in C++.
+    """Bring config.pbtxt and configs/*.pbtxt in line with the tensors declared in C++.
 
     Exits with 1 if anything is left to fix.
     """
     project = project_of(**given)
-    declarations = describe(project)
     unsettled = False
-    for model in models or project.models() or [project.default_model()]:
-        file = project.own_config(model)
-        plan = config_sync.plan(file, declaration_for(file, declarations))
+    models = models or project.models() or [project.default_model()]
+    for file, declaration in declared_configs(project, models):
         name = os.path.relpath(file.path)
+        if not file.path.exists():
+            click.echo(f"{name} does not exist, so the server takes the tensors from C++")
+            continue
+        plan = config_sync.plan(file, declaration)
         for problem in [*(difference.message for difference in plan.differences), *plan.obstacles]:
             click.echo(f"{name}: {problem}")
         if plan.differences:
@@ -114,6 +130,8 @@ def config(check: bool, models: Sequence[str], **given: Any) -> None:
 @click.argument("server_args", nargs=-1, type=click.UNPROCESSED)
 def doctor(library: Path | None, server_args: Sequence[str], **given: Any) -> None:
     """Say why the backend will not load in a server."""
+    if library:
+        refuse_with("--library", "build_dir", "repositories", "model_config_name", "server_args")
     raise SystemExit(int(not examine(serve_options(given, server_args), library)))
 
 

@@ -20,7 +20,15 @@ FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 def build_options(command: _Command) -> _Command:
     command = click.option("--no-build", is_flag=True, help="Use the last build.")(command)
     return click.option(
-        "--build-dir", type=click.Path(file_okay=False, path_type=Path), help="Default: build."
+        "--build-dir",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="Default: build, here or in a larger project that adds this one.",
+    )(command)
+
+
+def config_name_option(command: _Command) -> _Command:
+    return click.option(
+        "--model-config-name", metavar="NAME", help="Use configs/NAME.pbtxt, not config.pbtxt."
     )(command)
 
 
@@ -32,7 +40,7 @@ def server_options(command: _Command) -> _Command:
         type=FOLDER,
         multiple=True,
         help="Serve these models too. Repeatable.",
-    )(build_options(command))
+    )(config_name_option(build_options(command)))
     return click.option(
         "--server",
         metavar="PATH",
@@ -78,9 +86,27 @@ def project_of(build_dir: Path | None, no_build: bool) -> Project:
 
 def serve_options(given: dict[str, Any], args: Sequence[str] = ()) -> ServeOptions:
     project = Project.find(build_dir=given["build_dir"])
+    if (name := given["model_config_name"]) is not None:
+        args = [*args, f"--model-config-name={name}"]
     return ServeOptions(
-        project, given["server"], given["repositories"], args, not given["no_build"]
+        project,
+        given["server"],
+        given["repositories"],
+        args,
+        build=not given["no_build"],
+        names_build_dir=given["build_dir"] is not None,
     )
+
+
+def refuse_with(option: str, *names: str) -> None:
+    """Refuse those of the command's parameters `names` that were given: `option` overrides them."""
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        if parameter.name in names and context.params[parameter.name] not in (None, ()):
+            raise click.UsageError(
+                f"{parameter.get_error_hint(context)} would have no effect with '{option}'; "
+                "leave one of them out"
+            )
 
 
 def _shapes(_: click.Context, __: click.Parameter, values: Sequence[str]) -> dict[str, list[int]]:

@@ -12,7 +12,7 @@ import click
 
 from . import bench as benchmarking
 from . import output_files, serving
-from .cli_options import FILE, request_options, serve_options, server_options
+from .cli_options import FILE, refuse_with, request_options, serve_options, server_options
 from .client import PROTOCOLS, Client, Parameter, Response
 from .input_files import gather_inputs
 from .perf_analyzer import Load
@@ -52,11 +52,11 @@ def infer(model: str | None, protocol: str, save: Path | None, as_json: bool, **
       HITS=hits.npy  'CUT=[0.5]'     one input, from a file or from JSON
       -                              a file on standard input
     """
-    model = model or Project.find().default_model()
     with (
         _address(given) as address,
         Client(address.url(protocol), protocol, given["timeout"]) as client,
     ):
+        model = model or _default_model(given)
         signature = client.signature(model, given["model_version"])
         inputs = _inputs(given, signature)
         options = {
@@ -84,8 +84,10 @@ def infer(model: str | None, protocol: str, save: Path | None, as_json: bool, **
     if as_json:
         click.echo(output_files.to_json(responses, signature.streams))
     if save:
-        output_files.save(responses, signature.streams, save)
+        others = output_files.save(responses, signature.streams, save)
         click.echo(f"Saved {save}", err=True)
+        if others:
+            click.echo(f"Not from this run, and left in {save}: {', '.join(others)}", err=True)
 
 
 @click.command()
@@ -100,7 +102,7 @@ def infer(model: str | None, protocol: str, save: Path | None, as_json: bool, **
 )
 @request_options
 @click.option("-c", "--concurrency", metavar="N,N", default="1,4,16", show_default=True)
-@click.option("--batch-size", type=click.IntRange(min=1), default=1, help="Default: the inputs'.")
+@click.option("--batch-size", type=click.IntRange(min=1), help="Default: the inputs'.")
 @click.option("--shared-memory", is_flag=True, help="Pass tensors in system shared memory.")
 @click.option("--rounds", type=click.IntRange(min=1), default=3, show_default=True)
 @click.option("--seconds", type=click.FloatRange(min=0.1), default=3, help="For each measurement.")
@@ -113,21 +115,25 @@ def bench(models: Sequence[str], protocols: Sequence[str], plot: Path | None, **
 
     INPUTS are as for `dev infer`.
     """
-    figure = plot and benchmarking.new_figure()
+    figure: Any = plot and benchmarking.new_figure()
+    if plot and not (
+        plot.suffix[1:].lower() in figure.canvas.get_supported_filetypes() and plot.parent.is_dir()
+    ):
+        raise click.BadParameter(
+            f"{plot} must be a .png, .svg or .pdf in a folder that exists", param_hint="--plot"
+        )
     levels = [click.IntRange(min=1)(level) for level in given["concurrency"].split(",")]
     if given["url"] and len(protocols) > 1:
         raise click.UsageError("--url is one protocol's address; give one --protocol")
     loads = []
     with _address(given) as address:
-        for model, protocol in itertools.product(
-            models or [Project.find().default_model()], protocols
-        ):
+        for model, protocol in itertools.product(models or [_default_model(given)], protocols):
             with Client(address.url(protocol), protocol) as client:
                 load = Load(
                     model,
                     client.url,
                     protocol,
-                    batch_size=given["batch_size"],
+                    batch_size=given["batch_size"] or 1,
                     shared_memory="system" if given["shared_memory"] else "none",
                     parameters=_parameters(given),
                     seconds=given["seconds"],
@@ -135,7 +141,8 @@ def bench(models: Sequence[str], protocols: Sequence[str], plot: Path | None, **
                 load = benchmarking.with_request(
                     load, _inputs(given, client.signature(model)), client
                 )
-            loads += [replace(load, concurrency=level) for level in levels]
+            size = given["batch_size"] or load.batch_size
+            loads += [replace(load, concurrency=level, batch_size=size) for level in levels]
         results = benchmarking.run_rounds(loads, given["rounds"], given["perf_analyzer"])
     click.echo((benchmarking.to_json if given["as_json"] else benchmarking.table)(results))
     if plot:
@@ -144,11 +151,16 @@ def bench(models: Sequence[str], protocols: Sequence[str], plot: Path | None, **
 
 @contextlib.contextmanager
 def _address(given: dict[str, Any]) -> Iterator[Address]:
-    if url := given["url"]:
+    if (url := given["url"]) is not None:
+        refuse_with("--url", "server", "repositories", "build_dir", "model_config_name")
         yield Address(url, url)
     else:
         with serving.find_or_start(serve_options(given)) as address:
             yield address
+
+
+def _default_model(given: dict[str, Any]) -> str:
+    return Project.find(build_dir=given["build_dir"]).default_model()
 
 
 def _inputs(given: dict[str, Any], signature: Signature) -> dict[str, Array]:

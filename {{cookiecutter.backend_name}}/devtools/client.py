@@ -1,8 +1,11 @@
 """NumPy in, NumPy out, over gRPC or HTTP. Failures are tritonclient's InferenceServerException."""
 
+import json
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from http.client import HTTPException
 from typing import Any
+from urllib.parse import urlsplit
 
 import numpy as np
 import tritonclient.grpc
@@ -39,6 +42,7 @@ class Client:
         if protocol not in PROTOCOLS:
             raise DevError(f'the protocol is "grpc" or "http", not {protocol!r}')
         self.url = url.removeprefix(f"{protocol}://").rstrip("/")
+        _check_address(self.url, protocol)
         self.protocol = protocol
         self.timeout = timeout
         self._local = threading.local()
@@ -120,7 +124,11 @@ class Client:
     ) -> list[Response]:
         """Every response to one request. `on_response` sees each as it arrives."""
         if self.protocol != "grpc":
-            raise DevError(f'"{model}" cannot stream over HTTP; use gRPC')
+            raise DevError(
+                f'this client reads the stream of "{model}" over gRPC only, because Triton\'s HTTP '
+                "streams carry no shapes or types; use gRPC, or get the values as JSON with\n"
+                f"  curl -N {self.url}/v2/models/{model}/generate_stream -d '{{\"INPUT\": [1, 2]}}'"
+            )
         request = self._request(model, version, inputs, outputs, parameters)
         request.update(
             request_id=request_id, sequence_id=sequence_id, sequence_start=start, sequence_end=end
@@ -165,6 +173,9 @@ class Client:
         except OSError as error:
             message = f"no answer from {self.url}: {error}"
             raise InferenceServerException(message, "StatusCode.UNAVAILABLE") from error
+        except (HTTPException, json.JSONDecodeError) as error:
+            message = f"{self.url} does not answer as Triton's HTTP port does; check the port"
+            raise InferenceServerException(message, "StatusCode.UNAVAILABLE") from error
 
     def _request(
         self,
@@ -190,6 +201,21 @@ class Client:
         tensor = self._api.InferInput(name, list(array.shape), datatype_of(array))
         tensor.set_data_from_numpy(array)
         return tensor
+
+
+def _check_address(url: str, protocol: str) -> None:
+    if protocol == "grpc" and url.startswith(("dns:", "unix:", "unix-abstract:", "ipv4:", "ipv6:")):
+        return  # gRPC's own forms
+    try:
+        parts = urlsplit(f"//{url}")
+        fits = parts.hostname and parts.hostname.encode("idna") and parts.port != 0
+    except ValueError:
+        fits = False
+    if not fits or "://" in url or any(map(str.isspace, url)):
+        raise DevError(
+            f'"{url}" is not an address for {protocol}; expected HOST:PORT, such as '
+            f"127.0.0.1:{8000 if protocol == 'http' else 8001}"
+        )
 
 
 def _grpc_response(result: Any) -> Response:

@@ -1,11 +1,13 @@
 """The tensors that the C++ source declares, as `run_pipeline --describe` reports them."""
 
+import functools
 import json
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .build_tree import Backend
 from .config_file import ConfigFile
 from .errors import DevError
 from .project import Project
@@ -30,8 +32,8 @@ class Declaration:
     outputs: Sequence[DeclaredTensor]
 
 
-def describe(project: Project) -> list[Declaration]:
-    command = [str(project.built("run_pipeline")), "--describe"]
+def describe(project: Project, backend: Backend | None = None) -> list[Declaration]:
+    command = [str(project.built((backend or project.backends()[0]).program)), "--describe"]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode != 0:
         raise DevError(f"`{' '.join(command)}` failed: {done.stderr.strip()}")
@@ -44,6 +46,16 @@ def describe(project: Project) -> list[Declaration]:
         Declaration(p["name"], p["batched"], _tensors(p["inputs"]), _tensors(p["outputs"]))
         for p in described["pipelines"]
     ]
+
+
+def declared_configs(
+    project: Project, models: Sequence[str]
+) -> Iterator[tuple[ConfigFile, Declaration]]:
+    """Every config of `models` that uses the project's code, with what that code declares."""
+    described = functools.cache(functools.partial(describe, project))
+    for model in models:
+        for config in project.own_configs(model):
+            yield config, declaration_for(config, described(project.backend_of(config)))
 
 
 def declaration_for(config: ConfigFile, declarations: Sequence[Declaration]) -> Declaration:

@@ -13,6 +13,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from .build_tree import BuildTree
 from .building import BuildError, build
 
 _NEEDED = ("CMakeLists.txt", "runtime/runtime.cmake", "src/pipeline.cc", "tests/pipeline_test.cc")
@@ -33,6 +34,7 @@ def check_project(project: Path) -> None:
 def run_test(project: Path) -> bool:
     """Return whether the C++ test ran, which it does not where it needs a GPU and has none."""
     command = ["ctest", "--output-on-failure", "--no-tests=error"]
+    command += ["--build-config", BuildTree(project / "build").config or "Release"]
     done = subprocess.run(
         command, cwd=project / "build", capture_output=True, text=True, errors="replace"
     )

@@ -2,23 +2,29 @@
 
 import contextlib
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from . import server_log
+from . import running, server_log, together
 from .client import PROTOCOLS, Client, Response
+from .comparison import Tolerance
 from .errors import DevError
 from .project import Project
-from .running import Address, find_running
+from .running import Address
 from .server import Server, ServerError
-from .serving import ServeOptions
+from .serving import ServeOptions, why_unfit
 from .tensors import Array
 
 _OWN_SERVER = pytest.StashKey[Server]()
 _LOG_SHOWN = pytest.StashKey[int]()
+# A server that is already running cannot follow these options.
+_OVERRIDES = {
+    "--triton-url": ("--triton-attach", "--triton-server", "--triton-build-dir"),
+    "--triton-attach": ("--triton-server",),
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,22 @@ class Model:
     ) -> dict[str, Array]:
         return self.client.random_inputs(self.name, shapes, seed)
 
+    def assert_together_equals_alone(
+        self,
+        requests: Sequence[Mapping[str, Any]] | None = None,
+        *,
+        rtol: float | None = Tolerance.rtol,
+        atol: float = Tolerance.atol,
+        **options: Any,
+    ) -> None:
+        """Fail unless each of `requests` (default: random) gets in a batch what it gets alone."""
+        if reason := together.why_never_batched(
+            self.client.config(self.name, options.get("version", ""))
+        ):
+            pytest.skip(f'Triton never batches the requests of "{self.name}": {reason}')
+        with _reported():
+            together.check(self.client, self.name, requests, Tolerance(rtol, atol), **options)
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("triton").addoption
@@ -51,6 +73,25 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--triton-no-build", action="store_true", help="serve the last build")
     parser.addini("triton_repositories", "more model repositories to serve", type="paths")
     parser.addini("triton_args", "more arguments for tritonserver", type="args")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for option, overridden in _OVERRIDES.items():
+        for other in overridden:
+            if _is_given(config, option) and _is_given(config, other):
+                raise pytest.UsageError(
+                    f"{other} would have no effect with {option}; leave one of them out"
+                )
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    settings = [name for name in ("triton_repositories", "triton_args") if config.getini(name)]
+    if settings and any(_is_given(config, option) for option in _OVERRIDES):
+        terminalreporter.line(f"The server was running, so not applied: {', '.join(settings)}")
+
+
+def _is_given(config: pytest.Config, option: str) -> bool:
+    return config.getoption(option) not in (None, False)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -72,23 +113,21 @@ def pytest_runtest_makereport(
 def triton_server(pytestconfig: pytest.Config) -> Iterator[Server | Address]:
     """Builds the project and serves it, unless told to attach to a running server."""
     option = pytestconfig.getoption
-    if url := option("triton_url"):
+    if (url := option("triton_url")) is not None:
         yield Address(**{f"{option('triton_protocol')}_url": url})
         return
     with _reported():
-        project = _project(pytestconfig)
-        if option("triton_attach"):
-            if (address := find_running(project)) is None:
-                raise DevError(f"--triton-attach: no `dev serve` is running in {project.root}")
-            yield address
-            return
         options = ServeOptions(
-            project,
+            _project(pytestconfig),
             option("triton_server"),
-            pytestconfig.getini("triton_repositories"),
-            pytestconfig.getini("triton_args"),
             build=not option("triton_no_build"),
+            names_build_dir=option("triton_build_dir") is not None,
         )
+        if option("triton_attach"):
+            yield _attached(options)
+            return
+        ini = pytestconfig.getini
+        options = replace(options, repositories=ini("triton_repositories"), args=ini("triton_args"))
         with options.prepare() as server:
             pytestconfig.stash[_OWN_SERVER] = server
             yield server
@@ -99,7 +138,7 @@ def triton_client(pytestconfig: pytest.Config, triton_server: Server | Address) 
     """For calling any model in the server."""
     protocol = pytestconfig.getoption("triton_protocol")
     url = triton_server.http_url if protocol == "http" else triton_server.grpc_url
-    with Client(url, protocol) as client:
+    with _reported(), Client(url, protocol) as client:
         yield client
 
 
@@ -109,6 +148,14 @@ def model(pytestconfig: pytest.Config, triton_client: Client) -> Model:
     with _reported():
         name = pytestconfig.getoption("triton_model") or _project(pytestconfig).default_model()
     return Model(triton_client, name)
+
+
+def _attached(options: ServeOptions) -> Address:
+    if (serve := running.find(options.project)) is None:
+        raise DevError(f"--triton-attach: no `dev serve` is running in {options.project.root}")
+    if reason := why_unfit(serve, options):
+        raise DevError(f"--triton-attach: {reason}")
+    return serve.address
 
 
 def _project(config: pytest.Config) -> Project:

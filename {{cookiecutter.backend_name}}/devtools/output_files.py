@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import npy_files
+from . import npy_files, output_folder
 from .errors import DevError
 from .tensors import Array, datatype_of, format_shape
 
@@ -31,12 +31,15 @@ def to_json(responses: Sequence[Outputs], streamed: bool) -> str:
     return json.dumps(objects if streamed else objects[0], default=_json_text, ensure_ascii=False)
 
 
-def save(responses: Sequence[Outputs], streamed: bool, path: Path) -> None:
-    """As .json, .npz, one .npy, or a folder of .npy files. A stream's responses are numbered."""
+def save(responses: Sequence[Outputs], streamed: bool, path: Path) -> list[str]:
+    """As .json, .npz, one .npy, or a folder of .npy files. A stream's responses are numbered.
+
+    Gives the names in that folder that look like outputs, but that we did not save.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix == ".json":
         path.write_text(to_json(responses, streamed) + "\n", encoding="utf-8")
-        return
+        return []
     arrays = [
         (f"{index}/" if streamed else "", name, array)
         for index, response in enumerate(responses)
@@ -49,10 +52,9 @@ def save(responses: Sequence[Outputs], streamed: bool, path: Path) -> None:
             raise DevError(f"{path} holds one array, but {len(arrays)} came; use .npz or a folder")
         npy_files.save(path, arrays[0][2])
     else:
-        path.mkdir(exist_ok=True)
-        for folder, name, array in arrays:
-            (path / folder).mkdir(exist_ok=True)
-            npy_files.save(path / folder / f"{file_stem(name)}.npy", array)
+        files = {f"{folder}{file_stem(name)}.npy": array for folder, name, array in arrays}
+        return output_folder.replace(path, files)
+    return []
 
 
 def file_stem(name: str) -> str:

@@ -1,6 +1,7 @@
 """A real Triton server on free loopback ports, for as long as a `with` block lasts."""
 
 import contextlib
+import itertools
 import os
 import shlex
 import tempfile
@@ -13,6 +14,7 @@ from . import ports, python_backend, server_log
 from .errors import DevError
 from .guarded_process import GuardedProcess, describe_exit
 from .launch import find_server
+from .model_folder import models_in
 from .server_args import ServerArgs
 
 _SERVICES = ("http", "grpc", "metrics")
@@ -23,9 +25,9 @@ _POLL_SECONDS = 0.02
 class ServerError(DevError):
     """The server did not start. `reason` is Triton's own explanation, `log` all that it wrote."""
 
-    def __init__(self, summary: str, log: str) -> None:
+    def __init__(self, summary: str, log: str, reason: str = "") -> None:
         self.log = log
-        self.reason = server_log.failure_reason(log)
+        self.reason = reason or server_log.failure_reason(log)
         super().__init__(f"{summary}:\n{self.reason}")
 
 
@@ -166,11 +168,25 @@ class Server:
         deadline = time.monotonic() + self._timeout
         while not self._listening():
             if (status := self.poll()) is not None:
-                raise ServerError(f"tritonserver {describe_exit(status)}", self.log())
+                raise ServerError(
+                    f"tritonserver {describe_exit(status)}", self.log(), self._twins()
+                )
             if time.monotonic() > deadline:
                 raise ServerError(f"tritonserver was not ready in {self._timeout:g} s", self.log())
             while_waiting()
             time.sleep(_POLL_SECONDS)
+
+    def _twins(self) -> str:
+        """Triton does not say where the models of one name are."""
+        if not server_log.met_a_name_twice(self.log()):
+            return ""
+        models = models_in(self.repositories)
+        return "\n".join(
+            f'{one} and {other} are both the model "{one.name}"; rename one, leave its repository '
+            "out, or pass --model-namespacing=true"
+            for one, other in itertools.combinations(models, 2)
+            if one.name == other.name
+        )
 
     def _listening(self) -> bool:
         if self._args.enables("http") and ports.server_name(self.http_url) != self.name:

@@ -14,6 +14,10 @@ def lost_port(log: str) -> bool:
     return bool(re.search(r"Socket '[^']*' already in use", log))
 
 
+def met_a_name_twice(log: str) -> bool:
+    return "not unique across all model repositories" in log
+
+
 def saw_no_gpu(log: str) -> bool:
     return bool(re.search(r"CUDA driver version is insufficient|no CUDA-capable device", log))
 

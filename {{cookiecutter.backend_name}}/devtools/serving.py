@@ -6,16 +6,19 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import watchfiles
 
 from . import running, server_log
+from .build_tree import same_folder
 from .errors import DevError
 from .guarded_process import describe_exit
+from .model_folder import check_config_name, models_in
 from .project import Project
 from .server import Server, ServerError
+from .server_args import ServerArgs
 
 # Triton's own 30 s would be spent in full whenever a client has left a sequence open.
 _EXIT_TIMEOUT = "--exit-timeout-secs=5"
@@ -33,24 +36,48 @@ class ServeOptions:
     repositories: Sequence[Path] = ()
     args: Sequence[str] = ()
     build: bool = True
+    names_build_dir: bool = False
+    """Whether the user chose the project's build folder, so that no other will do."""
 
     def prepare(self, ports: Sequence[str] = (), timeout: float = 600) -> Server:
         """Build, and give a server that is not yet started."""
         if self.build:
             self.project.build()
-        repositories = [self.project.repository, *self.repositories]
+        repositories = [*self.project.repositories, *self.repositories]
+        if (name := ServerArgs(tuple(self.args)).option("model-config-name")) is not None:
+            check_config_name(name, models_in(repositories))
         args = [_EXIT_TIMEOUT, *ports, *self.args]
         return Server(repositories, self.executable, args, timeout=timeout)
 
 
+def why_unfit(serve: running.Running, options: ServeOptions) -> str | None:
+    """Why `dev serve` would not answer as a server started now with `options`. This builds."""
+    if options.executable or options.repositories or options.args:
+        return "`dev serve` was not started with this command's options"
+    wanted = options.project.build_dir
+    if options.names_build_dir and not same_folder(wanted, serve.build_dir):
+        return f"`dev serve` serves {serve.build_dir}, not {wanted}"
+    project = replace(options.project, build_dir=serve.build_dir)
+    if options.build:
+        project.build()
+    if changed := serve.outdated(project):
+        return (
+            f"`dev serve` is out of date: {', '.join(changed)} changed after it started; "
+            "restart it, or run it with --watch"
+        )
+    return None
+
+
 @contextlib.contextmanager
 def find_or_start(options: ServeOptions) -> Iterator[running.Address]:
-    """The project's `dev serve`, unless there is none or the options ask for another server."""
-    wants_another = options.executable or options.repositories or options.args
-    if not wants_another and (address := running.find_running(options.project)):
-        yield address
-        return
-    _say("Starting a server for this command alone; `dev serve` keeps one running.")
+    """The project's `dev serve`, if it serves what `options` ask for; or else a new server."""
+    if serve := running.find(options.project):
+        if (reason := why_unfit(serve, options)) is None:
+            yield serve.address
+            return
+        _say(f"{reason}. Starting a server for this command alone.")
+    else:
+        _say("Starting a server for this command alone; `dev serve` keeps one running.")
     server = options.prepare()
     try:
         server.start()
@@ -113,22 +140,25 @@ def serve_and_watch(options: ServeOptions) -> None:
 
 def _edits(options: ServeOptions) -> Iterator[set[tuple[watchfiles.Change, str]]]:
     """Yields at every tick, mostly an empty set."""
-    root, build_dir = options.project.root.resolve(), options.project.build_dir.resolve()
-    extra = [repository.resolve() for repository in options.repositories]
+    project = options.project
+    root, build_dir = project.root.resolve(), project.build_dir.resolve()
+    # With --no-build, only what someone else builds can change what is served.
+    own = [each.models for each in project.backends()] if options.build else project.repositories
+    repositories = [path.resolve() for path in [*own, *options.repositories] if path.is_dir()]
     is_users_file = watchfiles.DefaultFilter()
 
     def matters(change: watchfiles.Change, name: str) -> bool:
         path = Path(name)
         if not is_users_file(change, name) or path.name.startswith("."):
             return False
-        if any(map(path.is_relative_to, [root / "model_repository", *extra])):
+        if any(map(path.is_relative_to, repositories)):
             return True
         is_built = path.is_relative_to(root / "build") or path.is_relative_to(build_dir)
-        return not is_built and bool(_SOURCES.fullmatch(path.name))
+        return options.build and not is_built and bool(_SOURCES.fullmatch(path.name))
 
     return watchfiles.watch(
         root,
-        *extra,
+        *repositories,
         watch_filter=matters,
         rust_timeout=int(_TICK_SECONDS * 1000),
         yield_on_timeout=True,
@@ -151,13 +181,14 @@ def _live(project: Project, server: Server) -> Iterator[Callable[[], None]]:
         print(text if ready else _TABLE_LINE.sub("", text), end="", file=sys.stderr, flush=True)
         shown += len(lines)
 
+    stamps = running.stamps_of(project, server.repositories)
     try:
         server.start(while_waiting=relay_log)
     except ServerError as error:
         relay_log()
         raise _with_advice(error, project) from error
     try:
-        with running.announced(project, server):
+        with running.announced(project, server, stamps):
             relay_log()
             ready = True
             if server_log.saw_no_gpu(server.log()):
@@ -176,10 +207,10 @@ def _live(project: Project, server: Server) -> Iterator[Callable[[], None]]:
 
 def _with_advice(error: ServerError, project: Project) -> DevError:
     lines = [str(error)]
-    if str(project.repository) in error.reason and "libtriton_" not in error.reason:
-        originals = project.root / "model_repository"
-        lines.append(f"That is the build's copy, which it overwrites; edit {originals}.")
-    return DevError("\n".join([*lines, "`dev doctor` may say more."]))
+    for backend in project.backends():
+        if str(backend.repository) in error.reason and "libtriton_" not in error.reason:
+            lines.append(f"That is the build's copy, which it overwrites; edit {backend.models}.")
+    return DevError("\n".join([*dict.fromkeys(lines), "`dev doctor` may say more."]))
 
 
 def _port_arguments(server: Server) -> list[str]:

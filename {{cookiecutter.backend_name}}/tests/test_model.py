@@ -33,3 +33,11 @@ def test_the_same_request_gets_the_same_answer(model):
     inputs = model.random_inputs()
     np.testing.assert_equal(model.{{ call }}(inputs), model.{{ call }}(inputs))
 {%- endif %}
+{%- if project.batched %}
+
+
+def test_together_equals_alone(model):
+    # A batch's rows come from different clients, and none may change another's answer.
+    # To send your own data, pass a list of requests that differ, each of one row.
+    model.assert_together_equals_alone()
+{%- endif %}
