@@ -96,7 +96,9 @@ def fuzz(session: nox.Session) -> None:
 def mutants(session: nox.Session) -> None:
     """Turn off each CUDA device selection and wait in the runtime, and expect a test to fail."""
     install(session, "test-template")
-    session.run("pytest", "tests/runtime/test_cuda_mutants.py", "-m", "slow", *session.posargs)
+    session.run(
+        "pytest", "tests/runtime/device/test_cuda_mutants.py", "-m", "slow", *session.posargs
+    )
 
 
 @nox.session

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstring>
 
-#include "triton/api.h"
+#include "hosts/triton/api.h"
 
 #define RETURN_ON_ERROR(call)                 \
   do {                                        \

@@ -14,7 +14,7 @@ cmake_path(NORMAL_PATH RUNTIME)
 include("${RUNTIME}/runtime.cmake")
 
 # A user's warning flags reach the runtime too.
-foreach(part IN ITEMS core services adapter runner standalone)
+foreach(part IN ITEMS engine services adapter runner standalone)
   target_compile_options(triton_pipeline_${part} PRIVATE -Wpedantic -Wshadow)
 endforeach()
 

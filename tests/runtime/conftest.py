@@ -9,13 +9,13 @@ from tests.runtime.wire import Wire
 
 if building.SANITIZER:
     collect_ignore = [
-        "test_heap.py",  # replaces malloc, as a sanitizer does
+        "engine/test_heap.py",  # replaces malloc, as a sanitizer does
         # These run no code of the instrumented runtime.
-        "test_compile_errors.py",
-        "test_cuda_build.py",
-        "test_model_repository.py",
-        "test_nvidia_headers.py",
-        "test_nvidia_project.py",
+        "cmake",
+        "include",
+        "test_layers.py",
+        "hosts/triton/test_nvidia_headers.py",
+        "hosts/triton/test_nvidia_project.py",
     ]
 
 

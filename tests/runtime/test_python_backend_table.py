@@ -13,8 +13,8 @@ def rows():
 
 def exists(test):
     file, _, function = test.strip("`").partition("::")
-    path = SOURCE / file
-    return path.is_file() and f"\ndef {function}(" in path.read_text()
+    paths = SOURCE.rglob(file) if file.endswith(".py") else ()
+    return any(f"\ndef {function}(" in path.read_text() for path in paths)
 
 
 def test_each_row_has_a_test_or_a_reason():

@@ -40,13 +40,18 @@ checkOutputs(runner.run(exampleInputs(){{ options }}));
 {%- endif %}
 {%- endmacro %}
 
-void testPipeline()
+// Reads the model's config.pbtxt, as the server does.
+tp::Runner makeRunner()
 {
   tp::RunnerOptions setup;
   setup.modelDirectory = "model_repository/{{ project.name }}";
-  // The runner does not read config.pbtxt, so give it any parameters here:
-  // setup.parameters = {{ '{{"cut", 0.5}}' }};
-  tp::Runner runner(setup);
+  // setup.parameters = {{ '{{"cut", 0.5}}' }};  // these win over the config's
+  return tp::Runner(setup);
+}
+
+void testPipeline()
+{
+  tp::Runner runner = makeRunner();
 {%- if project.sequences %}
   constexpr int kSteps = 3;
   for (int step = 0; step < kSteps; ++step) {
@@ -60,11 +65,32 @@ void testPipeline()
   {{ call() | indent(2) }}
 {%- endif %}
 }
+{%- if project.batched %}
+
+// A client's answer must not depend on who else is in the batch. Use real
+// inputs here once the pipeline refuses random ones.
+void testTogetherEqualsAlone()
+{
+  tp::Runner runner = makeRunner();
+  std::vector<tp::Runner::Submission> requests(8);
+  for (std::uint32_t seed = 0; seed < requests.size(); ++seed) {
+    requests[seed].inputs = runner.randomInputs(seed);
+  }
+  runner.checkTogetherEqualsAlone(requests);
+}
+{%- endif %}
 
 }  // namespace
 
 int main()
 {
+{%- if project.batched %}
+  return tp::runTest([] {
+    testPipeline();
+    testTogetherEqualsAlone();
+  });
+{%- else %}
   return tp::runTest(testPipeline);
+{%- endif %}
 }
 {%- endfilter %}

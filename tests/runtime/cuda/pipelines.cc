@@ -120,13 +120,18 @@ using Out = Outputs<true>;
 
 // Y = 2 X + 1 on device tensors, in the way that the request's parameter `how`
 // names. Its parameter `then` names a mishap that follows.
-class DeviceToDevice : public tp::Pipeline<In, Out> {
+template <typename In, bool Defers>
+class OnDevice : public tp::Pipeline<In, Out> {
+  using tp::Pipeline<In, Out>::context;
+  using tp::Pipeline<In, Out>::request;
+  using tp::Pipeline<In, Out>::send;
+
  public:
   void runPipeline(const In& in, Out& out) override
   {
     const tp::Timer timer = context().timer("affine");
-    const auto how = request().parameter<std::string>("how", "");
-    const auto then = request().parameter<std::string>("then", "");
+    const auto how = request().template parameter<std::string>("how", "");
+    const auto then = request().template parameter<std::string>("then", "");
     request().setResponseParameter("rows", in.x.extent(0));
     request().setResponseParameter(
         "misalignment", reinterpret_cast<std::uintptr_t>(in.x.data()) % 256);
@@ -219,9 +224,10 @@ class DeviceToDevice : public tp::Pipeline<In, Out> {
         context().deviceId(), staged.data(), in.x.extent(0), in.x.extent(1));
     tp::CallOptions options;
     options.outputs = {"Y"};
-    options.outputsOnDevice = request().parameter<bool>("on_device");
-    options.timeout = std::chrono::seconds(request().parameter<int>("seconds"));
-    const auto callee = request().parameter<std::string>("callee");
+    options.outputsOnDevice = request().template parameter<bool>("on_device");
+    options.timeout =
+        std::chrono::seconds(request().template parameter<int>("seconds"));
+    const auto callee = request().template parameter<std::string>("callee");
     strayFrom(context().deviceId());
     const tp::Result result =
         context().model(callee).infer({{"X", view}}, options).get();
@@ -236,15 +242,17 @@ class DeviceToDevice : public tp::Pipeline<In, Out> {
 
   // In a new thread, whose current GPU is 0, and which ends the request.
   template <typename Work>
-  void later(const Work& work)
+  void later([[maybe_unused]] const Work& work)
   {
-    joinWorker();
-    worker_ = std::thread([work, deferred = request().defer()]() mutable {
-      // Holding on until the engine has let go makes this thread the last.
-      std::this_thread::sleep_for(std::chrono::milliseconds(20));
-      work(deferred);
-      deferred.finish();
-    });
+    if constexpr (Defers) {
+      joinWorker();
+      worker_ = std::thread([work, deferred = request().defer()]() mutable {
+        // Holding on until the engine has let go makes this thread the last.
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));
+        work(deferred);
+        deferred.finish();
+      });
+    }
   }
 
   void joinWorker()
@@ -257,6 +265,12 @@ class DeviceToDevice : public tp::Pipeline<In, Out> {
   Scratch scratch_;
   std::thread worker_;
 };
+
+// Tensors of its own, since the runtime joins and lends nothing where it may
+// defer.
+struct DeferredIn : In {};
+using DeviceToDevice = OnDevice<In, false>;
+using Deferring = OnDevice<DeferredIn, true>;
 
 // Reports the current GPU at every stage of its life, and then changes it.
 class Wanderer : public tp::Pipeline<In, Out> {
@@ -363,6 +377,7 @@ TRITON_PIPELINE(HostToHost)
 TRITON_PIPELINE(HostToDevice)
 TRITON_PIPELINE(DeviceToHost)
 TRITON_PIPELINE(DeviceToDevice)
+TRITON_PIPELINE(Deferring)
 TRITON_PIPELINE(Wanderer)
 TRITON_PIPELINE(SharedTable)
 TRITON_PIPELINE(AllAtOnce)

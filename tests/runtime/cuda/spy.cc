@@ -6,8 +6,8 @@
 #include <map>
 #include <mutex>
 
+#include "hosts/triton/api.h"
 #include "journal.h"
-#include "triton/api.h"
 
 #define REAL(function) \
   reinterpret_cast<decltype(&(function))>(dlsym(RTLD_NEXT, #function))

@@ -3,7 +3,7 @@
 add_test_pipeline(workloads borrowed workloads.cc)
 
 # One wrapper for each function in api.h, so that none can be forgotten.
-set(api "${RUNTIME}/src/triton/api.h")
+set(api "${RUNTIME}/src/hosts/triton/api.h")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${api}")
 file(READ "${api}" text)
 string(REGEX MATCHALL "TRITON(SERVER|BACKEND)_[A-Za-z0-9]+\\([^)]*\\)" declarations "${text}")
@@ -37,6 +37,10 @@ set_property(TARGET interposed_runtime APPEND PROPERTY LINK_DEPENDS "${api}")
 
 add_library(backend_interposed MODULE "${CMAKE_CURRENT_BINARY_DIR}/wrappers.cc")
 target_include_directories(backend_interposed PRIVATE "${RUNTIME}/src" .)
+file(STRINGS infallible.txt infallible REGEX "^TRITON")
+list(JOIN infallible " " infallible)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS infallible.txt)
+target_compile_definitions(backend_interposed PRIVATE "INFALLIBLE=\" ${infallible} \"")
 target_compile_options(backend_interposed PRIVATE -O0)
 target_link_options(backend_interposed PRIVATE "LINKER:--no-as-needed")
 target_link_libraries(backend_interposed PRIVATE interposed_runtime ${CMAKE_DL_LIBS})

@@ -11,8 +11,12 @@
 #include <tuple>
 #include <vector>
 
+#include "hosts/triton/api.h"
 #include "ledger.h"
-#include "triton/api.h"
+
+#ifndef INFALLIBLE
+#define INFALLIBLE ""  // CMakeLists.txt gives the names in infallible.txt
+#endif
 
 extern "C" TRITONSERVER_Error* TRITONSERVER_InferenceTraceDelete(
     TRITONSERVER_InferenceTrace*);
@@ -60,7 +64,9 @@ Ledger& ledger()
 
 bool callFails(const char* function)
 {
-  if (board().fault != Fault::Call) {
+  if (board().fault != Fault::Call ||
+      std::string_view(INFALLIBLE).find(" " + std::string(function) + " ") !=
+          std::string_view::npos) {
     return false;
   }
   static std::mutex mutex;

@@ -277,9 +277,12 @@ def test_a_failed_load_or_unload_leaves_nothing(rig, name, fault):
 
 def fallible_functions():
     """Those of api.h that the adapter calls."""
-    sources = {path.name: path.read_text() for path in (building.RUNTIME / "src/triton").iterdir()}
+    sources = {
+        path.name: path.read_text() for path in building.RUNTIME.glob("src/hosts/triton/*.*")
+    }
     declaration = r"TRITONSERVER_(?:Error|Parameter)\*\s+(TRITON\w+)\("
     declared = set(re.findall(declaration, sources.pop("api.h")))
+    declared -= set((building.SOURCE / "faults/infallible.txt").read_text().splitlines())
     return declared.intersection(re.findall(r"\w+", "".join(sources.values())))
 
 

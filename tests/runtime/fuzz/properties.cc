@@ -4,10 +4,10 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "core/strings.h"
-#include "replay/files.h"
-#include "replay/npy.h"
-#include "services/json.h"
+#include "core/files.h"
+#include "core/json.h"
+#include "tensor/npy.h"
+#include "tensor/strings.h"
 
 namespace triton_pipeline::detail {
 namespace {

@@ -99,6 +99,37 @@ void forward(const Inputs& in, Outputs& out, tp::Context& context)
   request.setResponseParameter("tensors", result.tensors().size());
 }
 
+class Flood : public tp::Pipeline<Inputs, Outputs> {
+  void runPipeline(const Inputs& in, Outputs& out) override
+  {
+    for (int sent = 0; sent < 100'000; ++sent) {
+      out.y.assign(in.x);
+      if (!send(out)) {
+        return;
+      }
+      usleep(100);
+    }
+  }
+};
+
+// Slower than Flood, so that it always finds a response waiting.
+void dawdle(const Inputs& in, Outputs& /*out*/, tp::Context& context)
+{
+  const tp::Request request = context.request();
+  tp::ResultStream stream =
+      context.model("Flood").stream({{"X", in.x}}, optionsFrom(request));
+  try {
+    for (int read = 0; read < 500 && stream.next(); ++read) {
+      gates::touch(request.parameter<std::string>("reached"));
+      usleep(10'000);
+    }
+  } catch (const tp::Error& error) {
+    context.log().info(error.what());
+    throw;
+  }
+  throw tp::Error("nothing stopped the stream");
+}
+
 // Lends a local vector, and spoils it as soon as the call is given up.
 void giveUp(const Inputs& in, Outputs& out, tp::Context& context)
 {
@@ -294,6 +325,8 @@ void describeTrace(const Inputs& in, Outputs& out, tp::Context& context)
 
 TRITON_PIPELINE_FUNCTION(work)
 TRITON_PIPELINE(Spell)
+TRITON_PIPELINE(Flood)
+TRITON_PIPELINE_FUNCTION(dawdle)
 TRITON_PIPELINE_FUNCTION(accumulate)
 TRITON_PIPELINE_FUNCTION(forward)
 TRITON_PIPELINE_FUNCTION(giveUp)

@@ -59,9 +59,24 @@ void passOn(const Text& in, Outputs& /*out*/, tp::Context& context)
   context.model("publish").infer({{"TEXT", in.text}}, options).get();
 }
 
+struct Rows {
+  tp::Input<int, tp::Batch, -1> x{"X"};
+};
+struct Texts {
+  tp::Output<tp::Bytes, tp::Batch> text{"TEXT"};
+};
+
+void showConfig(const Rows& /*in*/, Texts& out, tp::Context& context)
+{
+  for (std::string& text : out.text.allocate()) {
+    text = context.configJson();
+  }
+}
+
 }  // namespace
 
 TRITON_PIPELINE_FUNCTION(counts)
 TRITON_PIPELINE_FUNCTION(misalignment)
 TRITON_PIPELINE_FUNCTION(publish)
 TRITON_PIPELINE_FUNCTION(passOn)
+TRITON_PIPELINE_FUNCTION(showConfig)

@@ -61,6 +61,9 @@ class Later : public tp::Pipeline<Inputs, Outputs> {
     if (how == "twice") {
       handle = request().defer();
     }
+    if (how == "throw_holding") {
+      throw tp::InvalidArgument("thrown after deferring");
+    }
     threads_.emplace_back(complete, std::move(handle), how);
     if (how == "throw_after") {
       throw tp::InvalidArgument("thrown after deferring");

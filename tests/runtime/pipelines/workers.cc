@@ -16,7 +16,11 @@ using gates::Outputs;
 template <typename In, typename Out>
 class WithWorkers : public tp::Pipeline<In, Out> {
  public:
-  void finalizePipeline() override { finalized = true; }
+  void finalizePipeline() override
+  {
+    finalized = true;
+    this->context().log().info(this->context().instanceName(), " is finalized");
+  }
 
  protected:
   template <typename Work>
@@ -52,6 +56,7 @@ class Worker : public WithWorkers<Inputs, Outputs> {
         if (how == "watchdog") {
           context().log().info("the worker still reads ", in.x(0));
         }
+        context().log().info("answering on ", context().instanceName());
         later.y.set(finalized ? -1 : secret(how));
       });
     });
@@ -63,6 +68,43 @@ class Worker : public WithWorkers<Inputs, Outputs> {
     const auto read = [this] { return request().parameter("secret", 0); };
     return how == "stranger" ? std::async(std::launch::async, read).get()
                              : read();
+  }
+};
+
+// Ends its request, waits at the gate, and then uses what it still holds.
+template <typename Request>
+void endEarly(
+    const Request& request, const Inputs& in, Outputs& out, const tp::Log& log)
+{
+  const auto x = in.x.view();
+  const auto y = out.y.assign(in.x);
+  const auto opened = request.template parameter<std::string>("opened");
+  const auto how = request.template parameter<std::string>("how");
+  auto handle = request.defer();
+  if (how == "fail") {
+    handle.fail(tp::InvalidArgument("refused early"));
+  } else if (how == "finish") {
+    handle.finish();
+  } else {
+    std::thread([moved = std::move(handle)] {}).join();
+  }
+  gates::awaitFile(opened);
+  std::fill(y.begin(), y.end(), -1);
+  log.info(how, " went on with ", x[0], " and ", in.x[x.size() - 1]);
+  throw tp::Error("too late to " + how);
+}
+
+class Early : public tp::Pipeline<Inputs, Outputs> {
+  void runPipeline(const Inputs& in, Outputs& out) override
+  {
+    endEarly(request(), in, out, context().log());
+  }
+};
+
+class EarlyInBatch : public tp::Pipeline<Inputs, Outputs> {
+  void runBatch(const Calls& calls) override
+  {
+    endEarly(calls[0].request, calls[0].in, calls[0].out, context().log());
   }
 };
 
@@ -134,6 +176,8 @@ void copyTable(const Table& in, FourColumns& out, tp::Context& context)
 
 TRITON_PIPELINE(Worker)
 TRITON_PIPELINE(BatchedWorker)
+TRITON_PIPELINE(Early)
+TRITON_PIPELINE(EarlyInBatch)
 TRITON_PIPELINE(Catcher)
 TRITON_PIPELINE(Misnamed)
 TRITON_PIPELINE_FUNCTION(copyTable)

@@ -2,7 +2,7 @@
 #include <triton_pipeline/pipeline.h>
 #include <triton_pipeline/runner.h>
 
-namespace tp = triton_pipeline;
+#include "checks.h"
 
 namespace {
 
@@ -42,17 +42,6 @@ class Scale : public tp::Pipeline<Inputs, Outputs> {
  private:
   double factor_ = 0;
 };
-
-template <typename Work>
-bool failsWith(const char* text, Work work)
-{
-  try {
-    work();
-  } catch (const tp::Error& error) {
-    return std::string(error.what()).find(text) != std::string::npos;
-  }
-  return false;
-}
 
 tp::Tensor one(float value)
 {

@@ -5,7 +5,7 @@
 
 #include <thread>
 
-namespace tp = triton_pipeline;
+#include "checks.h"
 
 namespace {
 
@@ -244,12 +244,12 @@ TRITON_PIPELINE(Later)
 
 int main(int count, char** arguments)
 {
-  return tp::runTest([&] {
-    const std::map<std::string, void (*)()> checks{
-        {"stand_in", standIn},    {"failing_stand_in", failingStandIn},
-        {"streams", streams},     {"deferring", deferring},
-        {"sequences", sequences}, {"metrics", metrics}};
-    TP_CHECK(count == 2);
-    checks.at(arguments[1])();
-  });
+  return runCheck(
+      count, arguments,
+      {{"stand_in", standIn},
+       {"failing_stand_in", failingStandIn},
+       {"streams", streams},
+       {"deferring", deferring},
+       {"sequences", sequences},
+       {"metrics", metrics}});
 }

@@ -11,7 +11,11 @@ endif()
 
 # Every toolkit from 10 on knows 7.5, and the driver compiles its PTX for any later GPU.
 if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES 75 CACHE STRING "GPUs to compile for, as in 80;90")
+  if(PROJECT_IS_TOP_LEVEL)
+    set(CMAKE_CUDA_ARCHITECTURES 75 CACHE STRING "GPUs to compile for, as in 80;90")
+  else()
+    set(CMAKE_CUDA_ARCHITECTURES 75)
+  endif()
 endif()
 # Shared, as NVIDIA's utilities and the server link it.
 if(NOT DEFINED CMAKE_CUDA_RUNTIME_LIBRARY)

@@ -1,43 +1,119 @@
 # The functions that a project calls.
-set_property(GLOBAL PROPERTY TRITON_PIPELINE_CUDA_KIND borrowed)
-if(TRITON_PIPELINE_CUDA)
-  set_property(GLOBAL PROPERTY TRITON_PIPELINE_CUDA_KIND linked)
+
+# A backend that was renamed or removed must not linger here.
+string(REGEX REPLACE "([][*?])" "[\\1]" _tp_records "${CMAKE_BINARY_DIR}")
+file(GLOB _tp_records "${_tp_records}/triton_pipeline/*-*.txt")
+if(_tp_records)
+  file(REMOVE ${_tp_records})
 endif()
 
-# Makes libtriton_<name>.so, run_pipeline, and model_repository/ in the build tree, and installs
-# the last two.
-function(triton_pipeline_add_backend name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" PIPELINE EXPORT)
-  if(NOT TARGET "${arg_PIPELINE}")
-    message(FATAL_ERROR "Write: triton_pipeline_add_backend(${name} PIPELINE <object library>)")
+# Readies a pipeline for linking, once, and gives `linked` or `borrowed` for its CUDA runtime.
+function(_triton_pipeline_prepare result pipeline device)
+  get_target_property(cuda ${pipeline} TRITON_PIPELINE_CUDA_KIND)
+  if(NOT cuda OR device)
+    get_target_property(kernels ${pipeline} SOURCES)
+    list(FILTER kernels INCLUDE REGEX "\\.cu$")
+    if(kernels AND NOT CMAKE_CUDA_COMPILER_LOADED)
+      message(FATAL_ERROR "${pipeline} has .cu files; add CUDA to project()'s LANGUAGES.")
+    endif()
+    set(cuda borrowed)
+    if(device MATCHES "^cuda$" OR (NOT device AND (kernels OR TRITON_PIPELINE_CUDA)))
+      set(cuda linked)
+      _triton_pipeline_need_cuda()
+      target_link_libraries(${pipeline} PUBLIC triton_pipeline::cudart)
+      if(CMAKE_CUDA_COMPILER_LOADED)
+        target_compile_features(${pipeline} PUBLIC cuda_std_17)
+      endif()
+    endif()
+    set_target_properties(${pipeline} PROPERTIES
+      TRITON_PIPELINE_CUDA_KIND ${cuda} POSITION_INDEPENDENT_CODE ON)
   endif()
-  get_property(cuda GLOBAL PROPERTY TRITON_PIPELINE_CUDA_KIND)
+  set(${result} ${cuda} PARENT_SCOPE)
+endfunction()
+
+# One target makes a folder's model_repository/ for all its backends, since it removes what none of
+# them has. Gives that target.
+function(_triton_pipeline_add_models result suffix name models library)
+  get_property(target DIRECTORY PROPERTY TRITON_PIPELINE_MODELS_TARGET)
+  if(NOT target)
+    set(target triton_models${suffix})
+    set_property(DIRECTORY PROPERTY TRITON_PIPELINE_MODELS_TARGET ${target})
+    set(lists "")
+    foreach(list IN ITEMS NAMES SOURCES LIBRARIES)
+      list(APPEND lists "-D${list}=$<GENEX_EVAL:$<TARGET_PROPERTY:${target},BACKEND_${list}>>")
+    endforeach()
+    add_custom_target(${target} ALL
+      COMMAND "${CMAKE_COMMAND}" ${lists} "-DDESTINATION=${CMAKE_CURRENT_BINARY_DIR}/model_repository"
+              -DMIRROR=ON -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/model_repository.cmake"
+      VERBATIM)
+  endif()
+  set_property(TARGET ${target} APPEND PROPERTY BACKEND_NAMES "${name}")
+  set_property(TARGET ${target} APPEND PROPERTY BACKEND_SOURCES "${models}")
+  set_property(TARGET ${target} APPEND PROPERTY BACKEND_LIBRARIES "$<TARGET_FILE:${library}>")
+  add_dependencies(${target} ${library})
+  set(${result} ${target} PARENT_SCOPE)
+endfunction()
+
+function(_triton_pipeline_install name models library program)
+  # CMake sets the library's RPATH as it installs it in lib/; it is copied from there.
+  install(TARGETS ${library} LIBRARY DESTINATION lib)
+  install(TARGETS ${program} RUNTIME DESTINATION bin)
+  install(CODE "
+    cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_PREFIX OUTPUT_VARIABLE prefix)
+    set(NAMES [==[${name}]==])
+    set(SOURCES [==[${models}]==])
+    set(DESTINATION \"\$ENV{DESTDIR}\${prefix}/model_repository\")
+    set(LIBRARIES \"\$ENV{DESTDIR}\${prefix}/lib/$<TARGET_FILE_NAME:${library}>\")
+    include([==[${CMAKE_CURRENT_FUNCTION_LIST_DIR}/model_repository.cmake]==])
+    file(REMOVE \"\${LIBRARIES}\")")
+endfunction()
+
+# Makes libtriton_<name>.so, run_pipeline, and model_repository/ in this folder's build tree, and
+# installs the last two. After a build's first backend, the program is run_pipeline_<name>.
+function(triton_pipeline_add_backend name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PIPELINE;MODELS;DEVICE" EXPORT)
+  if(NOT TARGET "${arg_PIPELINE}" OR NOT "${arg_DEVICE}" MATCHES "^(cpu|cuda|)$")
+    message(FATAL_ERROR "Write: triton_pipeline_add_backend(${name} PIPELINE <object library> "
+                        "[MODELS <folder>] [DEVICE cpu|cuda] [EXPORT <C++ names>])")
+  endif()
+  get_property(names GLOBAL PROPERTY TRITON_PIPELINE_BACKENDS)
+  if(name IN_LIST names)
+    message(FATAL_ERROR "This build already has a backend named ${name}; rename one.")
+  endif()
+  set_property(GLOBAL APPEND PROPERTY TRITON_PIPELINE_BACKENDS ${name})
+  set(models "${CMAKE_CURRENT_SOURCE_DIR}/model_repository")
+  if(DEFINED arg_MODELS)
+    cmake_path(ABSOLUTE_PATH arg_MODELS NORMALIZE OUTPUT_VARIABLE models)
+    string(REGEX REPLACE "/$" "" models "${models}")
+    if(NOT IS_DIRECTORY "${models}")
+      message(FATAL_ERROR "MODELS: ${models} is not a folder; name the one that holds the models.")
+    endif()
+  endif()
+  _triton_pipeline_prepare(cuda ${arg_PIPELINE} "${arg_DEVICE}")
   set(mover builtin)
   if(TRITON_BACKEND_UTILS)
     set(mover nvidia)
+    _triton_pipeline_need_nvidia_mover()
   endif()
-  if(TRITON_PIPELINE_CUDA)
-    target_compile_features(${arg_PIPELINE} PUBLIC cuda_std_17)
-    target_link_libraries(${arg_PIPELINE} PUBLIC triton_pipeline::cudart)
+  set(suffix "")
+  if(TARGET triton_backend OR TARGET run_pipeline OR TARGET triton_models)
+    set(suffix _${name})
   endif()
 
-  add_library(triton_backend MODULE)
-  _triton_pipeline_link_backend(triton_backend ${arg_PIPELINE} ${cuda} ${mover} ${arg_EXPORT})
-  set_target_properties(triton_backend PROPERTIES OUTPUT_NAME triton_${name})
-  set_property(TARGET triton_backend APPEND PROPERTY INSTALL_RPATH "$ORIGIN" "$ORIGIN/../../lib")
+  set(library triton_backend${suffix})
+  add_library(${library} MODULE)
+  _triton_pipeline_link_backend(${library} ${arg_PIPELINE} ${cuda} ${mover} ${arg_EXPORT})
+  # Triton looks for this very name, whatever the project's CMAKE_DEBUG_POSTFIX.
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME triton_${name} DEBUG_POSTFIX "")
+  set_property(TARGET ${library} APPEND PROPERTY INSTALL_RPATH "$ORIGIN" "$ORIGIN/../../lib")
 
-  add_executable(run_pipeline)
-  _triton_pipeline_link_standalone(run_pipeline ${arg_PIPELINE} ${cuda} ${name})
-  set_property(TARGET run_pipeline APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../lib")
+  set(program run_pipeline${suffix})
+  add_executable(${program})
+  _triton_pipeline_link_standalone(${program} ${arg_PIPELINE} ${cuda} ${name})
+  set_property(TARGET ${program} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../lib")
 
-  set(script "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/model_repository.cmake")
-  set(models "${CMAKE_CURRENT_SOURCE_DIR}/model_repository")
-  add_custom_target(triton_models ALL
-    COMMAND "${CMAKE_COMMAND}" "-DNAME=${name}" "-DSOURCE=${models}"
-            "-DDESTINATION=${CMAKE_CURRENT_BINARY_DIR}/model_repository"
-            "-DLIBRARY=$<TARGET_FILE:triton_backend>" -DMIRROR=ON -P "${script}"
-    VERBATIM)
-  add_dependencies(triton_models triton_backend)
+  _triton_pipeline_add_models(repository "${suffix}" ${name} "${models}" ${library})
+  _triton_pipeline_install(${name} "${models}" ${library} ${program})
 
   # Where `dev` finds all this, whatever the generator and the output folders.
   file(GENERATE OUTPUT "${CMAKE_BINARY_DIR}/triton_pipeline/${name}-$<CONFIG>.txt" CONTENT "format=1
@@ -46,31 +122,19 @@ config=$<CONFIG>
 source=${CMAKE_CURRENT_SOURCE_DIR}
 models=${models}
 repository=${CMAKE_CURRENT_BINARY_DIR}/model_repository
-library=$<TARGET_FILE:triton_backend>
-program=$<TARGET_FILE:run_pipeline>
-targets=triton_models run_pipeline
+library=$<TARGET_FILE:${library}>
+program=$<TARGET_FILE:${program}>
+targets=${repository} ${program}
 ")
-
-  # CMake sets the library's RPATH as it installs it in lib/; it is copied from there.
-  install(TARGETS triton_backend LIBRARY DESTINATION lib)
-  install(TARGETS run_pipeline RUNTIME DESTINATION bin)
-  install(CODE "
-    cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_PREFIX OUTPUT_VARIABLE prefix)
-    set(NAME [==[${name}]==])
-    set(SOURCE [==[${models}]==])
-    set(DESTINATION \"\$ENV{DESTDIR}\${prefix}/model_repository\")
-    set(LIBRARY \"\$ENV{DESTDIR}\${prefix}/lib/$<TARGET_FILE_NAME:triton_backend>\")
-    include([==[${script}]==])
-    file(REMOVE \"\${LIBRARY}\")")
 endfunction()
 
 # A program that drives the pipeline through tp::Runner. Exit status 77 means skipped.
 function(triton_pipeline_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" PIPELINE SOURCES)
-  if(NOT BUILD_TESTING)
+  if(DEFINED BUILD_TESTING AND NOT BUILD_TESTING)
     return()
   endif()
-  get_property(cuda GLOBAL PROPERTY TRITON_PIPELINE_CUDA_KIND)
+  _triton_pipeline_prepare(cuda ${arg_PIPELINE} "")
   add_executable(${name} ${arg_SOURCES})
   _triton_pipeline_link_core(${name} ${arg_PIPELINE} ${cuda})
   target_link_libraries(${name} PRIVATE triton_pipeline_runner)

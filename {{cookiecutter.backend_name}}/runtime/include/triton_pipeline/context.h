@@ -24,7 +24,10 @@ enum class Scope { Model, Device, Process };
 // Usable from the pipeline's constructor to its destructor, in any thread.
 class Context : public detail::ParameterReader<Context> {
  public:
-  explicit Context(detail::Engine& engine) : engine_(&engine) {}
+  explicit Context(detail::Environment& environment)
+      : environment_(&environment)
+  {
+  }
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
@@ -75,7 +78,7 @@ class Context : public detail::ParameterReader<Context> {
   Model model(std::string_view name, std::int64_t version = -1) const;
 
   // The request that runPipeline was called for.
-  Request request() const { return Request(currentFrame()); }
+  Request request() const;
 
   // Calls `factory` once for the scope; it returns a T or a smart pointer to
   // one. Instances run at once, so T must be safe to use from several threads.
@@ -108,12 +111,11 @@ class Context : public detail::ParameterReader<Context> {
   std::shared_ptr<const void> share(
       Scope scope, const void* type, std::string_view name,
       const std::function<std::shared_ptr<const void>()>& make) const;
-  detail::Frame& currentFrame() const;
   const Parameter* findParameter(std::string_view key) const;
   [[noreturn]] static void missingParameter(std::string_view key);
   friend ParameterReader;
 
-  detail::Engine* engine_;
+  detail::Environment* environment_;
   std::atomic<bool> ready_{true};
 };
 

@@ -15,8 +15,6 @@ inline constexpr std::int64_t Batch = INT64_MIN;
 
 namespace detail {
 
-class Frame;
-
 struct TensorSpec {
   std::string name;
   DataType type = DataType::Bool;

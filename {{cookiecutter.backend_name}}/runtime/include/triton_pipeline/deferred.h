@@ -12,10 +12,22 @@
 namespace triton_pipeline {
 namespace detail {
 
+class Frame;
+class Scheduler;
+
+// Whether the program calls defer() on a request with these tensors. The
+// runtime must know before the first request, and does: compiling defer()
+// instantiates kNoteDeferring, which sets this as the program loads.
+template <typename Inputs, typename Outputs>
+inline bool mayDefer = false;
+template <typename Inputs, typename Outputs>
+inline const bool kNoteDeferring = (mayDefer<Inputs, Outputs> = true);
+
+RequestRef refOf(Frame& frame) noexcept;
 void* inputsOf(Frame& frame) noexcept;
 void* outputsOf(Frame& frame) noexcept;
-bool sendFrom(Frame& frame);
-void failFrom(Frame& frame, std::exception_ptr error) noexcept;
+void failRequest(
+    const RequestRef& request, const std::exception_ptr& error) noexcept;
 
 std::exception_ptr unsliced(const std::exception& error) noexcept;
 
@@ -34,7 +46,7 @@ std::exception_ptr asThrown(const E& error) noexcept
 class DeferredBase {
  public:
   DeferredBase() noexcept;
-  explicit DeferredBase(Frame& frame);
+  DeferredBase(Scheduler& scheduler, const RequestRef& request);
   DeferredBase(DeferredBase&& other) noexcept;
   DeferredBase& operator=(DeferredBase&& other) noexcept;
   ~DeferredBase();
@@ -42,7 +54,7 @@ class DeferredBase {
   // False once finished or moved from.
   explicit operator bool() const noexcept;
 
-  Request request() const { return Request(frame()); }
+  Request request() const { return Request(refOf(frame())); }
 
   // True also once finished.
   bool cancelled() const;
@@ -50,9 +62,10 @@ class DeferredBase {
   // In a stream, sends what is written so far. False once nobody listens.
   bool send();
 
-  // Ends the request now, with what is written or with an error.
+  // Ends the request now, with what is written or with an error, even while
+  // runPipeline is still running. That can go on reading its inputs.
   void finish() noexcept;
-  void fail(std::exception_ptr error) noexcept;
+  void fail(const std::exception_ptr& error) noexcept;
   template <typename E>
   void fail(const E& error) noexcept
   {
@@ -64,6 +77,8 @@ class DeferredBase {
   void answerWith(const std::function<void(Frame&)>& work) noexcept;
 
  private:
+  void letGo(const std::exception_ptr& error, bool evenInCall) noexcept;
+
   struct Hold;
   std::unique_ptr<Hold> hold_;
 };
@@ -105,13 +120,20 @@ class Deferred : public detail::DeferredBase {
 template <typename Inputs, typename Outputs>
 class TypedRequest : public Request {
  public:
-  using Request::Request;
+  TypedRequest(detail::Scheduler& scheduler, detail::RequestRef request)
+      : Request(std::move(request)), scheduler_(&scheduler)
+  {
+  }
 
   // Throws Unavailable where max_deferred_requests are pending already.
   Deferred<Inputs, Outputs> defer() const
   {
-    return Deferred<Inputs, Outputs>(frame());
+    static_cast<void>(&detail::kNoteDeferring<Inputs, Outputs>);
+    return Deferred<Inputs, Outputs>(*scheduler_, ref());
   }
+
+ private:
+  detail::Scheduler* scheduler_;
 };
 
 }  // namespace triton_pipeline

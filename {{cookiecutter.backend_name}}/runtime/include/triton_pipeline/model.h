@@ -16,6 +16,7 @@ struct CallOptions {
   Parameters parameters;
   // Above 0, the call fails with Unavailable after this long. The callee may
   // then still be reading, so such a call copies the inputs that it borrows.
+  // A stream that ended in time can be read at leisure.
   std::chrono::microseconds timeout{0};
   bool outputsOnDevice = false;  // on this instance's GPU; BYTES never are
   std::string requestId;
@@ -26,7 +27,7 @@ struct CallOptions {
 };
 
 namespace detail {
-class Engine;
+class Environment;
 class PendingCall;
 }  // namespace detail
 
@@ -90,9 +91,12 @@ class Model {
  public:
   Model() = default;
   Model(
-      detail::Engine& engine, detail::Frame* parent, std::string_view name,
-      std::int64_t version)
-      : engine_(&engine), parent_(parent), name_(name), version_(version)
+      detail::Environment& caller, detail::RequestRef parent,
+      std::string_view name, std::int64_t version)
+      : caller_(&caller),
+        parent_(std::move(parent)),
+        name_(name),
+        version_(version)
   {
   }
 
@@ -107,12 +111,12 @@ class Model {
   void unload() const;
 
  private:
-  detail::Engine& engine() const;
+  detail::Environment& caller() const;
   std::shared_ptr<detail::PendingCall> start(
       Tensors inputs, const CallOptions& options) const;
 
-  detail::Engine* engine_ = nullptr;
-  detail::Frame* parent_ = nullptr;
+  detail::Environment* caller_ = nullptr;
+  detail::RequestRef parent_;
   std::string name_;
   std::int64_t version_ = -1;
 };

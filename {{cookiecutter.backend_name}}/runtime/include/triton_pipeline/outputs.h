@@ -11,6 +11,8 @@
 namespace triton_pipeline {
 namespace detail {
 
+class OutputSlot;
+
 class OutputBase : public Member {
  public:
   // False where no client wants it. Writing it anyway is harmless.
@@ -35,10 +37,9 @@ class OutputBase : public Member {
   void copyToDevice(void* to, const void* from, std::size_t bytes, int device);
 
  private:
-  Frame& frame() const;
+  OutputSlot& slot() const;
 
-  Frame* frame_ = nullptr;
-  std::size_t index_ = 0;
+  OutputSlot* slot_ = nullptr;
 
   friend class OutputSlot;
 };

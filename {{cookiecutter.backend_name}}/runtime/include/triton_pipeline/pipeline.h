@@ -9,4 +9,5 @@
 #include <triton_pipeline/pipeline_class.h>
 #include <triton_pipeline/registration.h>
 #include <triton_pipeline/short_forms.h>
+#include <triton_pipeline/version.h>
 // IWYU pragma: end_exports

@@ -9,6 +9,8 @@
 namespace triton_pipeline {
 namespace detail {
 
+class Engine;
+
 class PipelineBase {
  public:
   // Redeclare as true to let Triton start the instances at the same time.
@@ -26,15 +28,18 @@ class PipelineBase {
 
  protected:
   PipelineBase();
-  Frame& currentFrame() const;
-  Frame& frameOwning(const void* outputs) const;
+  Scheduler& scheduler() const;
+  RequestRef currentRequest() const;
+  bool sendOutputs(const void* outputs) const;
 
  private:
   virtual void invoke(Frame& frame) = 0;
   virtual void invokeBatch(const std::vector<Frame*>& /*frames*/) {}
 
+  Engine& engine() const;
+
   Engine* engine_;
-  friend class Engine;
+  friend class Scheduler;
 };
 
 }  // namespace detail
@@ -43,18 +48,18 @@ class PipelineBase {
 template <typename Inputs, typename Outputs>
 class Call {
  public:
-  explicit Call(detail::Frame& frame)
+  Call(detail::Scheduler& scheduler, detail::Frame& frame)
       : in(*static_cast<const Inputs*>(detail::inputsOf(frame))),
         out(*static_cast<Outputs*>(detail::outputsOf(frame))),
-        request(frame),
-        frame_(&frame)
+        request(scheduler, detail::refOf(frame)),
+        ref_(detail::refOf(frame))
   {
   }
 
   // Fails this request alone.
-  void fail(std::exception_ptr error) const noexcept
+  void fail(const std::exception_ptr& error) const noexcept
   {
-    detail::failFrom(*frame_, std::move(error));
+    detail::failRequest(ref_, error);
   }
   template <typename E>
   void fail(const E& error) const noexcept
@@ -67,7 +72,7 @@ class Call {
   TypedRequest<Inputs, Outputs> request;
 
  private:
-  detail::Frame* frame_;
+  detail::RequestRef ref_;
 };
 
 // Triton makes one for each instance, and never calls it twice at once.
@@ -97,25 +102,26 @@ class Pipeline : public detail::PipelineBase {
 
   TypedRequest<In, Out> request() const
   {
-    return TypedRequest<In, Out>(currentFrame());
+    return TypedRequest<In, Out>(scheduler(), currentRequest());
   }
 
   // In a stream, sends what is written so far as one response and clears
   // `out`. False once nobody listens.
-  bool send(Out& out) const { return detail::sendFrom(frameOwning(&out)); }
+  bool send(Out& out) const { return sendOutputs(&out); }
 
  private:
   void invoke(detail::Frame& frame) final
   {
-    const Call<In, Out> call(frame);
-    runPipeline(call.in, call.out);
+    runPipeline(
+        *static_cast<const In*>(detail::inputsOf(frame)),
+        *static_cast<Out*>(detail::outputsOf(frame)));
   }
 
   void invokeBatch(const std::vector<detail::Frame*>& frames) final
   {
     calls_.clear();
     for (detail::Frame* frame : frames) {
-      calls_.emplace_back(*frame);
+      calls_.emplace_back(scheduler(), *frame);
     }
     runBatch(calls_);
   }

@@ -13,6 +13,7 @@ struct Registration {
   std::unique_ptr<PipelineBase> (*create)();
   std::shared_ptr<void> (*makeInputs)();
   std::shared_ptr<void> (*makeOutputs)();
+  const bool* mayDefer;
   bool takesBatches;
   bool parallelLoading;
   bool isFunction;
@@ -68,6 +69,7 @@ bool registerPipeline(const char* name, bool isFunction) noexcept
       []() -> std::unique_ptr<PipelineBase> { return std::make_unique<P>(); },
       &makeStruct<typename P::PipelineInputs>,
       &makeStruct<typename P::PipelineOutputs>,
+      &mayDefer<typename P::PipelineInputs, typename P::PipelineOutputs>,
       kOverridesRunBatch<P>,
       P::kParallelLoading,
       isFunction,

@@ -11,18 +11,19 @@
 
 namespace triton_pipeline {
 
-// Valid until the request ends. Where several were joined into one call it
-// stands for them all, and they have the same parameters.
+// Its calls throw once the request has ended. Where several were joined into
+// one call it stands for them all, and they have the same parameters.
 class Request : public detail::ParameterReader<Request> {
  public:
-  explicit Request(detail::Frame& frame) : frame_(&frame) {}
+  explicit Request(detail::RequestRef request) : request_(std::move(request)) {}
 
   // Of the first, where several were joined.
   std::string id() const;
   std::chrono::microseconds timeout() const;
   std::string traceContext() const;
 
-  // True once nobody waits for the answer. Always false before Triton 23.10.
+  // True once nobody waits for the answer, so also after the end. Triton tells
+  // of a cancellation from 23.10 on.
   bool cancelled() const;
 
   const Parameters& parameters() const;
@@ -40,7 +41,7 @@ class Request : public detail::ParameterReader<Request> {
   Model model(std::string_view name, std::int64_t version = -1) const;
 
  protected:
-  detail::Frame& frame() const { return *frame_; }
+  const detail::RequestRef& ref() const noexcept { return request_; }
 
  private:
   void addResponseParameter(Parameter parameter) const;
@@ -48,7 +49,7 @@ class Request : public detail::ParameterReader<Request> {
   [[noreturn]] static void missingParameter(std::string_view key);
   friend ParameterReader;
 
-  detail::Frame* frame_;
+  detail::RequestRef request_;
 };
 
 }  // namespace triton_pipeline

@@ -35,11 +35,12 @@ class Arguments : public detail::Message {
 
 struct RunnerOptions {
   std::string pipeline;   // needed where the program has several
-  Parameters parameters;  // those of config.pbtxt
+  Parameters parameters;  // these win over the config's
   std::string modelName = "pipeline";
   std::int64_t modelVersion = 1;
+  // Its config.pbtxt is read, unless that is for another pipeline.
   std::string modelDirectory = ".";
-  std::size_t maxBatchSize = 1;  // only what context().maxBatchSize() says
+  std::size_t maxBatchSize = 0;  // above 0, it wins over the config's
   bool verbose = false;          // whether log().verbose prints
   // Unset: GPU 0 where the build has CUDA and the machine a GPU, else kHost.
   std::optional<int> device;
@@ -48,6 +49,9 @@ struct RunnerOptions {
   std::map<std::string, std::function<Tensors(const Arguments&)>> models;
   std::map<std::string, std::function<std::vector<Tensors>(const Arguments&)>>
       streamingModels;
+  // In place of config.pbtxt: another such file, or what configJson() gave.
+  std::string configFile;
+  std::string configJson;
 };
 
 // Shapes are those on the wire: the batch dim is there, and a scalar is {1}.
@@ -77,10 +81,19 @@ class Runner {
   std::vector<Result> stream(
       const Tensors& inputs, const CallOptions& options = {});
 
-  // Hands the requests over at once, as Triton's batcher does. The futures are
-  // ready; each has its own result or error.
+  // Hands the requests over in batches of max_batch_size rows, as Triton's
+  // batcher does. The futures are ready; each has its own result or error.
   std::vector<std::future<Result>> runTogether(
       const std::vector<Submission>& requests);
+
+  // Throws unless each request gets the same in a batch as it gets alone:
+  // outputs, to a relative `tolerance`, or an error. The config says whether
+  // they are streams, or each a whole sequence.
+  void checkTogetherEqualsAlone(
+      const std::vector<Submission>& requests, double tolerance = 1e-5);
+
+  // One row of small values for every input, with 4 for each open extent.
+  Tensors randomInputs(std::uint32_t seed) const;
 
   // A counter's or gauge's value, or the sum of what a histogram observed.
   double metric(std::string_view name, const Labels& labels = {}) const;

@@ -1,6 +1,7 @@
 // The sequence that a request belongs to, and the state that lasts through it.
 #pragma once
 
+#include <triton_pipeline/request_ref.h>
 #include <triton_pipeline/types.h>
 
 #include <cstdint>
@@ -51,17 +52,16 @@ class SequenceId {
 
 std::ostream& operator<<(std::ostream& stream, const SequenceId& id);
 
-namespace detail {
-class Exchange;
-}
-
+// Its calls throw once the request has ended.
 class Sequence {
  public:
-  explicit Sequence(detail::Exchange& exchange) : exchange_(&exchange) {}
+  explicit Sequence(detail::RequestRef request) : request_(std::move(request))
+  {
+  }
 
-  const SequenceId& id() const noexcept;
-  bool start() const noexcept;
-  bool end() const noexcept;
+  const SequenceId& id() const;
+  bool start() const;
+  bool end() const;
 
   // One value-initialized T for each sequence and type. It is dropped after
   // the last request, at a new start, or when the sequence has been idle.
@@ -77,7 +77,7 @@ class Sequence {
  private:
   void* stateOf(const void* type, std::shared_ptr<void> (*make)()) const;
 
-  detail::Exchange* exchange_;
+  detail::RequestRef request_;
 };
 
 }  // namespace triton_pipeline

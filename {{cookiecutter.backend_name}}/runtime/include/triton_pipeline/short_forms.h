@@ -24,9 +24,10 @@ class BaseCustomBackend : public detail::PipelineBase {
  private:
   void invoke(detail::Frame& frame) final
   {
-    const Call<PipelineInputs, PipelineOutputs> call(frame);
-    call.out.values.assign(runPipeline(
-        std::vector<int>(call.in.values.begin(), call.in.values.end())));
+    const auto& in =
+        static_cast<const PipelineInputs*>(detail::inputsOf(frame))->values;
+    static_cast<PipelineOutputs*>(detail::outputsOf(frame))
+        ->values.assign(runPipeline(std::vector<int>(in.begin(), in.end())));
   }
 };
 

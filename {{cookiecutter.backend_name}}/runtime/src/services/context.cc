@@ -1,7 +1,7 @@
 #include <triton_pipeline/context.h>
 #include <unistd.h>
 
-#include "core/engine.h"
+#include "services/environment.h"
 
 namespace triton_pipeline {
 
@@ -19,22 +19,22 @@ void Log::writeLine(LogLevel level, const std::string& line) const noexcept
 
 const std::string& Context::modelName() const noexcept
 {
-  return engine_->model().setup().name;
+  return environment_->model.config().name;
 }
 
 std::int64_t Context::modelVersion() const noexcept
 {
-  return engine_->model().setup().version;
+  return environment_->model.config().version;
 }
 
 const std::string& Context::instanceName() const noexcept
 {
-  return engine_->name();
+  return environment_->name;
 }
 
 const std::string& Context::modelDirectory() const noexcept
 {
-  return engine_->model().setup().directory;
+  return environment_->model.config().directory;
 }
 
 std::string Context::versionDirectory() const
@@ -57,7 +57,7 @@ std::string Context::modelFile(std::string_view name) const
 
 Shape Context::configuredDims(std::string_view tensor) const
 {
-  const detail::Signature& signature = engine_->signature();
+  const detail::Signature& signature = environment_->model.config().signature;
   for (const auto* ports : {&signature.inputs, &signature.outputs}) {
     if (const detail::Port* port = findPort(*ports, tensor)) {
       return port->configured;
@@ -70,64 +70,64 @@ Shape Context::configuredDims(std::string_view tensor) const
 
 std::size_t Context::maxBatchSize() const noexcept
 {
-  return engine_->model().setup().maxBatchSize;
+  return environment_->model.discloseBatchLimit().maxBatchSize;
 }
 
 const std::string& Context::configJson() const noexcept
 {
-  return engine_->model().setup().configJson;
+  return environment_->model.discloseBatchLimit().json;
 }
 
 int Context::deviceId() const noexcept
 {
-  return engine_->device().id();
+  return environment_->device.id();
 }
 
 CUstream_st* Context::stream() const noexcept
 {
-  return engine_->device().stream();
+  return environment_->device.stream();
 }
 
 void Context::useDevice() const
 {
-  engine_->device().makeCurrent();
+  environment_->device.makeCurrent();
 }
 
 Log Context::log() const noexcept
 {
-  return Log(engine_->model());
+  return Log(environment_->model);
 }
 
 Counter Context::counter(
     std::string_view name, std::string_view help, const Labels& labels) const
 {
-  return Counter(engine_->model().metrics().series(
+  return Counter(environment_->model.metrics().series(
       MetricKind::Counter, name, help, labels));
 }
 
 Gauge Context::gauge(
     std::string_view name, std::string_view help, const Labels& labels) const
 {
-  return Gauge(
-      engine_->model().metrics().series(MetricKind::Gauge, name, help, labels));
+  return Gauge(environment_->model.metrics().series(
+      MetricKind::Gauge, name, help, labels));
 }
 
 Histogram Context::histogram(
     std::string_view name, const std::vector<double>& buckets,
     std::string_view help, const Labels& labels) const
 {
-  return Histogram(engine_->model().metrics().series(
+  return Histogram(environment_->model.metrics().series(
       MetricKind::Histogram, name, help, labels, buckets));
 }
 
 Timer Context::timer(std::string_view stage) const
 {
-  return Timer(engine_->model().metrics().stage(stage));
+  return Timer(environment_->model.metrics().stage(stage));
 }
 
 Model Context::model(std::string_view name, std::int64_t version) const
 {
-  return {*engine_, nullptr, name, version};
+  return {*environment_, {}, name, version};
 }
 
 std::shared_ptr<const void> Context::share(
@@ -141,27 +141,27 @@ std::shared_ptr<const void> Context::share(
     return *lasting;
   };
   detail::SharedStore& store =
-      scope == Scope::Process ? ofProcess() : engine_->model().shared();
+      scope == Scope::Process ? ofProcess() : environment_->model.shared();
   auto object = store.get(
       type, name, scope == Scope::Device ? deviceId() : kWholeModel, [&] {
         useDevice();  // the caller may be a thread of the pipeline's own
         auto made = make();
         useDevice();
-        engine_->device().wait();  // other instances use other streams
+        environment_->device.wait();  // other instances use other streams
         return made;
       });
-  engine_->keep(object);
+  environment_->keep(object);
   return object;
 }
 
-detail::Frame& Context::currentFrame() const
+Request Context::request() const
 {
-  return engine_->currentFrame();
+  return Request(environment_->current.get());
 }
 
 const Parameter* Context::findParameter(std::string_view key) const
 {
-  return engine_->model().findParameter(key);
+  return environment_->model.findParameter(key);
 }
 
 void Context::missingParameter(std::string_view key)

@@ -2,54 +2,26 @@
 #pragma once
 
 #include <atomic>
-#include <optional>
 
-#include "core/host.h"
-#include "core/mover.h"
 #include "core/text.h"
-#include "services/sequences.h"
+#include "model/config.h"
+#include "ports/host.h"
+#include "services/metric_store.h"
 #include "services/shared_store.h"
 
 namespace triton_pipeline::detail {
 
 class Dumper;
 
-// The model's config, in terms that owe nothing to Triton.
-struct ModelSetup {
-  std::string name;
-  std::int64_t version = 1;
-  std::string directory;
-  std::string space;  // its namespace, where the server has them
-  std::string configJson = "{}";
-  Parameters parameters;
-  Signature signature;
-  std::size_t maxBatchSize = 0;
-  bool ragged = false;
-  bool streams = false;
-  bool dynamicBatching = false;
-  Pinning pinning;
-  std::optional<SequencePolicy> sequences;
-};
-
-// The config parameters that the runtime reads itself.
-struct Settings {
-  std::optional<bool> joinRequests;
-  bool exitOnFatal = false;
-  std::size_t maxOutputBytes = std::size_t{2} << 30U;
-  std::size_t maxDeferredRequests = 1024;
-  std::size_t maxSequences = 65536;
-};
-
-class LoadedModel : public ParameterReader<LoadedModel> {
+class LoadedModel {
  public:
-  LoadedModel(Host& host, ModelSetup setup);
+  LoadedModel(Host& host, ModelConfig config);
   LoadedModel(const LoadedModel&) = delete;
   LoadedModel& operator=(const LoadedModel&) = delete;
   ~LoadedModel();
 
   Host& host() const noexcept { return host_; }
-  const ModelSetup& setup() const noexcept { return setup_; }
-  const Settings& settings() const noexcept { return settings_; }
+  const ModelConfig& config() const noexcept { return config_; }
   MetricStore& metrics() noexcept { return metrics_; }
   SharedStore& shared() noexcept { return shared_; }
   Dumper* dumper() const noexcept { return dumper_.get(); }
@@ -59,6 +31,14 @@ class LoadedModel : public ParameterReader<LoadedModel> {
 
   // Once, warns of parameters that nothing has read: most are misspelt.
   void reportUnreadParameters() noexcept;
+
+  // The config, for a pipeline that may size its buffers by max_batch_size.
+  const ModelConfig& discloseBatchLimit() noexcept
+  {
+    disclosed_ = true;
+    return config_;
+  }
+  bool batchLimitDisclosed() const noexcept { return disclosed_; }
 
   // Whether requests that Triton batched may share a call of runPipeline.
   bool joins() const noexcept { return joins_.load(std::memory_order_relaxed); }
@@ -70,11 +50,11 @@ class LoadedModel : public ParameterReader<LoadedModel> {
   void decideJoining();
 
   Host& host_;
-  const ModelSetup setup_;
+  const ModelConfig config_;
   mutable std::vector<std::atomic<bool>> read_;
   std::atomic<bool> reported_{false};
+  std::atomic<bool> disclosed_{false};
   std::atomic<bool> joins_{false};
-  Settings settings_;
   MetricStore metrics_;
   SharedStore shared_;
   std::unique_ptr<Dumper> dumper_;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/cuda_api.h"
 #include "core/failure.h"
-#include "core/host.h"
 #include "core/text.h"
+#include "device/cuda_api.h"
+#include "ports/host.h"
 
 namespace triton_pipeline {
 namespace detail {
@@ -59,13 +59,6 @@ std::string seriesKey(std::string_view name, const Labels& labels)
     key += concat({" ", label, "=", value.size(), ":", value});
   }
   return key;
-}
-
-void Series::add(double amount)
-{
-  double seen = value_;
-  while (!value_.compare_exchange_weak(seen, seen + amount)) {
-  }
 }
 
 Series& MetricStore::series(

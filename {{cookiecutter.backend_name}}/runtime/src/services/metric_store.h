@@ -1,47 +1,17 @@
 // A model's metric series, made on first use.
 #pragma once
 
-#include <triton_pipeline/metrics.h>
-
-#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <string_view>
 
+#include "ports/host.h"
+
 namespace triton_pipeline::detail {
-
-class Host;
-
-enum class MetricKind { Counter, Gauge, Histogram };
-
-struct SeriesSpec {
-  MetricKind kind;
-  std::string name;
-  std::string help;
-  Labels labels;
-  std::vector<double> buckets;
-};
 
 // The same whatever the order of the labels.
 std::string seriesKey(std::string_view name, const Labels& labels);
-
-// This one only keeps its value; Triton's publishes it.
-class Series {
- public:
-  Series() = default;
-  Series(const Series&) = delete;
-  Series& operator=(const Series&) = delete;
-  virtual ~Series() = default;
-
-  virtual void add(double amount);
-  virtual void set(double value) { value_ = value; }
-  virtual void observe(double value) { add(value); }
-  virtual double value() const { return value_; }
-
- private:
-  std::atomic<double> value_{0};
-};
 
 struct Stage {
   std::string name;

@@ -1,9 +1,10 @@
 // tp::Model, and the two ways to wait for a call.
 #include <triton_pipeline/model.h>
 
-#include "core/engine.h"
+#include "core/failure.h"
+#include "services/environment.h"
 #include "services/pending_call.h"
-#include "services/tensors.h"
+#include "tensor/tensors.h"
 
 namespace triton_pipeline {
 namespace {
@@ -39,23 +40,30 @@ void prepareInputs(Tensors& inputs, bool mustOwn, const detail::Device& device)
   }
 }
 
+// After an early finish(), runPipeline goes on for no request.
+detail::RequestRef callersRequest(const detail::Environment& caller)
+{
+  detail::RequestRef request = caller.current.known();
+  return detail::LockedRequest(request) ? request : detail::RequestRef();
+}
+
 }  // namespace
 
-detail::Engine& Model::engine() const
+detail::Environment& Model::caller() const
 {
-  if (engine_ == nullptr) {
+  if (caller_ == nullptr) {
     detail::raise({"this tp::Model is empty; get one from context().model()"});
   }
-  return *engine_;
+  return *caller_;
 }
 
 std::shared_ptr<detail::PendingCall> Model::start(
     Tensors inputs, const CallOptions& options) const
 {
-  const detail::Device& device = engine().device();
-  const detail::ModelSetup& own = engine().model().setup();
-  detail::Frame* parent =
-      parent_ != nullptr ? parent_ : engine().callersFrame();
+  const detail::Device& device = caller().device;
+  const detail::ModelConfig& own = caller().model.config();
+  const detail::RequestRef parent =
+      parent_.turn != 0 ? parent_ : callersRequest(caller());
   prepareInputs(inputs, options.timeout.count() > 0, device);
   auto call = std::make_shared<detail::PendingCall>(
       name_, std::move(inputs), options.timeout, parent);
@@ -68,13 +76,16 @@ std::shared_ptr<detail::PendingCall> Model::start(
     if (options.outputsOnDevice && !device.isGpu()) {
       detail::raise({"outputsOnDevice needs an instance of KIND_GPU"});
     }
-    if (parent != nullptr) {
-      parent->adopt(call);
+    if (parent.turn != 0) {
+      detail::LockedRequest(parent)->adopt(call);
     }
-    engine().model().host().submit(
+    const auto spawnTrace = [&parent] {
+      const detail::LockedRequest group(parent);
+      return group ? group->first().spawnTrace() : nullptr;
+    };
+    caller().model.host().submit(
         {name_, version_, call->inputs(), options,
-         options.outputsOnDevice ? device.id() : kHost,
-         parent != nullptr ? &parent->first() : nullptr},
+         options.outputsOnDevice ? device.id() : kHost, spawnTrace},
         call);
   });
   if (error) {
@@ -95,12 +106,12 @@ Future Model::infer(Tensors inputs, const CallOptions& options) const
         std::async(
             std::launch::async,
             [call] {
-              const ResultStream abandonedOnExit(call);
+              const ResultStream droppedOnExit(call);
               return onlyResponse(*call);
             }),
         call};
   } catch (...) {
-    call->abandon();
+    call->drop();
     throw;
   }
 }
@@ -112,20 +123,20 @@ ResultStream Model::stream(Tensors inputs, const CallOptions& options) const
 
 bool Model::ready() const
 {
-  return engine().model().host().modelReady(name_, version_);
+  return caller().model.host().modelReady(name_, version_);
 }
 
 void Model::load() const
 {
-  if (name_ == engine().model().setup().name) {
+  if (name_ == caller().model.config().name) {
     detail::raise({"model \"", name_, "\" cannot load itself"});
   }
-  engine().model().host().setModelLoaded(name_, true);
+  caller().model.host().setModelLoaded(name_, true);
 }
 
 void Model::unload() const
 {
-  engine().model().host().setModelLoaded(name_, false);
+  caller().model.host().setModelLoaded(name_, false);
 }
 
 Future::Future(
@@ -170,7 +181,7 @@ ResultStream& ResultStream::operator=(ResultStream&& other) noexcept
 ResultStream::~ResultStream()
 {
   if (call_) {
-    call_->abandon();
+    call_->drop();
   }
 }
 

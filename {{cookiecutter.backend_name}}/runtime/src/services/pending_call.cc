@@ -1,24 +1,25 @@
 #include "services/pending_call.h"
 
+#include <triton_pipeline/request.h>
+
 #include <algorithm>
 
 #include "core/failure.h"
-#include "core/frame.h"
 #include "core/text.h"
 
 namespace triton_pipeline::detail {
 
 PendingCall::PendingCall(
     std::string callee, Tensors inputs, std::chrono::microseconds timeout,
-    const Frame* parent)
+    RequestRef parent)
     : callee_(std::move(callee)),
       inputs_(std::move(inputs)),
       borrows_(
           std::any_of(
               inputs_.begin(), inputs_.end(),
               [](const Tensor& input) { return !input.ownsData(); })),
-      timeout_(timeout),
-      parent_(parent)
+      parent_(std::move(parent)),
+      timeout_(timeout)
 {
 }
 
@@ -50,6 +51,7 @@ void PendingCall::ended() noexcept
 {
   const Lock lock(mutex_);
   ended_ = true;
+  endedInTime_ = timeLeft().count() > 0;
   changed_.notify_all();
 }
 
@@ -65,39 +67,54 @@ std::optional<Result> PendingCall::next()
   // Triton has no callback for a cancelled request, only a flag.
   constexpr std::chrono::microseconds kPoll(10'000);
   Lock lock(mutex_);
-  while (results_.empty()) {
+  for (requireWanted(lock); results_.empty(); requireWanted(lock)) {
     if (error_) {
       const Failure failure(error_);
       giveUp(lock, failure.code(), failure.message());
     }
-    if (cancelled_ || (!ended_ && parent_ != nullptr && parent_->cancelled())) {
+    if (cancelled_) {
       giveUp(lock, ErrorCode::Cancelled, "the call was cancelled");
     }
     if (ended_) {
       changed_.wait(lock, [this] { return inputsFree(); });
       return std::nullopt;
     }
-    auto wait = kPoll;
-    if (timeout_.count() > 0) {
-      wait = timeout_ - std::chrono::duration_cast<std::chrono::microseconds>(
-                            Clock::now() - started_);
-      if (wait.count() <= 0) {
-        giveUp(
-            lock, ErrorCode::Unavailable,
-            concat({"timed out after ", timeout_.count(), " microseconds"}));
-      }
-    }
-    changed_.wait_for(lock, std::min(wait, kPoll));
+    changed_.wait_for(lock, std::min(timeLeft(), kPoll));
   }
   std::optional<Result> result = std::move(results_.front());
   results_.pop_front();
   return result;
 }
 
+std::chrono::microseconds PendingCall::timeLeft() const noexcept
+{
+  using std::chrono::microseconds;
+  return timeout_.count() > 0
+             ? timeout_ - std::chrono::duration_cast<microseconds>(
+                              Clock::now() - started_)
+             : microseconds::max();
+}
+
+// Also while responses are queued, or a fast callee could never be stopped.
+void PendingCall::requireWanted(Lock& lock)
+{
+  if (endedInTime_ || error_ || cancelled_) {
+    return;
+  }
+  if (timeLeft().count() <= 0) {
+    giveUp(
+        lock, ErrorCode::Unavailable,
+        concat({"timed out after ", timeout_.count(), " microseconds"}));
+  }
+  if (parent_.turn != 0 && Request(parent_).cancelled()) {
+    giveUp(lock, ErrorCode::Cancelled, "the call was cancelled");
+  }
+}
+
 void PendingCall::giveUp(Lock& lock, ErrorCode code, const std::string& why)
 {
   lock.unlock();
-  abandon();
+  drop();
   const std::string message = concat({"model \"", callee_, "\": ", why});
   if (code == ErrorCode::InvalidArgument) {
     throw InvalidArgument(message);
@@ -120,18 +137,11 @@ void PendingCall::cancel() noexcept
   }
 }
 
-void PendingCall::abandon() noexcept
+void PendingCall::drop() noexcept
 {
   cancel();
   Lock lock(mutex_);
   changed_.wait(lock, [this] { return inputsFree(); });
-}
-
-void PendingCall::orphan() noexcept
-{
-  abandon();
-  const Lock lock(mutex_);
-  parent_ = nullptr;
 }
 
 }  // namespace triton_pipeline::detail

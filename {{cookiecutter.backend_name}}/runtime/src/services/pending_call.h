@@ -10,24 +10,25 @@
 #include <list>
 #include <mutex>
 
+#include "ports/host.h"
+
 namespace triton_pipeline::detail {
 
-class PendingCall {
+class PendingCall final : public CallListener {
  public:
   PendingCall(
       std::string callee, Tensors inputs, std::chrono::microseconds timeout,
-      const Frame* parent);
+      RequestRef parent);
 
   const std::string& callee() const noexcept { return callee_; }
   const Tensors& inputs() const noexcept { return inputs_; }
 
-  // For the host. The end and the release of the inputs come in either order.
-  void onCancel(std::function<void()> cancelCallee);
-  void deliver(Result result);
-  void noteEmptyEnding() noexcept { emptyEnding_ = true; }
-  void fail(std::exception_ptr error) noexcept;
-  void ended() noexcept;
-  void released() noexcept;
+  void onCancel(std::function<void()> cancelCallee) override;
+  void deliver(Result result) override;
+  void noteEmptyEnding() noexcept override { emptyEnding_ = true; }
+  void fail(std::exception_ptr error) noexcept override;
+  void ended() noexcept override;
+  void released() noexcept override;
 
   // Waits for a response. Before it says that there are no more, or throws, the
   // callee has let go of any borrowed input.
@@ -39,21 +40,21 @@ class PendingCall {
   void cancel() noexcept;
 
   // Cancels, and waits until the callee has let go of any borrowed input.
-  void abandon() noexcept;
-
-  // The same, because the request that made the call is ending.
-  void orphan() noexcept;
+  void drop() noexcept;
 
  private:
   using Clock = std::chrono::steady_clock;
   using Lock = std::unique_lock<std::mutex>;
 
   bool inputsFree() const noexcept { return released_ || !borrows_; }
+  std::chrono::microseconds timeLeft() const noexcept;
+  void requireWanted(Lock& lock);
   [[noreturn]] void giveUp(Lock& lock, ErrorCode code, const std::string& why);
 
   const std::string callee_;
   const Tensors inputs_;
   const bool borrows_;
+  const RequestRef parent_;
   const std::chrono::microseconds timeout_;
   const Clock::time_point started_ = Clock::now();
 
@@ -61,11 +62,11 @@ class PendingCall {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  const Frame* parent_;
   std::function<void()> cancelCallee_;
   std::list<Result> results_;
   std::exception_ptr error_;
   bool ended_ = false;
+  bool endedInTime_ = false;
   bool released_ = false;
   bool cancelled_ = false;
 };

@@ -14,29 +14,6 @@ std::ostream& operator<<(std::ostream& stream, const SequenceId& id)
   return stream << id.str();
 }
 
-const SequenceId& Sequence::id() const noexcept
-{
-  return exchange_->sequence.id;
-}
-
-bool Sequence::start() const noexcept
-{
-  return exchange_->sequence.start;
-}
-
-bool Sequence::end() const noexcept
-{
-  return exchange_->sequence.end;
-}
-
-void* Sequence::stateOf(const void* type, std::shared_ptr<void> (*make)()) const
-{
-  if (!exchange_->sequence.state) {
-    detail::raise({"this request has ended, and its sequence is out of reach"});
-  }
-  return exchange_->sequence.state->of(type, make);
-}
-
 namespace detail {
 
 void* SequenceState::of(const void* type, std::shared_ptr<void> (*make)())
@@ -54,8 +31,9 @@ Sequences::Sequences(
     const Device& device, std::optional<SequencePolicy> policy,
     std::size_t limit)
     : device_(device),
-      expires_(policy.has_value()),
+      expires_(policy && policy->idle),
       policy_(policy.value_or(SequencePolicy())),
+      idle_(policy_.idle.value_or(std::chrono::microseconds(0))),
       limit_(limit)
 {
   if (expires_) {
@@ -149,7 +127,7 @@ void Sequences::sweep() noexcept
         live.state.use_count() > 1) {
       live.lastUse = now;
     }
-    const bool overdue = now - live.lastUse > policy_.idle + grace;
+    const bool overdue = now - live.lastUse > idle_ + grace;
     if (!overdue || !live.overdue) {
       live.overdueSince = executions_;
     }
@@ -164,7 +142,7 @@ Sequences::Clock::duration Sequences::sweepInterval() const noexcept
 {
   using std::chrono::milliseconds;
   return std::clamp<Clock::duration>(
-      policy_.idle / 4, milliseconds(20), milliseconds(1000));
+      idle_ / 4, milliseconds(20), milliseconds(1000));
 }
 
 }  // namespace detail

@@ -10,16 +10,11 @@
 #include <thread>
 #include <vector>
 
-#include "core/device.h"
-#include "core/exchange.h"
+#include "device/device.h"
+#include "model/config.h"
+#include "ports/exchange.h"
 
 namespace triton_pipeline::detail {
-
-struct SequencePolicy {
-  std::chrono::microseconds idle{0};
-  std::chrono::microseconds queueDelay{0};
-  std::size_t slots = 1;  // the most that Triton keeps live on one instance
-};
 
 class SequenceState {
  public:
@@ -32,7 +27,6 @@ class SequenceState {
 
 class Sequences {
  public:
-  // With no policy, nothing expires.
   Sequences(
       const Device& device, std::optional<SequencePolicy> policy,
       std::size_t limit);
@@ -76,6 +70,7 @@ class Sequences {
   const Device& device_;
   const bool expires_;
   const SequencePolicy policy_;
+  const std::chrono::microseconds idle_;
   const std::size_t limit_;
 
   std::mutex mutex_;

@@ -1,0 +1,41 @@
+# Somebody else's project, which takes the runtime in by ROUTE from RUNTIME.
+cmake_minimum_required(VERSION 3.22)
+project(experiment LANGUAGES CXX ${MORE_LANGUAGES})
+set(CMAKE_DEBUG_POSTFIX _d)
+
+function(note_settings file)
+  set(text "")
+  foreach(name IN ITEMS CMAKE_BUILD_TYPE CMAKE_CXX_FLAGS CMAKE_CXX_STANDARD BUILD_TESTING
+          CMAKE_POSITION_INDEPENDENT_CODE CMAKE_EXPORT_COMPILE_COMMANDS CMAKE_TESTING_ENABLED
+          CMAKE_CUDA_ARCHITECTURES CMAKE_CUDA_RUNTIME_LIBRARY CMAKE_PREFIX_PATH)
+    string(APPEND text "${name}=${${name}}\n")
+  endforeach()
+  file(WRITE "${PROJECT_BINARY_DIR}/${file}" "${text}")
+endfunction()
+
+note_settings(before.txt)
+if(ROUTE STREQUAL "FetchContent")
+  include(FetchContent)
+  FetchContent_Declare(triton_pipeline GIT_REPOSITORY "${RUNTIME}" GIT_TAG HEAD)
+  FetchContent_MakeAvailable(triton_pipeline)
+elseif(ROUTE STREQUAL "find_package")
+  find_package(TritonPipeline 0.2 REQUIRED HINTS "${RUNTIME}")
+else()
+  add_subdirectory("${RUNTIME}" runtime)
+endif()
+
+function(add_adder name amount)
+  add_library(${name} OBJECT adder.cc ${ARGN})
+  target_compile_definitions(${name} PRIVATE AMOUNT=${amount})
+  target_link_libraries(${name} PUBLIC triton_pipeline::headers)
+endfunction()
+
+add_adder(finder 1)
+triton_pipeline_add_backend(finder PIPELINE finder MODELS models)
+add_adder(fitter 2)
+triton_pipeline_add_backend(fitter PIPELINE fitter)
+if(MORE_LANGUAGES)
+  add_adder(on_gpu 3 kernel.cu)
+  triton_pipeline_add_backend(on_gpu PIPELINE on_gpu MODELS models)
+endif()
+note_settings(after.txt)

@@ -1,0 +1,205 @@
+#include "device/device.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/text.h"
+
+namespace triton_pipeline::detail {
+namespace {
+
+// cudaMemcpyDefault: CUDA tells the kinds of memory, and the GPUs, by address.
+constexpr int kAnyDirection = 4;
+
+// cudaStreamPerThread. Unlike the default stream, it neither waits for the GPU
+// instances' streams nor holds them up.
+CUstream_st* threadsStream()
+{
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): CUDA defines it as this number
+  return reinterpret_cast<CUstream_st*>(2);
+}
+
+bool isAmong(int status, std::initializer_list<int> statuses)
+{
+  return std::find(statuses.begin(), statuses.end(), status) != statuses.end();
+}
+
+// The cudaError_t values after which a context fails every call: faults of the
+// hardware, a kernel's illegal access, timeout, assert or other trap, and the
+// loss of the context or of its MPS server.
+bool isSticky(int status)
+{
+  return isAmong(
+      status, {214, 220, 226, 700, 702, 709, 710, 714, 715, 716, 717, 718, 719,
+               721, 810, 911});
+}
+
+// A stub library, no device, a driver that is missing, too old or mismatched.
+bool meansNoGpu(int status)
+{
+  return isAmong(status, {34, 35, 100, 803, 804});
+}
+
+// No code for this GPU, or PTX that the driver will not compile for it.
+const char* adviceFor(int status)
+{
+  return isAmong(status, {209, 221, 222, 223})
+             ? "; build for this GPU, as in -DCMAKE_CUDA_ARCHITECTURES=90 "
+               "(nvidia-smi --query-gpu=compute_cap --format=csv gives the "
+               "number)"
+             : "";
+}
+
+std::string describeStatus(int status, const char* doing)
+{
+  return concat(
+      {doing, " failed: ", cuda().getErrorString(status), " (CUDA error ",
+       status, ")", adviceFor(status)});
+}
+
+}  // namespace
+
+const CudaApi& cuda()
+{
+  const CudaApi* api = findCuda();
+  if (api == nullptr) {
+    throw NoGpu(
+        "this needs a GPU, but the pipeline was built without CUDA and the "
+        "process has no CUDA runtime");
+  }
+  return *api;
+}
+
+void throwCuda(int status, const char* doing)
+{
+  cuda().getLastError();  // or the next request would be blamed
+  const std::string message = describeStatus(status, doing);
+  if (isSticky(status)) {
+    throw Fatal(message);
+  }
+  if (meansNoGpu(status)) {
+    throw NoGpu(message);
+  }
+  throw Error(message);
+}
+
+DeviceVisit::DeviceVisit(int device)
+{
+  int current = kHost;
+  checkStatus(cuda().getDevice(&current), "finding the current GPU");
+  if (current != device) {
+    checkStatus(cuda().setDevice(device), "selecting a GPU");
+    before_ = current;
+  }
+}
+
+DeviceVisit::~DeviceVisit()
+{
+  if (before_ != kHost) {
+    findCuda()->setDevice(before_);
+  }
+}
+
+Device::Device(int id) : id_(id)
+{
+  if (isGpu()) {
+    makeCurrent();
+    checkStatus(cuda().streamCreate(&stream_), "creating a stream");
+    forgetError();  // the loading thread has run other backends
+  }
+}
+
+Device::~Device()
+{
+  if (isGpu()) {
+    const CudaApi& api = *findCuda();
+    api.setDevice(id_);
+    api.streamSynchronize(stream_);
+    api.streamDestroy(stream_);
+  }
+}
+
+void Device::makeCurrent() const
+{
+  if (isGpu()) {
+    checkStatus(cuda().setDevice(id_), "selecting the instance's GPU");
+  }
+}
+
+void Device::copy(const Memory& to, const Memory& from) const
+{
+  if (from.size == 0) {
+    return;
+  }
+  if (!to.place.onGpu() && !from.place.onGpu()) {
+    std::memcpy(to.data, from.data, from.size);
+    return;
+  }
+  const char* doing = "copying a tensor";
+  const auto start = [&](CUstream_st* stream) {
+    checkStatus(
+        cuda().memcpyAsync(
+            to.data, from.data, from.size, kAnyDirection, stream),
+        doing);
+  };
+  if (isGpu()) {
+    start(stream_);
+  } else {
+    const DeviceVisit visit((to.place.onGpu() ? to : from).place.device);
+    start(threadsStream());
+    checkStatus(cuda().streamSynchronize(threadsStream()), doing);
+  }
+}
+
+void Device::zero(const Memory& memory) const
+{
+  if (memory.size == 0) {
+    return;
+  }
+  if (memory.place.onGpu()) {
+    checkStatus(
+        cuda().memsetAsync(memory.data, 0, memory.size, stream_),
+        "zeroing an output");
+  } else {
+    std::memset(memory.data, 0, memory.size);
+  }
+}
+
+void Device::wait() const
+{
+  if (!isGpu()) {
+    return;
+  }
+  const char* doing = "work on the instance's stream";
+  const int status = cuda().streamSynchronize(stream_);
+  if (status != 0) {
+    // Whatever its number, an error that an idle stream repeats is sticky.
+    if (cuda().streamSynchronize(stream_) != 0) {
+      throw Fatal(describeStatus(status, doing));
+    }
+    throwCuda(status, doing);
+  }
+}
+
+void Device::checkLaunches() const
+{
+  if (isGpu()) {
+    checkStatus(
+        cuda().getLastError(), "a kernel launch or an unchecked CUDA call");
+  }
+}
+
+void Device::finishWork() const
+{
+  wait();
+  checkLaunches();
+}
+
+void Device::forgetError() const noexcept
+{
+  if (isGpu()) {
+    findCuda()->getLastError();
+  }
+}
+
+}  // namespace triton_pipeline::detail

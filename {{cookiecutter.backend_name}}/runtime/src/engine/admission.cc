@@ -1,0 +1,115 @@
+#include "engine/admission.h"
+
+#include <algorithm>
+
+#include "core/failure.h"
+#include "core/types.h"
+#include "tensor/strings.h"
+
+namespace triton_pipeline::detail {
+namespace {
+
+void checkShape(const InputData& input, const Port& port)
+{
+  const std::size_t first = port.batched ? 1 : 0;
+  if (input.type == port.type && fits(input.shape, first, port.served) &&
+      (!port.batched || input.shape[0] > 0)) {
+    return;
+  }
+  // Triton drops the batch dim from a request that has no rows.
+  const bool noRows =
+      port.batched && (fits(input.shape, 0, port.served) ||
+                       (input.shape.rank() > 0 && input.shape[0] == 0));
+  Port expected = port;
+  expected.dims = port.served;
+  refuse(
+      {"input \"", port.name, "\": expected ", expected.describe(), ", got ",
+       input.type, " ", input.shape,
+       noRows ? "; the batch dim comes first and is at least 1" : ""});
+}
+
+void checkSize(InputData& input, const Port& port)
+{
+  input.size = 0;
+  for (const Memory& piece : input.pieces) {
+    input.size += piece.size;
+  }
+  const bool strings = port.type == DataType::Bytes;
+  const std::optional<std::size_t> needed =
+      product(input.shape, strings ? kPrefixBytes : sizeOf(port.type));
+  if (!needed) {
+    refuse(
+        {"input \"", port.name, "\": the size of shape ", input.shape,
+         " is negative or overflows"});
+  }
+  if (strings ? input.size < *needed : input.size != *needed) {
+    refuse(
+        {"input \"", port.name, "\": ", port.type, " ", input.shape, " needs ",
+         strings ? "at least " : "", *needed, " bytes, got ", input.size});
+  }
+}
+
+// In any order; but the last of a repeated key counts, so there order matters.
+bool sameParameters(const Parameters& first, const Parameters& second)
+{
+  const auto readsAlike = [&](const Parameter& each) {
+    const Parameter* a = findIn(first, each.key());
+    const Parameter* b = findIn(second, each.key());
+    return a != nullptr && b != nullptr && *a == *b;
+  };
+  return std::is_permutation(
+             first.begin(), first.end(), second.begin(), second.end()) &&
+         std::all_of(first.begin(), first.end(), readsAlike);
+}
+
+}  // namespace
+
+void checkInputs(Exchange& exchange, const Signature& signature)
+{
+  const Port* rowsFrom = nullptr;
+  exchange.rows = 1;
+  for (const Port& port : signature.inputs) {
+    InputData& input = exchange.inputs[port.index];
+    if (!input.present) {
+      if (!port.optional) {
+        refuse({"input \"", port.name, "\" is required, but was not sent"});
+      }
+      continue;
+    }
+    checkShape(input, port);
+    checkSize(input, port);
+    if (port.batched) {
+      const auto rows = static_cast<std::size_t>(input.shape[0]);
+      if (rowsFrom != nullptr && rows != exchange.rows) {
+        refuse(
+            {"input \"", port.name, "\" has a batch of ", rows, ", but \"",
+             rowsFrom->name, "\" has ", exchange.rows});
+      }
+      rowsFrom = &port;
+      exchange.rows = rows;
+    }
+  }
+}
+
+bool canJoin(Exchange& first, Exchange& second) noexcept
+{
+  bool hasRows = false;
+  for (std::size_t i = 0; i < first.inputs.size(); ++i) {
+    const InputData& a = first.inputs[i];
+    const InputData& b = second.inputs[i];
+    if (a.present != b.present ||
+        (a.present &&
+         !std::equal(
+             a.shape.begin() + 1, a.shape.end(), b.shape.begin() + 1))) {
+      return false;
+    }
+    hasRows = hasRows || a.present;
+  }
+  bool same = false;
+  attempt([&] {
+    same = hasRows && sameParameters(first.parameters(), second.parameters());
+  });
+  return same;
+}
+
+}  // namespace triton_pipeline::detail

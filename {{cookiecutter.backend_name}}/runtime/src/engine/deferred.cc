@@ -1,0 +1,168 @@
+// tp::Deferred, and what else the public headers ask of a frame.
+#include <triton_pipeline/deferred.h>
+
+#include "core/failure.h"
+#include "engine/scheduler.h"
+
+namespace triton_pipeline::detail {
+
+RequestRef refOf(Frame& frame) noexcept
+{
+  return frame.ref();
+}
+
+void* inputsOf(Frame& frame) noexcept
+{
+  return frame.members().inputStruct.get();
+}
+
+void* outputsOf(Frame& frame) noexcept
+{
+  return frame.members().outputStruct.get();
+}
+
+void failRequest(
+    const RequestRef& request, const std::exception_ptr& error) noexcept
+{
+  if (const LockedRequest locked{request}) {
+    static_cast<Frame&>(*locked).failLocked(error);
+  }
+}
+
+std::exception_ptr unsliced(const std::exception& error) noexcept
+{
+  return attempt([&] {
+    if (dynamic_cast<const Fatal*>(&error) != nullptr) {
+      throw Fatal(error.what());
+    }
+    const auto* ours = dynamic_cast<const Error*>(&error);
+    raise(ours != nullptr ? ours->code() : ErrorCode::Internal, {error.what()});
+  });
+}
+
+struct DeferredBase::Hold {
+  std::mutex mutex;
+  Scheduler* scheduler = nullptr;
+  Frame* frame = nullptr;  // null once finished
+};
+
+DeferredBase::DeferredBase() noexcept = default;
+
+DeferredBase::DeferredBase(Scheduler& scheduler, const RequestRef& request)
+    : hold_(std::make_unique<Hold>())
+{
+  hold_->scheduler = &scheduler;
+  hold_->frame = &scheduler.defer(request);
+}
+
+DeferredBase::DeferredBase(DeferredBase&& other) noexcept = default;
+
+DeferredBase& DeferredBase::operator=(DeferredBase&& other) noexcept
+{
+  if (this != &other) {
+    finish();
+    hold_ = std::move(other.hold_);
+  }
+  return *this;
+}
+
+DeferredBase::~DeferredBase()
+{
+  // A stream that an exception cut short must not look complete. If that
+  // exception is leaving runPipeline, its own message is still to come.
+  if (std::uncaught_exceptions() > 0 && *this) {
+    letGo(
+        attempt([] { raise({"an exception dropped the deferred request"}); }),
+        false);
+  }
+  finish();
+}
+
+DeferredBase::operator bool() const noexcept
+{
+  if (!hold_) {
+    return false;
+  }
+  const std::lock_guard lock(hold_->mutex);
+  return hold_->frame != nullptr;
+}
+
+bool DeferredBase::cancelled() const
+{
+  if (!hold_) {
+    return true;
+  }
+  const std::lock_guard lock(hold_->mutex);
+  return hold_->frame == nullptr || Request(hold_->frame->ref()).cancelled();
+}
+
+bool DeferredBase::send()
+{
+  if (!hold_) {
+    return false;
+  }
+  const std::lock_guard lock(hold_->mutex);
+  return hold_->frame != nullptr && hold_->frame->send();
+}
+
+void DeferredBase::finish() noexcept
+{
+  fail(std::exception_ptr());
+}
+
+void DeferredBase::fail(const std::exception_ptr& error) noexcept
+{
+  letGo(error, true);
+}
+
+void DeferredBase::letGo(
+    const std::exception_ptr& error, bool evenInCall) noexcept
+{
+  if (!hold_) {
+    return;
+  }
+  std::unique_lock lock(hold_->mutex);
+  Frame* held = std::exchange(hold_->frame, nullptr);
+  Scheduler& scheduler = *hold_->scheduler;
+  lock.unlock();
+  if (held != nullptr) {
+    held->fail(error);
+    scheduler.unclaim(*held, evenInCall);
+  }
+}
+
+Frame& DeferredBase::frame() const
+{
+  if (hold_) {
+    const std::lock_guard lock(hold_->mutex);
+    if (hold_->frame != nullptr) {
+      return *hold_->frame;
+    }
+  }
+  raise({"this deferred request has ended, or its handle was moved"});
+}
+
+void DeferredBase::answerWith(const std::function<void(Frame&)>& work) noexcept
+{
+  if (!hold_) {
+    return;
+  }
+  std::unique_lock lock(hold_->mutex);
+  Frame* held = hold_->frame;
+  if (held == nullptr) {
+    return;
+  }
+  held->claim();  // another thread may finish the handle meanwhile
+  Scheduler& scheduler = *hold_->scheduler;
+  lock.unlock();
+  const std::exception_ptr error = attempt([&] {
+    const CurrentRequest::Answering answering(*held);
+    held->environment().device.makeCurrent();
+    work(*held);
+  });
+  held->fail(error);
+  finish();
+  scheduler.unclaim(*held, true);
+}
+
+}  // namespace triton_pipeline::detail

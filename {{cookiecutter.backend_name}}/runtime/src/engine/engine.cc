@@ -1,0 +1,127 @@
+#include "engine/engine.h"
+
+#include <utility>
+
+#include "core/failure.h"
+
+namespace triton_pipeline::detail {
+namespace {
+
+// Lets a pipeline use context() in its constructor, which takes no arguments.
+thread_local Engine* constructingEngine = nullptr;
+
+void requireGpuIfOnDevice(const std::vector<Port>& ports, int device)
+{
+  for (const Port& port : ports) {
+    if (port.onDevice && device == kHost) {
+      throw NoGpu(concat(
+          {"tensor \"", port.name,
+           "\" is a device tensor, but this instance has no GPU; it needs a "
+           "GPU and instance_group { kind: KIND_GPU }",
+           builtWithCuda() ? ""
+                           : ", and set(TRITON_PIPELINE_CUDA ON) in "
+                             "CMakeLists.txt"}));
+    }
+  }
+}
+
+}  // namespace
+
+PipelineBase::PipelineBase() : engine_(constructingEngine) {}
+
+Engine& PipelineBase::engine() const
+{
+  if (engine_ == nullptr) {
+    raise(
+        {"this pipeline was not constructed by the runtime, so it has no "
+         "context; in a test, use tp::Runner"});
+  }
+  return *engine_;
+}
+
+Context& PipelineBase::context() const
+{
+  return engine().context_;
+}
+
+Scheduler& PipelineBase::scheduler() const
+{
+  return engine().scheduler_;
+}
+
+RequestRef PipelineBase::currentRequest() const
+{
+  return engine().environment_.current.get();
+}
+
+bool PipelineBase::sendOutputs(const void* outputs) const
+{
+  return scheduler().frameOwning(outputs).send();
+}
+
+Engine::Engine(
+    LoadedModel& model, std::string name, int device,
+    const MoverFactory& makeMover)
+    : registration_(findRegistration(model.config().signature.pipeline)),
+      environment_(model, std::move(name), device),
+      mover_(makeMover(environment_.device)),
+      health_(model, environment_.name),
+      context_(environment_),
+      scheduler_(
+          {registration_, model.config(), environment_, *mover_, health_})
+{
+  requireGpuIfOnDevice(model.config().signature.inputs, device);
+  requireGpuIfOnDevice(model.config().signature.outputs, device);
+
+  Engine* const outer = std::exchange(constructingEngine, this);
+  const std::exception_ptr error = attempt([this] {
+    pipeline_ = registration_.create();
+    environment_.device.makeCurrent();
+    pipeline_->initializePipeline();
+    environment_.device.makeCurrent();
+    environment_.device.finishWork();
+  });
+  constructingEngine = outer;
+  if (error) {
+    destroyPipeline();
+    std::rethrow_exception(error);
+  }
+  // A function has no start-up, and reads its parameters in the first call.
+  if (!registration_.isFunction) {
+    model.reportUnreadParameters();
+  }
+}
+
+Engine::~Engine()
+{
+  scheduler_.stop();
+  const std::exception_ptr error =
+      attempt([this] { pipeline_->finalizePipeline(); });
+  if (error) {
+    environment_.model.log(
+        LogLevel::Error,
+        {"finalizePipeline threw: ", Failure(error).message()});
+  }
+  destroyPipeline();
+}
+
+void Engine::destroyPipeline() noexcept
+{
+  const Device& device = environment_.device;
+  attempt([&] {
+    device.makeCurrent();
+    device.wait();
+  });
+  pipeline_.reset();
+  attempt([&] { device.makeCurrent(); });
+}
+
+void Engine::requireReady() const
+{
+  health_.require();
+  if (!context_.ready()) {
+    raise(ErrorCode::Unavailable, {"the pipeline called setReady(false)"});
+  }
+}
+
+}  // namespace triton_pipeline::detail

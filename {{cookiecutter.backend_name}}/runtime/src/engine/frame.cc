@@ -1,0 +1,323 @@
+#include "engine/frame.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/failure.h"
+#include "core/text.h"
+
+namespace triton_pipeline::detail {
+
+Frame::Frame(const FrameResources& resources)
+    : RequestGroup(resources.environment),
+      device_(resources.mover.device()),
+      health_(resources.health),
+      lends_(!resources.config.signature.defers),
+      members_(resources.registration),
+      inputs_(resources.config.signature.inputs.size()),
+      outputResources_{
+          *this, inputs_, resources.mover, wasDeferred_,
+          resources.config.settings.maxOutputBytes},
+      outputs_(resources.config.signature.outputs.size())
+{
+  if (members_.inputs.size() != inputs_.size() ||
+      members_.outputs.size() != outputs_.size()) {
+    raise({"Inputs and Outputs must declare the same tensors every time"});
+  }
+  for (const Port& port : resources.config.signature.inputs) {
+    inputs_[port.index].attach(*members_.inputs[port.index], port);
+  }
+  for (const Port& port : resources.config.signature.outputs) {
+    outputs_[port.index].attach(
+        *members_.outputs[port.index], port, outputResources_);
+  }
+}
+
+void Frame::start(Exchanges exchanges, bool repeatable, std::uint64_t time)
+{
+  open(exchanges);
+  state_ = State::Running;
+  users_.store(1, std::memory_order_relaxed);
+  wasDeferred_.store(false, std::memory_order_relaxed);
+  outputResources_.mayWriteInPlace =
+      lends_ && !repeatable && !first().streaming;
+  usedSinceTrim_ = true;
+  timing = {time, time, time};
+}
+
+void Frame::collectInputs()
+{
+  device_.forgetError();  // the server calls CUDA in this thread too
+  bool copying = false;
+  for (InputSlot& input : inputs_) {
+    copying =
+        input.start(exchanges(), rows(), outputResources_.mover, lends_) ||
+        copying;
+  }
+  if (copying) {
+    device_.wait();
+  }
+  for (InputSlot& input : inputs_) {
+    input.finish(exchanges());
+  }
+}
+
+void Frame::checkCall() const
+{
+  // Waiting would hold up the GPU work that a deferring pipeline left running.
+  if (wasDeferred_) {
+    device_.checkLaunches();
+    return;
+  }
+  device_.makeCurrent();
+  device_.finishWork();
+  if (const Port* output = ambiguousOutput()) {
+    raise(
+        {"output \"", output->name,
+         "\" cannot be split among joined requests"});
+  }
+}
+
+const Port* Frame::ambiguousOutput() const noexcept
+{
+  for (const OutputSlot& output : outputs_) {
+    if (output.ambiguous()) {
+      return &output.port();
+    }
+  }
+  return nullptr;
+}
+
+void Frame::defer()
+{
+  state_ = State::Deferred;
+  wasDeferred_ = true;
+  claims_ = 1;
+  ++users_;
+  // Only this thread knows, and the request may end before the call does.
+  failLocked(attempt([this] { device_.checkLaunches(); }));
+}
+
+void Frame::claim() noexcept
+{
+  const std::lock_guard lock(mutex());
+  ++claims_;
+  ++users_;
+}
+
+bool Frame::returnFromCall() noexcept
+{
+  const std::lock_guard lock(mutex());
+  if (state_ == State::Deferred) {
+    state_ = State::Waiting;
+  } else if (state_ == State::Running) {
+    end();
+    return true;
+  }
+  return false;
+}
+
+bool Frame::unclaim(bool evenInCall) noexcept
+{
+  const std::lock_guard lock(mutex());
+  if (--claims_ > 0) {
+    return false;
+  }
+  if (state_ == State::Deferred && !evenInCall) {
+    state_ = State::Running;
+    return false;
+  }
+  if (state_ == State::Deferred) {
+    stateInUse_ = first().sequence.state;
+  }
+  end();
+  return true;
+}
+
+bool Frame::withdraw() noexcept
+{
+  {
+    const std::lock_guard lock(mutex());
+    if (wasDeferred_ || allFailed()) {
+      return false;
+    }
+    end();
+  }
+  waitForReaders();
+  return true;
+}
+
+void Frame::end() noexcept
+{
+  state_ = State::Ended;
+  close();
+}
+
+bool Frame::fail(const std::exception_ptr& error, bool overrides) noexcept
+{
+  const std::lock_guard lock(mutex());
+  if (!isOpen()) {
+    health_.inspect(error);
+    return false;
+  }
+  failLocked(error, overrides);
+  return true;
+}
+
+void Frame::failLocked(const std::exception_ptr& error, bool overrides) noexcept
+{
+  if (!error) {
+    return;
+  }
+  health_.inspect(error);
+  for (Exchange* exchange : exchanges()) {
+    if (overrides || !exchange->error) {
+      exchange->error = error;
+    }
+  }
+}
+
+bool Frame::allFailed() noexcept
+{
+  const Exchanges all = exchanges();
+  return std::all_of(all.begin(), all.end(), [](const Exchange* each) {
+    return each->error != nullptr;
+  });
+}
+
+bool Frame::send()
+{
+  const std::lock_guard lock(mutex());
+  if (!isOpen()) {
+    throwEnded();
+  }
+  Exchange& exchange = first();
+  if (!exchange.streaming) {
+    raise(
+        {"send() is for streams; add model_transaction_policy { decoupled: "
+         "true } to config.pbtxt, or in a test call Runner::stream"});
+  }
+  const bool listening = !exchange.error && !exchange.cancelled();
+  const std::exception_ptr error = attempt([&] {
+    device_.makeCurrent();
+    device_.finishWork();
+    if (listening) {
+      deliver();
+      if (!exchange.error) {
+        exchange.send();
+      }
+    }
+  });
+  if (error) {
+    failLocked(error);
+    health_.inspect(attempt([this] { device_.wait(); }));
+  }
+  clearOutputs();
+  return listening && !exchange.error;
+}
+
+void Frame::writeResponses() noexcept
+{
+  if (hasCalls()) {
+    failLocked(waitForReaders());
+  }
+  bool failed = allFailed();
+  if (!failed) {
+    const std::exception_ptr error = attempt([this] {
+      if (wasDeferred_) {
+        device_.makeCurrent();
+        device_.finishWork();
+      }
+      if (!first().streaming) {
+        requireOutputs();
+      }
+      deliver();
+    });
+    failLocked(error);
+    failed = error != nullptr;
+  }
+  if (failed) {
+    failLocked(waitForReaders());
+  }
+}
+
+void Frame::requireOutputs()
+{
+  for (const OutputSlot& output : outputs_) {
+    if (output.written()) {
+      continue;
+    }
+    forEachTaker(
+        exchanges(), output.port(), Shape{1},
+        [&](Exchange& exchange, const Shape& /*own*/, std::size_t /*row*/) {
+          if (exchange.cancelled()) {
+            raise(ErrorCode::Cancelled, {"the request was cancelled"});
+          }
+          raise(
+              {"output \"", output.port().name,
+               "\" was requested, but the pipeline did not write it; call "
+               "allocate or assign on it, with 0 elements if need be"});
+        });
+  }
+}
+
+void Frame::deliver()
+{
+  for (OutputSlot& output : outputs_) {
+    if (output.written()) {
+      output.deliver();
+    }
+  }
+  device_.wait();
+  for (const Parameter& parameter : responseParameters_) {
+    for (Exchange* exchange : exchanges()) {
+      if (!exchange->error) {
+        exchange->addParameter(parameter);
+      }
+    }
+  }
+}
+
+// Until it returns, another model or the GPU may be using the requests' memory.
+// Gives what the GPU's work failed with.
+std::exception_ptr Frame::waitForReaders() noexcept
+{
+  dropCalls();
+  health_.inspect(attempt([this] { device_.makeCurrent(); }));
+  std::exception_ptr late = attempt([this] { device_.finishWork(); });
+  health_.inspect(late);
+  return late;
+}
+
+void Frame::clearOutputs() noexcept
+{
+  for (OutputSlot& output : outputs_) {
+    output.clear();
+  }
+  responseParameters_.clear();
+}
+
+void Frame::reset() noexcept
+{
+  state_ = State::Idle;
+  stateInUse_.reset();
+  for (InputSlot& input : inputs_) {
+    input.clear();
+  }
+  clearOutputs();
+}
+
+void Frame::trimIfUnused() noexcept
+{
+  if (std::exchange(usedSinceTrim_, false)) {
+    return;
+  }
+  for (InputSlot& input : inputs_) {
+    input.trim();
+  }
+  for (OutputSlot& output : outputs_) {
+    output.trim();
+  }
+}
+
+}  // namespace triton_pipeline::detail

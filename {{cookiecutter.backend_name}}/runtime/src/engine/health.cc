@@ -1,0 +1,40 @@
+#include "engine/health.h"
+
+#include <cstdlib>
+#include <thread>
+
+#include "core/failure.h"
+
+namespace triton_pipeline::detail {
+
+void Health::dieIfFatal(const std::exception_ptr& error) noexcept
+{
+  const Failure failure(error);
+  const std::lock_guard lock(mutex_);
+  if (failure.fatal() && !dead_) {
+    cause_ = error;
+    dead_ = true;
+    model_.log(
+        LogLevel::Error,
+        {"instance ", instance_, " is out of service: ", failure.message()});
+  }
+}
+
+void Health::throwDead() const
+{
+  raise(
+      ErrorCode::Unavailable,
+      {"this instance is out of service after a fatal error: ",
+       Failure(cause_).message()});
+}
+
+void Health::exitProcess() const noexcept
+{
+  constexpr int kInternalSoftwareError = 70;
+  model_.log(LogLevel::Error, {"exiting, as exit_on_fatal asks"});
+  // Time for the error to leave. An orderly exit could hang on a dead GPU.
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  std::_Exit(kInternalSoftwareError);
+}
+
+}  // namespace triton_pipeline::detail

@@ -1,0 +1,56 @@
+// Whether an instance is beyond repair, and why.
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <mutex>
+
+#include "services/loaded_model.h"
+
+namespace triton_pipeline::detail {
+
+class Health {
+ public:
+  Health(const LoadedModel& model, const std::string& instance)
+      : model_(model), instance_(instance)
+  {
+  }
+
+  bool dead() const noexcept { return dead_; }
+
+  // Takes the instance out of service if the error is fatal.
+  void inspect(const std::exception_ptr& error) noexcept
+  {
+    if (error) {
+      dieIfFatal(error);
+    }
+  }
+
+  void require() const
+  {
+    if (dead_) {
+      throwDead();
+    }
+  }
+
+  // Once the clients have their errors.
+  void exitIfAsked() const noexcept
+  {
+    if (dead_ && model_.config().settings.exitOnFatal) {
+      exitProcess();
+    }
+  }
+
+ private:
+  void dieIfFatal(const std::exception_ptr& error) noexcept;
+  [[noreturn]] void throwDead() const;
+  [[noreturn]] void exitProcess() const noexcept;
+
+  const LoadedModel& model_;
+  const std::string& instance_;
+  std::mutex mutex_;
+  std::atomic<bool> dead_{false};
+  std::exception_ptr cause_;  // fixed once dead
+};
+
+}  // namespace triton_pipeline::detail

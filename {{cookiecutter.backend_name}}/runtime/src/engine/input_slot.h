@@ -1,0 +1,38 @@
+// Points one member of an Inputs struct at a call's data.
+#pragma once
+
+#include "engine/mover.h"
+
+namespace triton_pipeline::detail {
+
+class InputSlot {
+ public:
+  void attach(InputBase& member, const Port& port) noexcept;
+
+  // Borrows the data, or starts copying it. True where it copies.
+  bool start(
+      Exchanges exchanges, std::size_t rows, const Mover& mover,
+      bool mayBorrow);
+
+  // Once the copies are complete, makes the elements safe to read.
+  void finish(Exchanges exchanges);
+
+  void clear() noexcept;
+  void trim() noexcept;
+
+  const Memory& memory() const noexcept { return memory_; }
+
+ private:
+  void readStrings(Exchanges exchanges);
+  void normalizeBools();
+
+  InputBase* member_ = nullptr;
+  const Port* port_ = nullptr;
+  Memory memory_;
+  bool borrowed_ = false;
+  Buffer staging_;
+  Buffer bounce_;
+  std::vector<std::string_view> strings_;
+};
+
+}  // namespace triton_pipeline::detail

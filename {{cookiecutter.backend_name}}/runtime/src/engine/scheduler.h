@@ -1,0 +1,60 @@
+// Takes each request from its arrival to its end: admits it, groups it, calls
+// the pipeline, runs it again alone if need be, and answers it.
+#pragma once
+
+#include "engine/frame_pool.h"
+#include "ports/instance.h"
+#include "services/environment.h"
+#include "services/sequences.h"
+
+namespace triton_pipeline::detail {
+
+class Scheduler {
+ public:
+  explicit Scheduler(const FrameResources& resources);
+
+  Execution execute(PipelineBase& pipeline, Exchanges exchanges) noexcept;
+
+  // For tp::Deferred. The frame that defer() gives has one claim.
+  Frame& defer(const RequestRef& request);
+  void unclaim(Frame& frame, bool evenInCall) noexcept;
+
+  Frame& frameOwning(const void* outputs) { return frames_.owning(outputs); }
+
+  // Waits for the deferred requests, and drops the sequences' state.
+  void stop() noexcept;
+
+ private:
+  // Whose fault an error of a call is taken to be.
+  struct Blame {
+    bool repeatable;  // unknown, but running each alone will tell
+    bool certain;     // this frame's, whatever error it had before
+  };
+
+  bool admit(Exchange& exchange) noexcept;
+  std::size_t moveGroupToFront(Exchanges exchanges) const noexcept;
+  void run(PipelineBase& pipeline, Exchanges group) noexcept;
+  Frame* start(Exchanges exchanges, bool repeatable) noexcept;
+  std::exception_ptr call(PipelineBase& pipeline) noexcept;
+  Exchange** conclude(
+      Frame& frame, const std::exception_ptr& error, Blame blame,
+      Exchange** again) noexcept;
+  void answer(Frame& frame) noexcept;
+  void leave(Frame& frame) noexcept;
+  void turnAway(Exchange& exchange, const std::exception_ptr& error) noexcept;
+
+  LoadedModel& model_;
+  const ModelConfig& config_;
+  const Device& device_;
+  CurrentRequest& current_;
+  Health& health_;
+  FramePool frames_;
+  Sequences sequences_;
+
+  Execution execution_;
+  std::size_t executions_ = 0;
+  std::vector<Frame*> inCall_;
+  std::atomic<std::size_t> deferred_{0};
+};
+
+}  // namespace triton_pipeline::detail

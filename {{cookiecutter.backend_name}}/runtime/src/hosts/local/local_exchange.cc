@@ -1,0 +1,141 @@
+#include "hosts/local/local_exchange.h"
+
+#include "core/failure.h"
+#include "core/text.h"
+#include "core/types.h"
+#include "tensor/tensors.h"
+
+namespace triton_pipeline::detail {
+namespace {
+
+const Port& requirePort(
+    const std::vector<Port>& ports, const std::string& name, const char* role)
+{
+  const Port* port = findPort(ports, name);
+  if (port == nullptr) {
+    refuse(
+        {"the pipeline has no ", role, " \"", name, "\", only ",
+         listNames(ports)});
+  }
+  return *port;
+}
+
+// Does a config's reshape, in which the open dims keep their order. A shape
+// that is reshaped already stays.
+Shape asServed(const Shape& given, const Port& port)
+{
+  const std::size_t first = port.batched ? 1 : 0;
+  const bool isScalar = port.served.rank() == 0 && fits(given, first, {1});
+  if (fits(given, first, port.served) ||
+      !(isScalar || fits(given, first, port.configured))) {
+    return given;
+  }
+  Shape served;
+  served.assign(given.begin(), first);
+  const std::int64_t* open = port.configured.begin();
+  for (const std::int64_t dim : port.served) {
+    open = dim == -1 ? std::find(open, port.configured.end(), -1) : open;
+    const bool copied = dim == -1 && open != port.configured.end();
+    served.append(
+        copied ? given
+                     [first + static_cast<std::size_t>(
+                                  open++ - port.configured.begin())]
+               : dim);
+  }
+  return served;
+}
+
+Shape withScalarDim(Shape shape, const Port& port)
+{
+  if (port.served.rank() == 0) {
+    shape.append(1);
+  }
+  return shape;
+}
+
+}  // namespace
+
+void throwAsError(const std::exception_ptr& error)
+{
+  try {
+    std::rethrow_exception(error);
+  } catch (const Error&) {
+    throw;
+  } catch (...) {
+    raise({Failure(error).message()});
+  }
+}
+
+void LocalExchange::wait() noexcept
+{
+  std::unique_lock lock(mutex_);
+  ended_.wait(lock, [this] { return finished_; });
+}
+
+bool LocalExchange::readSequence()
+{
+  sequence.id = options_.sequenceId;
+  sequence.start = options_.sequenceStart;
+  sequence.end = options_.sequenceEnd;
+  return true;
+}
+
+void LocalExchange::readTensors()
+{
+  inputs.resize(signature_.inputs.size());
+  for (const Tensor& tensor : tensors_) {
+    const Port& port = requirePort(signature_.inputs, tensor.name(), "input");
+    InputData& input = inputs[port.index];
+    if (input.present) {
+      refuse({"input \"", tensor.name(), "\" is given twice"});
+    }
+    input.present = true;
+    input.type = tensor.type();
+    input.shape = asServed(tensor.shape(), port);
+    input.pieces.push_back(memoryOf(tensor));
+  }
+  requested.assign(signature_.outputs.size(), options_.outputs.empty() ? 1 : 0);
+  for (const std::string& name : options_.outputs) {
+    requested[requirePort(signature_.outputs, name, "output").index] = 1;
+  }
+}
+
+Memory LocalExchange::addOutput(
+    const Port& port, const Shape& shape, std::size_t size, Place preferred)
+{
+  const Place place{options_.outputsOnDevice ? preferred.device : kHost, false};
+  openOutputs_.push_back(
+      {&port, withScalarDim(shape, port),
+       std::make_shared<const Block>(size, place)});
+  return openOutputs_.back().block->memory();
+}
+
+void LocalExchange::addParameter(const Parameter& parameter)
+{
+  openParameters_.push_back(parameter);
+}
+
+void LocalExchange::send()
+{
+  Tensors outputs;
+  for (const OpenOutput& open : openOutputs_) {
+    outputs.push_back(
+        tensorIn(open.block, open.port->name, open.port->type, open.shape));
+  }
+  results_.emplace_back(std::move(outputs), std::move(openParameters_));
+  openOutputs_.clear();
+  openParameters_.clear();
+}
+
+void LocalExchange::finish(const Timing& /*timing*/) noexcept
+{
+  const bool open = !openOutputs_.empty() || !openParameters_.empty();
+  if (!error && (open || !streaming)) {
+    error = attempt([this] { send(); });
+  }
+  const std::lock_guard lock(mutex_);
+  finished_ = true;
+  ended_.notify_one();
+}
+
+}  // namespace triton_pipeline::detail

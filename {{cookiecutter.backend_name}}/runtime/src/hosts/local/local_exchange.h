@@ -1,0 +1,69 @@
+// A request that a test or run_pipeline makes, with its responses in memory.
+#pragma once
+
+#include <triton_pipeline/model.h>
+
+#include <condition_variable>
+#include <mutex>
+
+#include "ports/exchange.h"
+
+namespace triton_pipeline::detail {
+
+class LocalExchange final : public Exchange {
+ public:
+  LocalExchange(
+      const Signature& signature, const Tensors& tensors,
+      const CallOptions& options, bool stream)
+      : signature_(signature), tensors_(tensors), options_(options)
+  {
+    streaming = stream;
+  }
+
+  // Waits for the end, which a deferring pipeline brings later.
+  void wait() noexcept;
+
+  std::vector<Result> takeResults() { return std::move(results_); }
+
+  bool readSequence() override;
+  void readTensors() override;
+  const Parameters& parameters() override { return options_.parameters; }
+  std::string id() const override { return options_.requestId; }
+  bool cancelled() const noexcept override { return false; }
+  std::chrono::microseconds timeout() const override
+  {
+    return options_.timeout;
+  }
+  std::string traceContext() const override { return {}; }
+  void* spawnTrace() const noexcept override { return nullptr; }
+  Memory addOutput(
+      const Port& port, const Shape& shape, std::size_t size,
+      Place preferred) override;
+  void addParameter(const Parameter& parameter) override;
+  void send() override;
+  void finish(const Timing& timing) noexcept override;
+
+ private:
+  struct OpenOutput {
+    const Port* port;
+    Shape shape;
+    std::shared_ptr<const Block> block;
+  };
+
+  const Signature& signature_;
+  const Tensors& tensors_;
+  const CallOptions& options_;
+  std::vector<OpenOutput> openOutputs_;
+  Parameters openParameters_;
+  std::vector<Result> results_;
+
+  std::mutex mutex_;
+  std::condition_variable ended_;
+  bool finished_ = false;
+};
+
+// Throws what a client would see of an error: a tp::Error, of the same class
+// where it was one.
+[[noreturn]] void throwAsError(const std::exception_ptr& error);
+
+}  // namespace triton_pipeline::detail

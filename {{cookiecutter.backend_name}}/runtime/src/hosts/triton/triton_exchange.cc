@@ -1,0 +1,301 @@
+#include "hosts/triton/triton_exchange.h"
+
+#include <utility>
+
+namespace triton_pipeline::detail {
+
+void TritonExchange::begin(TRITONBACKEND_Request* request) noexcept
+{
+  request_ = request;
+  streaming = pool_.config.streams;
+  finalSent_ = false;
+  filler_ = false;
+}
+
+TRITONBACKEND_Response* TritonExchange::response()
+{
+  if (response_ == nullptr) {
+    check(TRITONBACKEND_ResponseNew(&response_, request_));
+  }
+  return response_;
+}
+
+void TritonExchange::noteFinalResponseSent() noexcept
+{
+  response_ = nullptr;
+  finalSent_ = true;
+  inputs.clear();
+}
+
+bool TritonExchange::readSequence()
+{
+  if (!pool_.config.sequences) {
+    return true;
+  }
+  sequence.id = {};
+  // Only the getter for the id's own kind succeeds.
+  std::uint64_t number = 0;
+  if (succeeded(TRITONBACKEND_RequestCorrelationId(request_, &number))) {
+    sequence.id = number;
+  } else {
+    sequence.id = get(TRITONBACKEND_RequestCorrelationIdString, request_);
+  }
+  const std::uint32_t flags = get(TRITONBACKEND_RequestFlags, request_);
+  sequence.start = (flags & TRITONSERVER_REQUEST_FLAG_SEQUENCE_START) != 0;
+  sequence.end = (flags & TRITONSERVER_REQUEST_FLAG_SEQUENCE_END) != 0 ||
+                 pool_.config.sequences->iterative;
+  // A warm-up sample has no id either, but unlike a filler it wants outputs.
+  if (!sequence.id && get(TRITONBACKEND_RequestOutputCount, request_) > 0) {
+    sequence.id = "warmup";
+    sequence.start = true;
+    sequence.end = true;
+  }
+  filler_ = !sequence.id;
+  return !filler_;
+}
+
+void TritonExchange::readTensors()
+{
+  const Signature& signature = pool_.config.signature;
+  inputs.resize(signature.inputs.size());
+  for (InputData& input : inputs) {
+    input.present = false;
+  }
+  // By index, because asking for an absent input by name allocates an error.
+  const std::uint32_t inputCount =
+      get(TRITONBACKEND_RequestInputCount, request_);
+  for (std::uint32_t i = 0; i < inputCount; ++i) {
+    TRITONBACKEND_Input* handle = nullptr;
+    check(TRITONBACKEND_RequestInputByIndex(request_, i, &handle));
+    readInput(handle);
+  }
+
+  requested.assign(signature.outputs.size(), 0);
+  const std::uint32_t outputCount =
+      get(TRITONBACKEND_RequestOutputCount, request_);
+  for (std::uint32_t i = 0; i < outputCount; ++i) {
+    const char* name = nullptr;
+    check(TRITONBACKEND_RequestOutputName(request_, i, &name));
+    if (const Port* port = findPort(signature.outputs, name)) {
+      requested[port->index] = 1;
+    }
+  }
+}
+
+void TritonExchange::readInput(TRITONBACKEND_Input* handle)
+{
+  const char* name = nullptr;
+  TRITONSERVER_DataType type{};
+  const std::int64_t* shape = nullptr;
+  std::uint32_t rank = 0;
+  std::uint32_t pieces = 0;
+  check(TRITONBACKEND_InputProperties(
+      handle, &name, &type, &shape, &rank, nullptr, &pieces));
+  const Port* port = findPort(pool_.config.signature.inputs, name);
+  if (port == nullptr) {
+    return;  // a sequence's control tensor
+  }
+  InputData& input = inputs[port->index];
+  input.present = true;
+  input.type = static_cast<DataType>(type);
+  input.shape.assign(shape, rank);
+  input.pieces.clear();
+  for (std::uint32_t i = 0; i < pieces; ++i) {
+    const void* data = nullptr;
+    std::uint64_t size = 0;
+    TritonPlace where;
+    check(TRITONBACKEND_InputBuffer(
+        handle, i, &data, &size, &where.type, &where.id));
+    input.pieces.push_back({const_cast<void*>(data), size, where.place()});
+  }
+}
+
+const Parameters& TritonExchange::parameters()
+{
+  if (!parameters_) {
+    parameters_ = readParameters(
+        request_, TRITONBACKEND_RequestParameterCount,
+        TRITONBACKEND_RequestParameter);
+  }
+  return *parameters_;
+}
+
+std::string TritonExchange::id() const
+{
+  const std::string_view given = get(TRITONBACKEND_RequestId, request_);
+  return std::string(given == "<id_unknown>" ? "" : given);
+}
+
+bool TritonExchange::cancelled() const noexcept
+{
+  bool flagged = false;
+  return TRITONBACKEND_RequestIsCancelled != nullptr &&
+         succeeded(TRITONBACKEND_RequestIsCancelled(request_, &flagged)) &&
+         flagged;
+}
+
+std::chrono::microseconds TritonExchange::timeout() const
+{
+  if (TRITONBACKEND_InferenceRequestTimeoutMicroseconds == nullptr) {
+    raise(
+        ErrorCode::Unsupported,
+        {"request().timeout() needs Triton 23.12 or later"});
+  }
+  return std::chrono::microseconds(
+      std::min<std::uint64_t>(
+          get(TRITONBACKEND_InferenceRequestTimeoutMicroseconds, request_),
+          INT64_MAX));
+}
+
+TRITONSERVER_InferenceTrace* TritonExchange::trace() const noexcept
+{
+  TRITONSERVER_InferenceTrace* found = nullptr;
+  return TRITONBACKEND_RequestTrace != nullptr &&
+                 succeeded(TRITONBACKEND_RequestTrace(request_, &found))
+             ? found
+             : nullptr;
+}
+
+void* TritonExchange::spawnTrace() const noexcept
+{
+  TRITONSERVER_InferenceTrace* own = trace();
+  TRITONSERVER_InferenceTrace* child = nullptr;
+  if (own != nullptr && TRITONSERVER_InferenceTraceSpawnChildTrace != nullptr) {
+    succeeded(TRITONSERVER_InferenceTraceSpawnChildTrace(own, &child));
+  }
+  return child;
+}
+
+std::string TritonExchange::traceContext() const
+{
+  TRITONSERVER_InferenceTrace* own = trace();
+  const char* context =
+      own != nullptr && TRITONSERVER_InferenceTraceContext != nullptr
+          ? get(TRITONSERVER_InferenceTraceContext, own)
+          : nullptr;
+  return context != nullptr ? context : "";
+}
+
+Memory TritonExchange::addOutput(
+    const Port& port, const Shape& shape, std::size_t size, Place preferred)
+{
+  TRITONBACKEND_Output* output = nullptr;
+  check(TRITONBACKEND_ResponseOutput(
+      response(), &output, port.name.c_str(),
+      static_cast<TRITONSERVER_DataType>(port.type), shape.begin(),
+      static_cast<std::uint32_t>(shape.rank())));
+  // Needed for 0 bytes too: without it, the HTTP frontend crashes.
+  void* data = nullptr;
+  TritonPlace where({preferred.device, false});
+  check(
+      TRITONBACKEND_OutputBuffer(output, &data, size, &where.type, &where.id));
+  if (data == nullptr && size > 0) {
+    raise({"output \"", port.name, "\": Triton gave no buffer for it"});
+  }
+  return {data, size, where.place()};
+}
+
+void TritonExchange::addParameter(const Parameter& parameter)
+{
+  const ParameterSetters<TRITONBACKEND_Response> setters{
+      TRITONBACKEND_ResponseSetStringParameter,
+      TRITONBACKEND_ResponseSetIntParameter,
+      TRITONBACKEND_ResponseSetBoolParameter,
+      TRITONBACKEND_ResponseSetDoubleParameter};
+  // gRPC and JSON carry only UTF-8, and a client would lose the whole response.
+  setters.set(
+      response(), asUtf8(parameter.key()).c_str(), parameter,
+      asUtf8(parameter.text()));
+}
+
+void TritonExchange::send()
+{
+  response();
+  check(TRITONBACKEND_ResponseSend(
+      std::exchange(response_, nullptr), 0, nullptr));
+}
+
+void TritonExchange::finish(const Timing& timing) noexcept
+{
+  answerAndRelease(timing);
+  pool_.recycle(*this);
+}
+
+// In this order: statistics need the request, and release may end the model.
+void TritonExchange::answerAndRelease(const Timing& timing) noexcept
+{
+  if (!finalSent_) {
+    sendFinal();
+  }
+  if (!filler_) {
+    logged(
+        TRITONBACKEND_ModelInstanceReportStatistics(
+            pool_.instance, request_, !error, timing.start, timing.computeStart,
+            timing.computeEnd, nowNs()),
+        "reporting statistics");
+  }
+  error = nullptr;
+  parameters_.reset();
+  logged(
+      TRITONBACKEND_RequestRelease(request_, TRITONSERVER_REQUEST_RELEASE_ALL),
+      "releasing a request");
+}
+
+void TritonExchange::sendFinal() noexcept
+{
+  // A stream's client must not get an empty response as its last.
+  if (response_ == nullptr && streaming && !error) {
+    sendFinalFlag();
+    return;
+  }
+  if (response_ == nullptr &&
+      !logged(
+          TRITONBACKEND_ResponseNew(&response_, request_),
+          "creating a response")) {
+    return;
+  }
+  const ErrorHandle failure(error ? toTriton(error) : nullptr);
+  logged(
+      TRITONBACKEND_ResponseSend(
+          std::exchange(response_, nullptr),
+          TRITONSERVER_RESPONSE_COMPLETE_FINAL, failure.get()),
+      "sending a response");
+}
+
+void TritonExchange::sendFinalFlag() const noexcept
+{
+  TRITONBACKEND_ResponseFactory* made = nullptr;
+  if (logged(
+          TRITONBACKEND_ResponseFactoryNew(&made, request_),
+          "creating a response factory")) {
+    const Handle<
+        TRITONBACKEND_ResponseFactory, TRITONBACKEND_ResponseFactoryDelete>
+        factory(made);
+    logged(
+        TRITONBACKEND_ResponseFactorySendFlags(
+            made, TRITONSERVER_RESPONSE_COMPLETE_FINAL),
+        "ending a stream");
+  }
+}
+
+TritonExchange& ExchangePool::acquire(TRITONBACKEND_Request* request)
+{
+  const std::lock_guard lock(mutex_);
+  if (spare_.empty()) {
+    spare_.reserve(all_.size() + 1);
+    all_.push_back(std::make_unique<TritonExchange>(*this));
+    spare_.push_back(all_.back().get());
+  }
+  TritonExchange& exchange = *spare_.back();
+  spare_.pop_back();
+  exchange.begin(request);
+  return exchange;
+}
+
+void ExchangePool::recycle(TritonExchange& exchange) noexcept
+{
+  const std::lock_guard lock(mutex_);
+  spare_.push_back(&exchange);
+}
+
+}  // namespace triton_pipeline::detail

@@ -1,0 +1,82 @@
+// A Triton request. It gets one final response and one release.
+#pragma once
+
+#include <mutex>
+
+#include "hosts/triton/bridge.h"
+#include "model/config.h"
+#include "ports/exchange.h"
+
+namespace triton_pipeline::detail {
+
+class ExchangePool;
+
+class TritonExchange final : public Exchange {
+ public:
+  explicit TritonExchange(ExchangePool& pool) noexcept : pool_(pool) {}
+
+  void begin(TRITONBACKEND_Request* request) noexcept;
+
+  TRITONBACKEND_Request* request() const noexcept { return request_; }
+
+  // Opens one if need be. On a gRPC stream, a response that was opened must be
+  // sent before the next is, so an error goes out on the open one.
+  TRITONBACKEND_Response* response();
+
+  // For a mover that has sent the open response itself. The inputs go with it.
+  void noteFinalResponseSent() noexcept;
+
+  bool readSequence() override;
+  void readTensors() override;
+  const Parameters& parameters() override;
+  std::string id() const override;
+  bool cancelled() const noexcept override;
+  std::chrono::microseconds timeout() const override;
+  std::string traceContext() const override;
+  void* spawnTrace() const noexcept override;
+  Memory addOutput(
+      const Port& port, const Shape& shape, std::size_t size,
+      Place preferred) override;
+  void addParameter(const Parameter& parameter) override;
+  void send() override;
+  void finish(const Timing& timing) noexcept override;
+
+  // finish(), for an exchange that no pool owns.
+  void answerAndRelease(const Timing& timing) noexcept;
+
+ private:
+  // Null where the request is not traced.
+  TRITONSERVER_InferenceTrace* trace() const noexcept;
+  void readInput(TRITONBACKEND_Input* handle);
+  void sendFinal() noexcept;
+  void sendFinalFlag() const noexcept;
+
+  ExchangePool& pool_;
+  TRITONBACKEND_Request* request_ = nullptr;
+  TRITONBACKEND_Response* response_ = nullptr;
+  std::optional<Parameters> parameters_;
+  bool filler_ = false;
+  bool finalSent_ = false;
+};
+
+// An instance's exchanges, kept so that a warm request allocates nothing.
+class ExchangePool {
+ public:
+  ExchangePool(TRITONBACKEND_ModelInstance* owner, const ModelConfig& model)
+      : instance(owner), config(model)
+  {
+  }
+
+  TritonExchange& acquire(TRITONBACKEND_Request* request);
+  void recycle(TritonExchange& exchange) noexcept;
+
+  TRITONBACKEND_ModelInstance* const instance;
+  const ModelConfig& config;
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<TritonExchange>> all_;
+  std::vector<TritonExchange*> spare_;  // has room for them all
+};
+
+}  // namespace triton_pipeline::detail

@@ -1,0 +1,107 @@
+// One request and its responses, as Triton or the Runner presents them.
+#pragma once
+
+#include <triton_pipeline/parameters.h>
+#include <triton_pipeline/sequence.h>
+
+#include <chrono>
+#include <exception>
+#include <memory>
+#include <vector>
+
+#include "device/memory.h"
+#include "model/signature.h"
+
+namespace triton_pipeline::detail {
+
+class SequenceState;
+
+// steady_clock nanoseconds, as Triton's statistics want them.
+struct Timing {
+  std::uint64_t start = 0;
+  std::uint64_t computeStart = 0;
+  std::uint64_t computeEnd = 0;
+};
+
+inline std::uint64_t nowNs() noexcept
+{
+  const std::chrono::nanoseconds now =
+      std::chrono::steady_clock::now().time_since_epoch();
+  return static_cast<std::uint64_t>(now.count());
+}
+
+struct InputData {
+  bool present = false;
+  DataType type = DataType::Bool;
+  Shape shape;
+  std::vector<Memory> pieces;  // split at any byte
+  std::size_t size = 0;        // of them all; set by checkInputs
+};
+
+struct SequenceStep {
+  SequenceId id;
+  bool start = false;
+  bool end = false;
+  std::shared_ptr<SequenceState> state;
+};
+
+class Exchange {
+ public:
+  // Fills `sequence`. False for a filler, which only pads a batch.
+  virtual bool readSequence() = 0;
+
+  // Fills `inputs` and `requested`.
+  virtual void readTensors() = 0;
+
+  virtual const Parameters& parameters() = 0;
+  virtual std::string id() const = 0;
+  virtual bool cancelled() const noexcept = 0;
+  virtual std::chrono::microseconds timeout() const = 0;
+  virtual std::string traceContext() const = 0;
+
+  // For a call that this request makes, in the host's own terms; or null.
+  virtual void* spawnTrace() const noexcept = 0;
+
+  // These add to the open response, and open one if need be. An output can be
+  // added once, and its memory may be of another kind than was preferred.
+  virtual Memory addOutput(
+      const Port& port, const Shape& shape, std::size_t size,
+      Place preferred) = 0;
+  virtual void addParameter(const Parameter& parameter) = 0;
+
+  // Sends the open response of a stream.
+  virtual void send() = 0;
+
+  // Sends the last response, or `error`. The exchange is gone afterwards.
+  virtual void finish(const Timing& timing) noexcept = 0;
+
+  std::vector<InputData> inputs;        // by port; none once they are gone
+  std::vector<std::uint8_t> requested;  // by port
+  SequenceStep sequence;
+  std::size_t rows = 1;  // set by checkInputs
+  bool streaming = false;
+  std::exception_ptr error;  // the one home of what the client will be told
+
+ protected:
+  Exchange() = default;
+  ~Exchange() = default;
+};
+
+// Some exchanges, next to each other in an array.
+class Exchanges {
+ public:
+  Exchanges(Exchange** first, std::size_t count) : first_(first), count_(count)
+  {
+  }
+
+  Exchange** begin() const noexcept { return first_; }
+  Exchange** end() const noexcept { return first_ + count_; }
+  std::size_t size() const noexcept { return count_; }
+  Exchange& front() const noexcept { return **first_; }
+
+ private:
+  Exchange** first_;
+  std::size_t count_;
+};
+
+}  // namespace triton_pipeline::detail

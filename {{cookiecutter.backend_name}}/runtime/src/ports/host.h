@@ -1,0 +1,58 @@
+// What a model needs from the process that it runs in: Triton, or the Runner.
+#pragma once
+
+#include <triton_pipeline/log.h>
+#include <triton_pipeline/model.h>
+
+#include <functional>
+#include <memory>
+
+#include "ports/series.h"
+
+namespace triton_pipeline::detail {
+
+struct CallRequest {
+  const std::string& model;
+  std::int64_t version;
+  const Tensors& inputs;  // the listener keeps them
+  const CallOptions& options;
+  int outputDevice;
+  std::function<void*()> spawnTrace;  // the calling request's, or null
+};
+
+// Where a host reports on a call to another model, from any thread. The end and
+// the release of the inputs come in either order.
+class CallListener {
+ public:
+  virtual void onCancel(std::function<void()> cancelCallee) = 0;
+  virtual void deliver(Result result) = 0;
+  virtual void noteEmptyEnding() noexcept = 0;
+  virtual void fail(std::exception_ptr error) noexcept = 0;
+  virtual void ended() noexcept = 0;
+  virtual void released() noexcept = 0;
+
+ protected:
+  CallListener() = default;
+  ~CallListener() = default;
+};
+
+class Host {
+ public:
+  virtual bool logs(LogLevel level) const noexcept = 0;
+  virtual void log(LogLevel level, const char* line) const noexcept = 0;
+
+  virtual std::unique_ptr<Series> makeSeries(const SeriesSpec& spec) = 0;
+
+  // Either throws, or later tells `call` of both the end and the release.
+  virtual void submit(
+      const CallRequest& request,
+      const std::shared_ptr<CallListener>& call) = 0;
+  virtual bool modelReady(const std::string& name, std::int64_t version) = 0;
+  virtual void setModelLoaded(const std::string& name, bool loaded) = 0;
+
+ protected:
+  Host() = default;
+  ~Host() = default;
+};
+
+}  // namespace triton_pipeline::detail

@@ -1,0 +1,90 @@
+// tp::Request and tp::Sequence.
+#include <triton_pipeline/request.h>
+
+#include "core/text.h"
+#include "services/request_group.h"
+#include "services/sequences.h"
+
+namespace triton_pipeline {
+
+using detail::LockedRequest;
+
+std::string Request::id() const
+{
+  return LockedRequest(request_)->first().id();
+}
+
+std::chrono::microseconds Request::timeout() const
+{
+  return LockedRequest(request_)->first().timeout();
+}
+
+std::string Request::traceContext() const
+{
+  return LockedRequest(request_)->first().traceContext();
+}
+
+bool Request::cancelled() const
+{
+  const LockedRequest group(request_);
+  return !group || group->cancelled();
+}
+
+const Parameters& Request::parameters() const
+{
+  return LockedRequest(request_)->first().parameters();
+}
+
+Sequence Request::sequence() const
+{
+  if (!LockedRequest(request_)->first().sequence.id) {
+    detail::raise(
+        {"this request is in no sequence; add sequence_batching {} to "
+         "config.pbtxt, or in a test set CallOptions::sequenceId"});
+  }
+  return Sequence(request_);
+}
+
+Model Request::model(std::string_view name, std::int64_t version) const
+{
+  return {LockedRequest(request_)->environment(), request_, name, version};
+}
+
+void Request::addResponseParameter(Parameter parameter) const
+{
+  LockedRequest(request_)->addResponseParameter(std::move(parameter));
+}
+
+const Parameter* Request::findParameter(std::string_view key) const
+{
+  return detail::findIn(LockedRequest(request_)->first().parameters(), key);
+}
+
+void Request::missingParameter(std::string_view key)
+{
+  detail::refuse({"the request needs the parameter \"", key, "\""});
+}
+
+const SequenceId& Sequence::id() const
+{
+  return LockedRequest(request_)->first().sequence.id;
+}
+
+bool Sequence::start() const
+{
+  return LockedRequest(request_)->first().sequence.start;
+}
+
+bool Sequence::end() const
+{
+  return LockedRequest(request_)->first().sequence.end;
+}
+
+void* Sequence::stateOf(const void* type, std::shared_ptr<void> (*make)()) const
+{
+  // Unlocked again by the time that the user's constructor runs.
+  const auto state = LockedRequest(request_)->first().sequence.state;
+  return state->of(type, make);
+}
+
+}  // namespace triton_pipeline

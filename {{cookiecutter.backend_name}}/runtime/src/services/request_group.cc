@@ -1,0 +1,72 @@
+#include "services/request_group.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "services/pending_call.h"
+
+namespace triton_pipeline::detail {
+
+bool RequestGroup::cancelled() const noexcept
+{
+  return std::all_of(exchanges_.begin(), exchanges_.end(), [](Exchange* each) {
+    return each->cancelled();
+  });
+}
+
+void RequestGroup::addResponseParameter(Parameter parameter)
+{
+  for (Parameter& earlier : responseParameters_) {
+    if (earlier.key() == parameter.key()) {
+      earlier = std::move(parameter);
+      return;
+    }
+  }
+  responseParameters_.push_back(std::move(parameter));
+}
+
+void RequestGroup::adopt(const std::shared_ptr<PendingCall>& call)
+{
+  calls_.erase(
+      std::remove_if(
+          calls_.begin(), calls_.end(),
+          [](const auto& earlier) { return earlier.expired(); }),
+      calls_.end());
+  calls_.emplace_back(call);
+}
+
+void RequestGroup::dropCalls() noexcept
+{
+  for (const std::weak_ptr<PendingCall>& each : calls_) {
+    if (const std::shared_ptr<PendingCall> call = each.lock()) {
+      call->drop();
+    }
+  }
+  calls_.clear();
+}
+
+LockedRequest::LockedRequest(const RequestRef& request) noexcept
+    : group_(request.group.lock())
+{
+  if (group_) {
+    lock_ = std::unique_lock(group_->mutex());
+    if (!group_->isOpenFor(request)) {
+      lock_.unlock();
+    }
+  }
+}
+
+RequestGroup& LockedRequest::operator*() const
+{
+  if (!*this) {
+    throwEnded();
+  }
+  return *group_;
+}
+
+void throwEnded()
+{
+  raise({"this request has ended; request().defer() keeps one open"});
+}
+
+}  // namespace triton_pipeline::detail

@@ -1,0 +1,108 @@
+// The requests that one call of a pipeline answers: one, or several that were
+// joined. It is all that tp::Request and the other handles can reach.
+#pragma once
+
+#include <triton_pipeline/request_ref.h>
+
+#include <atomic>
+#include <mutex>
+
+#include "ports/exchange.h"
+
+namespace triton_pipeline::detail {
+
+class Environment;
+class PendingCall;
+
+// While it is open, any thread may use it under mutex(). Once closed, it is its
+// closer's alone.
+class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
+ public:
+  RequestGroup(const RequestGroup&) = delete;
+  RequestGroup& operator=(const RequestGroup&) = delete;
+
+  RequestRef ref() noexcept
+  {
+    return {
+        weak_from_this(), openTurn_.load(std::memory_order_acquire) | kIssued};
+  }
+  bool isOpen() const noexcept
+  {
+    return openTurn_.load(std::memory_order_acquire) != 0;
+  }
+  bool isOpenFor(const RequestRef& request) const noexcept
+  {
+    return openTurn_.load(std::memory_order_acquire) == request.turn;
+  }
+
+  std::mutex& mutex() noexcept { return mutex_; }
+  Environment& environment() const noexcept { return environment_; }
+  Exchanges exchanges() noexcept
+  {
+    return {exchanges_.data(), exchanges_.size()};
+  }
+  Exchange& first() const noexcept { return *exchanges_.front(); }
+  std::size_t rows() const noexcept { return rows_; }
+  bool cancelled() const noexcept;
+
+  void addResponseParameter(Parameter parameter);
+
+  // A call to another model must not outlive the request that it reads.
+  void adopt(const std::shared_ptr<PendingCall>& call);
+
+ protected:
+  explicit RequestGroup(Environment& environment) : environment_(environment) {}
+  ~RequestGroup() = default;
+
+  void open(Exchanges exchanges)
+  {
+    exchanges_.assign(exchanges.begin(), exchanges.end());
+    rows_ = 0;
+    for (const Exchange* exchange : exchanges) {
+      rows_ += exchange->rows;
+    }
+    turns_ += 2;
+    openTurn_.store(turns_ | kIssued, std::memory_order_release);
+  }
+
+  // Under the mutex. Handles throw from here on.
+  void close() noexcept { openTurn_.store(0, std::memory_order_release); }
+
+  // Cancels the adopted calls, and waits until they have let go of the inputs.
+  bool hasCalls() const noexcept { return !calls_.empty(); }
+  void dropCalls() noexcept;
+
+  Parameters responseParameters_;
+
+ private:
+  // In every turn that a handle holds, so that one made after the end differs
+  // both from every open turn and from "no request".
+  static constexpr std::uint64_t kIssued = 1;
+
+  Environment& environment_;
+  std::mutex mutex_;
+  std::uint64_t turns_ = 0;
+  std::atomic<std::uint64_t> openTurn_{0};
+  std::vector<Exchange*> exchanges_;
+  std::size_t rows_ = 0;
+  std::vector<std::weak_ptr<PendingCall>> calls_;
+};
+
+// Keeps a handle's request from ending for as long as it lives.
+class LockedRequest {
+ public:
+  explicit LockedRequest(const RequestRef& request) noexcept;
+
+  // False where the request has ended; then the others throw.
+  explicit operator bool() const noexcept { return lock_.owns_lock(); }
+  RequestGroup& operator*() const;
+  RequestGroup* operator->() const { return &**this; }
+
+ private:
+  std::shared_ptr<RequestGroup> group_;
+  std::unique_lock<std::mutex> lock_;
+};
+
+[[noreturn]] void throwEnded();
+
+}  // namespace triton_pipeline::detail

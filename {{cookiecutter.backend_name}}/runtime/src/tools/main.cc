@@ -1,0 +1,161 @@
+// run_pipeline: the pipeline as a plain program, for gdb, sanitizers and nsys.
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+
+#include "core/failure.h"
+#include "core/text.h"
+#include "model/signature.h"
+#include "tools/job.h"
+#include "tools/output_folder.h"
+
+namespace triton_pipeline::detail {
+
+// The build writes it.
+extern const char* const kBackendName;
+
+namespace {
+
+Json describePorts(const std::vector<Port>& ports)
+{
+  Json list;
+  for (const Port& port : ports) {
+    Json entry = configEntry(port, port.dims);
+    entry.set("optional", Json::boolean(port.optional));
+    entry.set("device", Json::boolean(port.onDevice));
+    list.push(std::move(entry));
+  }
+  return list;
+}
+
+Json describePipelines()
+{
+  Json pipelines(Json::Kind::Array);
+  for (const Registration* registration : registrations()) {
+    const Signature signature = signatureOf(*registration);
+    Json entry;
+    entry.set("name", Json::string(registration->name));
+    entry.set("batched", Json::boolean(signature.batched));
+    entry.set("inputs", describePorts(signature.inputs));
+    entry.set("outputs", describePorts(signature.outputs));
+    pipelines.push(std::move(entry));
+  }
+  Json all;
+  all.set("format", Json::number(1));
+  all.set("pipelines", std::move(pipelines));
+  return all;
+}
+
+template <typename Work>
+double secondsFor(Work work)
+{
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = Clock::now();
+  work();
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+Json jsonNumber(double value)
+{
+  return {Json::Kind::Number, Parameter("", value).text()};
+}
+
+void saveOutputs(
+    const Result& result, const std::string& prefix, OutputFolder& folder)
+{
+  for (const Tensor& output : result.tensors()) {
+    const std::string path =
+        folder.save(prefix + npyFileName(output.name()), output);
+    std::puts(concat({path, "  ", output.type(), " ", output.shape()}).c_str());
+  }
+}
+
+void reportTimings(
+    double startUp, std::vector<double> runs, const Runner& runner,
+    OutputFolder& folder)
+{
+  Json each;
+  for (const double seconds : runs) {
+    each.push(jsonNumber(seconds));
+  }
+  const auto middle = runs.begin() + static_cast<long>(runs.size() / 2);
+  std::nth_element(runs.begin(), middle, runs.end());
+  std::printf(
+      "start-up %.3f ms; median of %zu run(s) %.3f ms\n", startUp * 1e3,
+      runs.size(), *middle * 1e3);
+
+  Json stages(Json::Kind::Object);
+  for (const Runner::StageTime& time : runner.stageTimes()) {
+    Json stage;
+    stage.set("seconds", jsonNumber(time.seconds));
+    stage.set("calls", jsonNumber(time.calls));
+    stages.set(time.stage, std::move(stage));
+    std::printf(
+        "  %s: %.3f ms in %.0f call(s)\n", asOneLine(time.stage).c_str(),
+        time.seconds * 1e3, time.calls);
+  }
+  Json timings;
+  timings.set("format", Json::number(1));
+  timings.set("initialize_seconds", jsonNumber(startUp));
+  timings.set("run_seconds", std::move(each));
+  timings.set("stages", std::move(stages));
+  folder.save("timings.json", timings);
+}
+
+void runJob(const CommandLine& line)
+{
+  const Job job = readJob(line, kBackendName);
+  std::unique_ptr<Runner> runner;
+  const double startUp =
+      secondsFor([&] { runner = std::make_unique<Runner>(job.runner); });
+
+  std::vector<Result> results;
+  std::vector<double> runs;
+  while (runs.size() < line.repeat) {
+    results.clear();
+    runs.push_back(secondsFor([&] {
+      if (job.stream) {
+        results = runner->stream(job.inputs, job.call);
+      } else {
+        results.push_back(runner->run(job.inputs, job.call));
+      }
+    }));
+  }
+  OutputFolder folder(line.outputFolder);
+  const std::exception_ptr error = attempt([&] {
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      saveOutputs(results[i], job.stream ? concat({i, "/"}) : "", folder);
+    }
+    reportTimings(startUp, std::move(runs), *runner, folder);
+  });
+  folder.close();  // a full disk must not leave files that no record lists
+  if (error) {
+    std::rethrow_exception(error);
+  }
+}
+
+}  // namespace
+}  // namespace triton_pipeline::detail
+
+// Exits with 1 where the run fails, and 2 for a wrong command line.
+int main(int count, char** words)
+{
+  using namespace triton_pipeline::detail;
+  int failureStatus = 2;
+  const std::exception_ptr error = attempt([&] {
+    const CommandLine line = parseCommandLine(count, words);
+    failureStatus = 1;
+    if (line.help) {
+      std::fputs(kUsage, stdout);
+    } else if (line.describe) {
+      std::puts(describePipelines().dump().c_str());
+    } else {
+      runJob(line);
+    }
+  });
+  if (!error) {
+    return 0;
+  }
+  std::fprintf(stderr, "error: %s\n", Failure(error).message());
+  return failureStatus;
+}
