@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from devtools.building import BuildError
+from devtools.cmake.building import BuildError
 from devtools.errors import DevError
 from devtools.server import Server
 from examples.generate import EXAMPLES

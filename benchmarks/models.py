@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from devtools.building import build
+from devtools.cmake.building import build
 from examples.generate import EXAMPLES, generate
 
 _HERE = Path(__file__).parent

@@ -11,7 +11,7 @@ MODE = "{{ cookiecutter | first_build_mode }}"
 
 def remove_caches() -> None:
     # pip compiles the template's Python files, and Cookiecutter copies whatever it finds.
-    for cache in [*Path().glob("__pycache__"), *Path().glob("*/__pycache__")]:
+    for cache in list(Path().rglob("__pycache__")):
         shutil.rmtree(cache)
     for name in (".mypy_cache", ".pytest_cache", ".ruff_cache"):
         shutil.rmtree(name, ignore_errors=True)

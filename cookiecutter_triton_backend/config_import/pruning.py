@@ -5,14 +5,15 @@ Each function changes the config in place and yields one notice for each change.
 
 from __future__ import annotations
 
+import runpy
 from collections.abc import Iterator, Mapping
 
 from ..errors import shown
+from ..generation import TEMPLATE
 from .reading import Message
 
 _OLD_BACKEND = "it belongs to the old backend"
 _MODEL_FILES = "open files with context().modelFile(name) in initializePipeline"
-_TENSORRT = "only TensorRT has it"
 
 _MODEL_FIELDS = {
     "platform": _OLD_BACKEND,
@@ -21,18 +22,13 @@ _MODEL_FIELDS = {
     "cc_model_filenames": _MODEL_FILES,
     "model_operations": "link such libraries in CMakeLists.txt",
     "model_repository_agents": "they check or rewrite the old model's files",
-    "batch_input": "override runBatch, and read each request's extents there",
-    "batch_output": "allocate each request's outputs, in runPipeline or runBatch",
     "model_metrics": "Triton 24.10, which `dev serve` installs, refuses the field",
 }
-_TENSOR_FIELDS = {
-    "label_filename": "copy the file beside config.pbtxt, then put the line back",
-    "is_shape_tensor": _TENSORRT,
-    "is_non_linear_format_io": _TENSORRT,
-}
+_TENSOR_FIELDS = {"label_filename": "copy the file beside config.pbtxt, then put the line back"}
 _OPTIMIZATION_FIELDS = dict.fromkeys(("graph", "cuda", "execution_accelerators"), _OLD_BACKEND)
-_GROUP_FIELDS = dict.fromkeys(("profile", "secondary_devices"), _TENSORRT)
-_SEQUENCE_FIELDS = {"state": "keep implicit state in request().sequence().state<T>()"}
+_GROUP_FIELDS = dict.fromkeys(("profile", "secondary_devices"), "only TensorRT has it")
+# Run by its path, since the template's folder is no package of ours.
+_UNSUPPORTED = TEMPLATE / "{{cookiecutter.backend_name}}/devtools/config/unsupported.py"
 
 
 def prune(config: Message) -> Iterator[str]:
@@ -46,13 +42,12 @@ def prune(config: Message) -> Iterator[str]:
             yield from _remove(entry, reason, of=f" of input {shown(entry.name)}")
     for group in config.instance_group:
         yield from _remove(group, _GROUP_FIELDS, of=" of an instance_group")
-    yield from _remove(config.sequence_batching, _SEQUENCE_FIELDS, of=" of sequence_batching")
     yield from _remove(config.optimization, _OPTIMIZATION_FIELDS, of=" of optimization")
     if not config.optimization.ListFields():
         config.ClearField("optimization")
     yield from _prune_parameters(config)
     yield from _prune_versions(config)
-    yield from _prune_response_cache(config)
+    yield from _prune_unsupported(config)
 
 
 def prune_warm_ups(config: Message) -> Iterator[str]:
@@ -90,13 +85,10 @@ def _prune_versions(config: Message) -> Iterator[str]:
         yield from _remove(config, {"version_policy": "the new model has only version 1"})
 
 
-def _prune_response_cache(config: Message) -> Iterator[str]:
-    if config.response_cache.enable:
-        reason = (
-            "the cache can replay an error as a success; to accept that, put it back with the "
-            "parameter allow_response_cache set to true"
-        )
-        yield from _remove(config, {"response_cache": reason})
+def _prune_unsupported(config: Message) -> Iterator[str]:
+    for found in runpy.run_path(str(_UNSUPPORTED))["unsupported"](config):
+        found.message.ClearField(found.field)
+        yield f"removed {found.subject}: {found.reason}"
 
 
 def _why_unusable(sample: Message, config: Message) -> str | None:

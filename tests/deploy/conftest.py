@@ -9,8 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from devtools import wheel_server
-from devtools.server import Server
+from devtools.server import Server, wheels
 from tests.deploy import dockerfile
 from tests.deploy.support import generate, run
 
@@ -118,7 +117,7 @@ def _install_library(stage):
 
 def _server_for_everyone(folder):
     """The cached server is under a home folder, which uid 1000 may not be able to enter."""
-    executable = wheel_server.install()
+    executable = wheels.install()
     wheel = executable.parents[3]
     same_disk = wheel.stat().st_dev == folder.parent.stat().st_dev
     shutil.copytree(

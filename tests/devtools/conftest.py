@@ -2,10 +2,8 @@ import pytest
 from click.testing import CliRunner
 
 from devtools.cli import main
-from devtools.project import Project
-from devtools.running import find_running
 from tests.devtools.models import add_examples, add_project
-from tests.devtools.processes import dev_serve
+from tests.devtools.processes import address_in, dev_serve
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +17,7 @@ def served(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def address(served):
-    return find_running(Project.find(served))
+    return address_in(served)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import devtools
+from devtools.project import Project, serve_record
 
 ENV = {**os.environ, "PYTHONPATH": str(Path(devtools.__file__).parent.parent)}
 
@@ -30,6 +31,11 @@ def is_alive(pid):
 def python(*args, cwd=None, env=ENV):
     command = [sys.executable, *map(str, args)]
     return subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=600)
+
+
+def address_in(root):
+    """Where the `dev serve` of that project listens."""
+    return serve_record.read(Project.find(root)).address
 
 
 @contextlib.contextmanager

@@ -13,8 +13,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from .build_tree import BuildTree
-from .building import BuildError, build
+from .cmake.build_tree import BuildTree
+from .cmake.building import BuildError, build
 
 _NEEDED = ("CMakeLists.txt", "runtime/runtime.cmake", "src/pipeline.cc", "tests/pipeline_test.cc")
 _BUILD_COMMAND = "cmake -S . -B build && cmake --build build -j4"

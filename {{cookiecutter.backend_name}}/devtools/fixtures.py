@@ -8,14 +8,14 @@ from typing import Any
 
 import pytest
 
-from . import running, server_log, together
-from .client import PROTOCOLS, Client, Response
-from .comparison import Tolerance
+from .client import PROTOCOLS, Client, Response, together
+from .client.comparison import Tolerance
 from .errors import DevError
-from .project import Project
-from .running import Address
-from .server import Server, ServerError
-from .serving import ServeOptions, why_unfit
+from .project import Project, serve_record
+from .project.attach import why_unfit
+from .project.server_setup import ServerSetup
+from .server import Server, ServerError, startup_log
+from .server.ports import Address
 from .tensors import Array
 
 _OWN_SERVER = pytest.StashKey[Server]()
@@ -117,18 +117,18 @@ def triton_server(pytestconfig: pytest.Config) -> Iterator[Server | Address]:
         yield Address(**{f"{option('triton_protocol')}_url": url})
         return
     with _reported():
-        options = ServeOptions(
+        setup = ServerSetup(
             _project(pytestconfig),
             option("triton_server"),
             build=not option("triton_no_build"),
             names_build_dir=option("triton_build_dir") is not None,
         )
         if option("triton_attach"):
-            yield _attached(options)
+            yield _attached(setup)
             return
         ini = pytestconfig.getini
-        options = replace(options, repositories=ini("triton_repositories"), args=ini("triton_args"))
-        with options.prepare() as server:
+        setup = replace(setup, repositories=ini("triton_repositories"), args=ini("triton_args"))
+        with setup.prepare() as server:
             pytestconfig.stash[_OWN_SERVER] = server
             yield server
 
@@ -150,10 +150,10 @@ def model(pytestconfig: pytest.Config, triton_client: Client) -> Model:
     return Model(triton_client, name)
 
 
-def _attached(options: ServeOptions) -> Address:
-    if (serve := running.find(options.project)) is None:
-        raise DevError(f"--triton-attach: no `dev serve` is running in {options.project.root}")
-    if reason := why_unfit(serve, options):
+def _attached(setup: ServerSetup) -> Address:
+    if (serve := serve_record.read(setup.project)) is None:
+        raise DevError(f"--triton-attach: no `dev serve` is running in {setup.project.root}")
+    if reason := why_unfit(serve, setup):
         raise DevError(f"--triton-attach: {reason}")
     return serve.address
 
@@ -168,6 +168,6 @@ def _reported() -> Iterator[None]:
     try:
         yield
     except DevError as error:
-        if isinstance(error, ServerError) and server_log.lacks_gpu(error.reason):
+        if isinstance(error, ServerError) and startup_log.lacks_gpu(error.reason):
             raise pytest.skip.Exception(f"needs a GPU: {error.reason}") from None
         raise pytest.fail.Exception(str(error), pytrace=False) from None

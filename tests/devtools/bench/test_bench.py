@@ -1,0 +1,63 @@
+import json
+
+import numpy as np
+import pytest
+
+from devtools.bench import report, rounds
+from devtools.client import Client
+from devtools.errors import DevError
+from devtools.perf_analyzer import Load, Measurement, measure
+
+QUICK = "--rounds", 1, "--seconds", 0.6
+
+
+def counts(address, model):
+    (statistics,) = Client(address.grpc_url).triton.get_inference_statistics(model).model_stats
+    return np.array([statistics.execution_count, statistics.inference_count])
+
+
+@pytest.mark.parametrize(
+    ("model", "protocol", "options"),
+    [
+        ("hits", "grpc", {"shapes": {"HITS": [5, 3]}, "concurrency": 2}),
+        ("hits", "http", {"inputs": {"HITS": np.ones((5, 3), "f4")}, "shared_memory": "system"}),
+        ("types", "grpc", {"inputs": {"STRING": np.array(["a", "é"])}, "batch_size": 3}),
+    ],
+)
+def test_one_measurement_sends_what_was_asked(address, model, protocol, options):
+    load = Load(model, address.url(protocol), protocol, request_count=20, **options)
+    before = counts(address, model)
+    measured = measure(load)
+    assert (counts(address, model) - before).tolist() == [20, 20 * load.batch_size]
+    assert 0 < measured.latency_p50 <= measured.latency_p99
+
+
+def test_a_failed_measurement_gives_the_reason(address):
+    with pytest.raises(DevError, match="unknown model"):
+        measure(Load("absent", address.grpc_url))
+
+
+def test_the_command_measures_each_level_and_draws_them(served, dev, monkeypatch, tmp_path):
+    monkeypatch.chdir(served)
+    result = dev("bench", "-c", "1,2", *QUICK, "--json", "--plot", tmp_path / "plot.svg")
+    results = json.loads(result.stdout)["results"]
+    assert [(r["model"], r["concurrency"]) for r in results] == [("hits", 1), ("hits", 2)]
+    assert all(r["median"]["requests_per_second"] > 0 for r in results)
+    assert "hits, grpc" in (tmp_path / "plot.svg").read_text()
+
+
+@pytest.mark.parametrize("args", [["-m", "count", "N=2"], ["-m", "total"]])
+def test_streams_and_sequences(served, dev, monkeypatch, args):
+    monkeypatch.chdir(served)
+    assert args[1] in dev("bench", "-c", 1, *QUICK, *args).stdout.splitlines()[1]
+
+
+def test_the_table_gives_medians_spread_and_ratios():
+    def result(*rates):
+        return rounds.Result(
+            Load("m", ""), [Measurement(r, r, 0, 1000, 0, 2000, 0, 500) for r in rates]
+        )
+
+    rows = report.table([result(900, 1000, 1400), result(2500, 2500, 2500)]).splitlines()
+    assert rows[1].split()[4:] == ["1,000", "50%", "1.00", "1.000", "2.000", "0.500"]
+    assert rows[2].split()[4:7] == ["2,500", "0%", "2.50"]

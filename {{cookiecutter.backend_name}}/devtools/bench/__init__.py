@@ -1,0 +1,1 @@
+"""Throughput and latency, as perf_analyzer measures them."""

@@ -1,0 +1,32 @@
+"""Gathers the commands, and turns their failures into messages."""
+
+from typing import Any
+
+import click
+from tritonclient.utils import InferenceServerException
+
+from ..errors import DevError
+from .bench import bench
+from .config import config
+from .doctor import doctor
+from .infer import infer
+from .run import run
+from .serve import serve
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly on this one
+        except (DevError, InferenceServerException, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+main = _Commands(
+    "dev",
+    [serve, infer, run, config, doctor, bench],
+    help="Build, serve, call and debug this Triton backend.",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)

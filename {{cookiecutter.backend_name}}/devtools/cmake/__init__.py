@@ -1,0 +1,1 @@
+"""Build trees, and building. Standard library only: this runs before anything is installed."""

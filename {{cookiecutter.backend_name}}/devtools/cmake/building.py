@@ -1,0 +1,150 @@
+"""Configure and build the project with CMake."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..errors import DevError, say
+from .build_tree import BuildTree, same_folder
+
+_INSTALL_TOOLS = (
+    "`apt install cmake g++ make` on Debian or Ubuntu, `dnf install cmake gcc-c++ make` on "
+    "AlmaLinux or Fedora"
+)
+# Make says this of every target, even where there was nothing to do.
+_UP_TO_DATE = re.compile(r"\[ *\d+%\] Built target ")
+
+# What CMake prints when something is missing, and what to do about it. The first match wins.
+_ADVICE = (
+    (
+        r"CMake \S+ or higher is required",
+        "this CMake is too old; install 3.22 or newer, for example with `pip install cmake`",
+    ),
+    (
+        r"CMAKE_MAKE_PROGRAM is not set",
+        f"CMake found neither make nor ninja; install one: {_INSTALL_TOOLS}",
+    ),
+    (
+        r"CMAKE_CXX_COMPILER|environment variable CXX|The C\+\+ compiler\s",
+        f"CMake found no working C++17 compiler; install one ({_INSTALL_TOOLS}), "
+        "or name yours in CXX",
+    ),
+    (
+        r"CMAKE_CUDA_COMPILER|CUDACXX|[Ff]ind nvcc|CUDAToolkit",
+        "CMake found no working CUDA compiler; install the CUDA toolkit, then put nvcc on PATH "
+        "or name it in CUDACXX",
+    ),
+    (
+        r"TRITON_BACKEND_UTILS|TritonBackend",
+        "CMake did not find NVIDIA's backend utilities; install them and add their prefix to "
+        "CMAKE_PREFIX_PATH, or configure with -DTRITON_BACKEND_UTILS=OFF",
+    ),
+)
+
+
+class BuildError(DevError):
+    """The project did not build. The message says what to install or fix."""
+
+
+def build(project: Path, build_dir: Path | None = None) -> None:
+    """Build `project` in `build_dir` (default: its `build/`), showing progress on stderr."""
+    build_dir = build_dir or project / "build"
+    if platform.system() != "Linux":
+        raise BuildError("Triton backends build on Linux; open the project in its dev container")
+    if shutil.which("cmake") is None:
+        raise BuildError(f"cmake is not on PATH; install CMake 3.22 or newer: {_INSTALL_TOOLS}")
+    tree = BuildTree(build_dir)
+    source = source_of(tree, project)
+    if tree.was_made_elsewhere(source):
+        say(f"{_origin(tree)}; making it anew, with the same settings")
+        tree.renew(source)
+    is_part = not same_folder(source, project)
+    if not tree.is_configured or (is_part and not tree.backends(project)):
+        status, output = _run(["cmake", "-S", str(source), "-B", str(build_dir)])
+        if status != 0:
+            raise BuildError(_configure_advice(output))
+        tree = BuildTree(build_dir)
+    command = ["cmake", "--build", str(build_dir), "--parallel", _job_count()]
+    if tree.config:
+        command += ["--config", tree.config]
+    if is_part:  # the rest of the larger project may take hours
+        targets = [target for backend in tree.backends(project) for target in backend.targets]
+        if not targets:
+            raise BuildError(f"{source} no longer adds {project}; name another build folder")
+        command += ["--target", *dict.fromkeys(targets)]
+    status, output = _run(command)
+    if status != 0:
+        raise BuildError(_compile_advice(output))
+
+
+def source_of(tree: BuildTree, project: Path) -> Path:
+    """`project`, or the larger project that adds it. Refuses a folder that is not for it."""
+    if (tree.path / "CMakeLists.txt").exists():
+        raise BuildError(f"{tree.path} holds sources; name a build folder, such as {project}/build")
+    if (source := tree.source_for(project)) is None:
+        raise BuildError(
+            f"{tree.path} is the build tree of {tree.made_for}, and does not build {project}; "
+            "name another build folder. If that project has just added this one, run "
+            f"`cmake {shlex.quote(str(tree.path))}` first"
+        )
+    return source
+
+
+def check_last_build(project: Path, build_dir: Path) -> None:
+    """Refuse to use, without building, what was compiled from another folder's sources."""
+    tree = BuildTree(build_dir)
+    if tree.cache and tree.was_made_elsewhere(source_of(tree, project)):
+        raise BuildError(f"{_origin(tree)}; run this once without --no-build, to make it anew")
+
+
+def _origin(tree: BuildTree) -> str:
+    return f"{tree.path} was made for {tree.made_for}, as {tree.made_in}"
+
+
+def _job_count() -> str:
+    # Capped, because a shared login node shows far more cores than one user should take.
+    available = min(len(os.sched_getaffinity(0)), 16)
+    return os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(available)
+
+
+def _run(command: Sequence[str]) -> tuple[int, str]:
+    """Return the exit status and output of `command`, echoing the output as it comes."""
+    lines = []
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+    ) as process:
+        for line in process.stdout or ():
+            if not _UP_TO_DATE.match(line):
+                print(line, end="", file=sys.stderr, flush=True)
+            lines.append(line)
+    return process.returncode, "".join(lines)
+
+
+def _configure_advice(output: str) -> str:
+    errors = output.partition("CMake Error")[2]
+    for pattern, advice in _ADVICE:
+        if re.search(pattern, errors):
+            return advice
+    return "CMake could not configure the project; fix the first error above"
+
+
+def _compile_advice(output: str) -> str:
+    # GNU ld does not call its errors errors, and the summary after them names no cause.
+    cause = r"\berror\b ?:|undefined (?:reference|symbol)|multiple definition|cannot find|-fPIC"
+    first = re.search(rf"^.*(?:{cause}).*$", output, re.MULTILINE)
+    if first is None:
+        return "the build failed; see above"
+    if missing := re.search(r"undefined (?:reference|symbol).*", first[0]):
+        return (
+            f"the build failed: {missing[0].strip()}; define it, or add its source or library to "
+            "the target `pipeline` in CMakeLists.txt"
+        )
+    return f"the build failed: {first[0].strip()}"

@@ -1,0 +1,87 @@
+"""Shows and saves responses, in forms that can be sent again as inputs."""
+
+import base64
+import json
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import DevError
+from ..tensors import Array, datatype_of, format_shape
+from . import npy_files, output_folder
+
+Outputs = Mapping[str, Array]
+
+
+def describe(outputs: Outputs) -> str:
+    """Long tensors are shown by their first and last rows."""
+    blocks = []
+    for name, array in outputs.items():
+        values = np.array2string(_printable(array), threshold=200, max_line_width=100)
+        blocks.append(f"{name}: {datatype_of(array)} {format_shape(array.shape)}\n{values}")
+    return "\n".join(blocks)
+
+
+def to_json(responses: Sequence[Outputs], streamed: bool) -> str:
+    """One object by tensor name; for a stream, a list of them."""
+    objects = [{name: _json_values(array) for name, array in r.items()} for r in responses]
+    return json.dumps(objects if streamed else objects[0], default=_json_text, ensure_ascii=False)
+
+
+def save(responses: Sequence[Outputs], streamed: bool, path: Path) -> list[str]:
+    """As .json, .npz, one .npy, or a folder of .npy files. A stream's responses are numbered.
+
+    Gives the names in that folder that look like outputs, but that we did not save.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".json":
+        path.write_text(to_json(responses, streamed) + "\n", encoding="utf-8")
+        return []
+    arrays = [
+        (f"{index}/" if streamed else "", name, array)
+        for index, response in enumerate(responses)
+        for name, array in response.items()
+    ]
+    if path.suffix == ".npz":
+        _save_archive({folder + name: array for folder, name, array in arrays}, path)
+    elif path.suffix == ".npy":
+        if len(arrays) != 1:
+            raise DevError(f"{path} holds one array, but {len(arrays)} came; use .npz or a folder")
+        npy_files.save(path, arrays[0][2])
+    else:
+        files = {f"{folder}{npy_files.file_name(name)}": array for folder, name, array in arrays}
+        return output_folder.replace(path, files)
+    return []
+
+
+def _printable(array: Array) -> Array:
+    return array.astype(np.float32) if datatype_of(array) == "BF16" else array
+
+
+def _save_archive(arrays: Outputs, path: Path) -> None:
+    for name, array in arrays.items():
+        if npy_files.loses_nuls(array):
+            raise DevError(
+                f'"{name}" has a string that ends in NUL, which .npz drops; use .json or a folder'
+            )
+    # Not np.savez, whose keyword arguments would clash with a tensor named "file".
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, npy_files.storable(array))
+
+
+def _json_values(array: Array) -> Any:
+    if array.size == 0 and array.ndim > 1:  # nested lists cannot spell [0,3]
+        return {"shape": array.shape, "data": []}
+    return _printable(array).tolist()
+
+
+def _json_text(value: bytes) -> Any:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return {"b64": base64.b64encode(value).decode()}

@@ -1,0 +1,50 @@
+"""A request that the runtime saved under `dump_failed_requests`."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import text_files
+from ..client import Parameter
+from ..errors import DevError
+
+_MANIFEST = "request.json"
+_FORMAT = 1
+_KINDS: dict[str, Callable[[str], Parameter]] = {
+    "string": lambda text: text.encode().decode(),  # refuses half a character
+    "integer": int,
+    "bool": {"true": True, "false": False}.__getitem__,
+    "double": float,
+}
+
+
+@dataclass(frozen=True)
+class Dump:
+    model: str
+    files: dict[str, Path]
+    """By input name."""
+    parameters: dict[str, Parameter]
+    """The request's own, not the config's."""
+
+
+def read_dump(folder: Path) -> Dump | None:
+    """None for any other folder."""
+    path = folder / _MANIFEST
+    if not path.is_file():
+        return None
+    try:
+        manifest = json.loads(text_files.read_bytes(path))
+        if manifest["format"] != _FORMAT:
+            raise DevError(f"{path} has format {manifest['format']}, not {_FORMAT}; `cruft update`")
+        files = {name: folder / file for name, file in manifest["inputs"].items()}
+        parameters = {
+            entry["key"]: _KINDS[entry["kind"]](entry["value"])
+            for entry in manifest.get("request_parameters", ())
+        }
+        return Dump(str(manifest["model"]), files, parameters)
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+        raise DevError(
+            f"{path} is not a request saved by dump_failed_requests ({error!a:.100}); restore it, "
+            "or delete it to send the folder's <tensor name>.npy files"
+        ) from error

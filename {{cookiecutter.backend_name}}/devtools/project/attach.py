@@ -1,0 +1,60 @@
+"""Uses the running `dev serve` where it would answer as a new server would."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..cmake.build_tree import same_folder
+from ..errors import say
+from ..server import ServerError
+from ..server.ports import Address
+from . import serve_record
+from .server_setup import ServerSetup, with_advice
+
+_LOG_LINES = 50
+
+
+def why_unfit(serve: serve_record.ServeRecord, setup: ServerSetup) -> str | None:
+    """Why `dev serve` would not answer as a server started now with `setup`. This builds."""
+    if setup.executable or setup.repositories or setup.args:
+        return "`dev serve` was not started with this command's options"
+    wanted = setup.project.build_dir
+    if setup.names_build_dir and not same_folder(wanted, serve.build_dir):
+        return f"`dev serve` serves {serve.build_dir}, not {wanted}"
+    project = replace(setup.project, build_dir=serve.build_dir)
+    if setup.build:
+        project.build()
+    if changed := serve.outdated(project):
+        return (
+            f"`dev serve` is out of date: {', '.join(changed)} changed after it started; "
+            "restart it, or run it with --watch"
+        )
+    return None
+
+
+@contextlib.contextmanager
+def find_or_start(setup: ServerSetup) -> Iterator[Address]:
+    """The project's `dev serve`, if it serves what `setup` asks for; or else a new server."""
+    if serve := serve_record.read(setup.project):
+        if (reason := why_unfit(serve, setup)) is None:
+            yield serve.address
+            return
+        say(f"{reason}. Starting a server for this command alone.")
+    else:
+        say("Starting a server for this command alone; `dev serve` keeps one running.")
+    server = setup.prepare()
+    try:
+        server.start()
+    except ServerError as error:
+        raise with_advice(error, setup.project) from error
+    start_up = len(server.log_bytes())
+    try:
+        yield server.address
+    finally:
+        # This is the only place to see the pipeline's own messages, or where a dump went.
+        lines = server.log_bytes(start_up).decode(errors="replace").splitlines()
+        server.stop()
+        if len(lines) > _LOG_LINES:
+            say(f"The last {_LOG_LINES} of the server's {len(lines)} lines; `dev serve` shows all:")
+        for line in lines[-_LOG_LINES:]:
+            say(line)

@@ -1,0 +1,102 @@
+"""Which Triton to run, and the command line that runs it."""
+
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import DevError
+from . import wheels
+
+CONTAINER_SERVER = Path("/opt/tritonserver/bin/tritonserver")
+_SIF_MAGIC = b"SIF_MAGIC"
+
+
+@dataclass(frozen=True)
+class Installation:
+    """A `tritonserver` on this machine, or inside an Apptainer image."""
+
+    executable: Path
+    image: Path | None = None
+
+    @property
+    def home(self) -> Path:
+        return self.executable.resolve().parent.parent
+
+    def __str__(self) -> str:
+        return str(self.image or self.executable)
+
+    def prefix(self, folders: Iterable[Path] = ()) -> list[str]:
+        """What to put before a command so that it runs where the server does, seeing `folders`."""
+        if self.image is None:
+            return []
+        apptainer = shutil.which("apptainer") or shutil.which("singularity")
+        if apptainer is None:
+            raise DevError(f"{self.image} is an image, but apptainer is not on PATH; install it")
+        gpu = ["--nv"] if Path("/dev/nvidiactl").exists() else []
+        # As root, Apptainer otherwise wants every capability, and fails inside a CI container.
+        privileges = ["--no-privs"] if os.geteuid() == 0 else []
+        binds = [f"--bind={folder}" for folder in _with_link_targets(folders)]
+        return [apptainer, "exec", *gpu, *privileges, *binds, str(self.image)]
+
+    def variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        """`env`, spelled so that it reaches the server and not Apptainer itself."""
+        if self.image is None:
+            return dict(env)
+        tool = "APPTAINER" if shutil.which("apptainer") else "SINGULARITY"
+        return {f"{tool}ENV_{name}": value for name, value in env.items()}
+
+    def default_arguments(self) -> list[str]:
+        """Triton looks for these under /opt/tritonserver wherever it is itself installed."""
+        if self.image:
+            return []
+        folders = {"backend": "backends", "cache": "caches", "repoagent": "repoagents"}
+        return [
+            f"--{option}-directory={self.home / name}"
+            for option, name in folders.items()
+            if (self.home / name).is_dir()
+        ]
+
+
+def find_server(chosen: str | Path | None = None) -> Installation:
+    """`chosen`, TRITON_PIPELINE_SERVER, PATH, /opt/tritonserver, and only then the wheel."""
+    if chosen := chosen or os.environ.get("TRITON_PIPELINE_SERVER"):
+        return _named_server(str(chosen))
+    found = shutil.which("tritonserver") or shutil.which(CONTAINER_SERVER)
+    return Installation(Path(found) if found else wheels.install())
+
+
+def _named_server(name: str) -> Installation:
+    path = Path(name).expanduser().absolute()
+    if _is_image(path):
+        return Installation(CONTAINER_SERVER, image=path)
+    for candidate in path, path / "bin/tritonserver", path / "tritonserver", name:
+        if found := shutil.which(candidate):
+            return Installation(Path(found).absolute())
+    for wheel, triton in wheels.TRITON_VERSIONS.items():
+        if name == triton:
+            return Installation(wheels.install(wheel))
+    problem = "is not a program" if path.exists() else "does not exist"
+    raise DevError(
+        f"the server {name} {problem}; expected a tritonserver, its folder, an Apptainer image, "
+        f"or one of the releases {', '.join(wheels.TRITON_VERSIONS.values())}"
+    )
+
+
+def _is_image(path: Path) -> bool:
+    if path.is_dir():
+        return (path / ".singularity.d").is_dir()  # unpacked, as on CVMFS
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return _SIF_MAGIC in file.read(64)
+
+
+def _with_link_targets(folders: Iterable[Path]) -> list[Path]:
+    """The build's model repository links to files outside itself, which must be mounted too."""
+    wanted: set[Path] = set()
+    for folder in folders:
+        wanted.add(folder.absolute())
+        wanted.update(path.resolve().parent for path in folder.rglob("*") if path.is_symlink())
+    return sorted(path for path in wanted if path.exists() and wanted.isdisjoint(path.parents))

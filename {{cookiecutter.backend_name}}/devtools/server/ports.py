@@ -1,0 +1,48 @@
+"""A server's addresses, free loopback ports, and who listens on a port."""
+
+import contextlib
+import http.client
+import json
+import socket
+from dataclasses import dataclass
+
+LOOPBACK = "127.0.0.1"
+
+
+@dataclass(frozen=True)
+class Address:
+    """Where a server listens, as host:port. Those that are not known are empty."""
+
+    grpc_url: str = ""
+    http_url: str = ""
+    metrics_url: str = ""
+
+    def url(self, protocol: str) -> str:
+        return self.http_url if protocol == "http" else self.grpc_url
+
+
+def reserve(reservations: contextlib.ExitStack) -> str:
+    """Bound but not listening: the kernel offers the port to nobody else, yet Triton can bind."""
+    holder = reservations.enter_context(socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind((LOOPBACK, 0))
+    return str(holder.getsockname()[1])
+
+
+def accepts(url: str) -> bool:
+    host, _, port = url.rpartition(":")
+    try:
+        socket.create_connection((host, int(port)), timeout=2).close()
+    except (OSError, ValueError, OverflowError):
+        return False
+    return True
+
+
+def server_name(http_url: str) -> str | None:
+    """The `--id` of the Triton that answers there, which tells one server from another."""
+    try:
+        with contextlib.closing(http.client.HTTPConnection(http_url, timeout=2)) as connection:
+            connection.request("GET", "/v2")
+            return str(json.load(connection.getresponse())["name"])
+    except (OSError, http.client.HTTPException, ValueError, LookupError, TypeError):
+        return None

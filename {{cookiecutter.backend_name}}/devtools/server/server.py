@@ -1,0 +1,211 @@
+"""A real Triton server on free loopback ports, for as long as a `with` block lasts."""
+
+import contextlib
+import itertools
+import os
+import shlex
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from ..config.model_folder import models_in
+from ..errors import DevError
+from . import ports, python_backend, startup_log
+from .arguments import ServerArgs
+from .guarded_process import GuardedProcess, describe_exit
+from .installation import find_server
+
+_SERVICES = ("http", "grpc", "metrics")
+_ATTEMPTS = 5
+_POLL_SECONDS = 0.02
+
+
+class ServerError(DevError):
+    """The server did not start. `reason` is Triton's own explanation, `log` all that it wrote."""
+
+    def __init__(self, summary: str, log: str, reason: str = "") -> None:
+        self.log = log
+        self.reason = reason or startup_log.failure_reason(log)
+        super().__init__(f"{summary}:\n{self.reason}")
+
+
+class Server:
+    """Entering returns once every model has loaded, or raises `ServerError` with the reason.
+
+    `executable` is anything that `dev serve --server` takes. `args` override the defaults, ports
+    included. `env` is added for the server alone. `wrapper` goes before the server's command
+    line, as in `["valgrind", "--tool=callgrind"]`.
+    """
+
+    http_url: str
+    grpc_url: str
+    metrics_url: str
+    _process: GuardedProcess
+
+    def __init__(
+        self,
+        repositories: str | Path | Iterable[str | Path],
+        executable: str | Path | None = None,
+        args: Sequence[str] = (),
+        env: Mapping[str, str] | None = None,
+        *,
+        wrapper: Sequence[str] = (),
+        timeout: float = 300,
+    ) -> None:
+        if isinstance(repositories, str | Path):
+            repositories = [repositories]
+        self.repositories = [Path(repository).absolute() for repository in repositories]
+        for repository in self.repositories:
+            if not repository.is_dir():
+                raise DevError(f"the model repository {repository} is not a folder")
+        self.installation = find_server(executable)
+        self._args = ServerArgs(tuple(args))
+        self.name = self._args.option("id") or f"triton-{uuid.uuid4().hex[:12]}"
+        self._env = dict(env or {})
+        self._wrapper = list(wrapper)
+        self._timeout = timeout
+        self._links = contextlib.ExitStack()
+
+    def __enter__(self) -> "Server":
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def address(self) -> ports.Address:
+        return ports.Address(self.grpc_url, self.http_url, self.metrics_url)
+
+    def poll(self) -> int | None:
+        """The exit status, or None while the server runs."""
+        return self._process.poll()
+
+    def log(self) -> str:
+        """All that the server has written; still readable after it stops."""
+        return self.log_bytes().decode(errors="replace")
+
+    def log_bytes(self, offset: int = 0) -> bytes:
+        return self._process.output(offset) if hasattr(self, "_process") else b""
+
+    def start(self, while_waiting: Callable[[], None] = lambda: None) -> "Server":
+        environment = self._environment()
+        attempts_left = _ATTEMPTS
+        while True:
+            attempts_left -= 1
+            try:
+                self._start_once(environment, while_waiting)
+            except ServerError as error:
+                if not (attempts_left and self._lost_a_free_port(error)):
+                    raise
+            else:
+                return self
+
+    def stop(self, timeout: float = 40) -> int:
+        """Ask the server to finish, kill it after `timeout` seconds, and give its exit status."""
+        with self._links:
+            return self._process.stop(timeout)
+
+    def _start_once(self, environment: dict[str, str], while_waiting: Callable[[], None]) -> None:
+        with contextlib.ExitStack() as reservations:
+            chosen = {s: self._args.port(s) or ports.reserve(reservations) for s in _SERVICES}
+            self.http_url, self.grpc_url, self.metrics_url = (
+                f"{self._args.host(service)}:{port}" for service, port in chosen.items()
+            )
+            self._process = GuardedProcess(self._command(chosen), environment)
+            try:
+                self._wait_until_ready(while_waiting)
+            except BaseException:
+                self.stop(timeout=0)
+                raise
+
+    def _command(self, chosen: Mapping[str, str]) -> list[str]:
+        defaults = [
+            f"--id={self.name}",
+            # Metrics follow the HTTP address; 23.04 has no option of their own.
+            f"--http-address={ports.LOOPBACK}",
+            f"--grpc-address={ports.LOOPBACK}",
+            *(f"--{service}-port={port}" for service, port in chosen.items()),
+            *self.installation.default_arguments(),
+        ]
+        return [
+            *self.installation.prefix(self.repositories),
+            *self._wrapper,
+            str(self.installation.executable),
+            *(f"--model-repository={self._shell_safe(folder)}" for folder in self.repositories),
+            *defaults,
+            *self._args.words,  # Triton keeps an option's last value
+        ]
+
+    def _shell_safe(self, repository: Path) -> Path:
+        """The Python backend gives a model's path to a shell unquoted, and hangs on a space."""
+        if shlex.quote(str(repository)) == str(repository) or not _has_python_model(repository):
+            return repository
+        link = Path(self._links.enter_context(tempfile.TemporaryDirectory()), "models")
+        link.symlink_to(repository)
+        return link
+
+    def _environment(self) -> dict[str, str]:
+        environment = {**os.environ, **self.installation.variables(self._env)}
+        environment.pop("AIP_MODE", None)  # would open a Vertex AI endpoint on every interface
+        home = self.installation.home
+        if self.installation.image is None and python_backend.has_launcher(home):
+            needed = any(map(_has_python_model, self.repositories))
+            loads_later = self._args.loads_models_later()
+            if needed or loads_later:
+                try:
+                    environment |= python_backend.environment(
+                        home, environment.get("PYTHONPATH", "")
+                    )
+                except DevError:
+                    if not loads_later:
+                        raise
+        return environment
+
+    def _wait_until_ready(self, while_waiting: Callable[[], None]) -> None:
+        # Triton opens its ports only after loading its models, and exits if one fails.
+        deadline = time.monotonic() + self._timeout
+        while not self._listening():
+            if (status := self.poll()) is not None:
+                raise ServerError(
+                    f"tritonserver {describe_exit(status)}", self.log(), self._twins()
+                )
+            if time.monotonic() > deadline:
+                raise ServerError(f"tritonserver was not ready in {self._timeout:g} s", self.log())
+            while_waiting()
+            time.sleep(_POLL_SECONDS)
+
+    def _twins(self) -> str:
+        """Triton does not say where the models of one name are."""
+        if not startup_log.met_a_name_twice(self.log()):
+            return ""
+        models = models_in(self.repositories)
+        return "\n".join(
+            f'{one} and {other} are both the model "{one.name}"; rename one, leave its repository '
+            "out, or pass --model-namespacing=true"
+            for one, other in itertools.combinations(models, 2)
+            if one.name == other.name
+        )
+
+    def _listening(self) -> bool:
+        if self._args.enables("http") and ports.server_name(self.http_url) != self.name:
+            return False
+        urls = {"grpc": self.grpc_url, "metrics": self.metrics_url}
+        if not all(ports.accepts(url) for name, url in urls.items() if self._args.enables(name)):
+            return False
+        # What accepted may be whoever took the port, so give the server a moment to say so.
+        time.sleep(_POLL_SECONDS)
+        return self.poll() is None and not startup_log.lost_port(self.log())
+
+    def _lost_a_free_port(self, error: ServerError) -> bool:
+        fixed = filter(None, map(self._args.port, _SERVICES))
+        return startup_log.lost_port(error.log) and not any(f":{p}" in error.reason for p in fixed)
+
+
+def _has_python_model(repository: Path) -> bool:
+    return any(repository.glob("*/*/*.py"))
