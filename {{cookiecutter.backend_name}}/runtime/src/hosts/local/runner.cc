@@ -104,12 +104,13 @@ struct Runner::State {
     for (auto next = requests.begin(); next != requests.end();) {
       std::size_t rows = 0;
       std::list<detail::LocalExchange> batch;
-      do {
+      for (; next != requests.end() &&
+             (batch.empty() || rows + rowsOf(next->inputs) <= mostRows());
+           ++next) {
         rows += rowsOf(next->inputs);
         batch.emplace_back(
             model.config().signature, next->inputs, next->options, stream);
-      } while (++next != requests.end() &&
-               rows + rowsOf(next->inputs) <= mostRows());
+      }
       runBatch(batch, rows, outcomes);
     }
     return outcomes;

@@ -37,9 +37,9 @@ bool isBuildOf(const dl_phdr_info& loaded, const std::string& path)
         file, onDisk.data(), onDisk.size(),
         static_cast<off_t>(segment.p_offset));
     close(file);
+    const std::uintptr_t address = loaded.dlpi_addr + segment.p_vaddr;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives a number
-    const auto* mapped =
-        reinterpret_cast<const char*>(loaded.dlpi_addr + segment.p_vaddr);
+    const auto* mapped = reinterpret_cast<const char*>(address);
     if (size < 0 || onDisk != std::string_view(mapped, onDisk.size())) {
       return false;
     }
