@@ -137,7 +137,7 @@ def test_run_takes_its_settings_from_the_config(config, tmp_path):
 
     config.write_text(CONFIG + "model_transaction_policy { decoupled: true } sequence_batching {}")
     done = run(tmp_path, "-o", tmp_path / "many", "--no-build")
-    assert "--stream --sequence" in done.stderr
+    assert done.returncode == 0, done.stderr
     assert [np.load(path).view(bfloat16).tolist() for path in tmp_path.glob("many/*/Y.npy")] == [
         [3, 5]
     ]
@@ -190,6 +190,17 @@ def test_a_named_config_is_checked_and_fixed(dev, site):
     dev("config", "--write")
     assert site.read_text() == right
     assert "too old to read configs" in dev("doctor", "--server", "2.39").stdout
+
+
+def test_a_named_config_wins_over_a_dumps(dev, dumps, site, tmp_path_factory):
+    dev("infer", "x/in=[-1]", status=1)
+    (dump,) = dumps.iterdir()
+    (file,) = dump.glob("*.npy")
+    np.save(file, np.array([1], bfloat16))
+    out = tmp_path_factory.mktemp("out")
+    for args, expected in ([], 3), (["--model-config-name=site"], 11):
+        assert run(dump, "--no-build", "-o", out, *args).returncode == 0
+        assert np.load(out / "Y.npy").view(bfloat16).tolist() == [expected]
 
 
 @pytest.mark.parametrize("has_default", [True, False])

@@ -81,36 +81,6 @@ def test_anothers_folder_is_left_alone(original, tmp_path, dev, monkeypatch, fol
     assert files_of(tmp_path) == before
 
 
-RECORDED = """
-cmake_minimum_required(VERSION 3.22)
-project(several NONE)
-function(triton_pipeline_add_backend name)
-  set(models "${CMAKE_SOURCE_DIR}/${name} models")
-  set(out "${CMAKE_BINARY_DIR}/${name}")
-  add_custom_target(${name} ALL COMMAND ${CMAKE_COMMAND} -E copy_directory ${models} ${out})
-  file(GENERATE OUTPUT "triton_pipeline/${name}-$<CONFIG>.txt" CONTENT "format=1\\nname=${name}
-config=$<CONFIG>\\nsource=${CMAKE_SOURCE_DIR}\\nmodels=${models}\\nrepository=${out}
-library=${out}.so\\nprogram=${out}.exe\\ntargets=${name}\\n")
-endfunction()
-triton_pipeline_add_backend(first)
-triton_pipeline_add_backend(second)
-"""
-
-
-def test_the_records_say_where_each_backends_models_are(tmp_path, dev, monkeypatch):
-    (tmp_path / "CMakeLists.txt").write_text(RECORDED)
-    config = echo_config("HITS", "INT32", [1])
-    add_model(tmp_path / "first models", "first", config)
-    add_model(tmp_path / "second models", "doubling", config, DOUBLING)
-    monkeypatch.chdir(tmp_path)
-    assert answer(dev, "HITS=3") == {"OUT_HITS": [3]}
-    assert answer(dev, "HITS=3", "-m", "doubling") == {"OUT_HITS": [6]}
-
-    # CMake leaves the record, and the models, of a backend that is no longer added.
-    (tmp_path / "CMakeLists.txt").write_text(RECORDED.rpartition("triton_pipeline_add")[0])
-    assert "unknown model" in dev("infer", "-m", "doubling", status=1).output
-
-
 @pytest.fixture
 def generate(tmp_path, monkeypatch):
     """A C++ project, and a folder of inputs for it."""
@@ -128,6 +98,47 @@ def generate(tmp_path, monkeypatch):
 
     generate.use = use
     return generate
+
+
+SECOND = """
+add_library(other OBJECT src/other.cc)
+target_link_libraries(other PUBLIC triton_pipeline::headers)
+triton_pipeline_add_backend(second PIPELINE other MODELS "more models")
+"""
+
+
+def add_second_backend(root):
+    """Its one model is "renamed", whose output is RENAMED. Gives that model's config."""
+    source = (root / "src/pipeline.cc").read_text()
+    (root / "src/other.cc").write_text(source.replace('"OUTPUT0"', '"RENAMED"'))
+    model = shutil.copytree(root / "model_repository/my_backend", root / "more models/renamed")
+    config = model / "config.pbtxt"
+    text = config.read_text().replace('backend: "my_backend"', 'backend: "second"')
+    config.write_text(text.replace('"my_backend"', '"renamed"').replace("OUTPUT0", "RENAMED"))
+    with (root / "CMakeLists.txt").open("a") as file:
+        file.write(SECOND)
+    return config
+
+
+def test_two_backends_in_one_project(generate, tmp_path, dev):
+    root = generate(tmp_path)
+    one_backend = (root / "CMakeLists.txt").read_text()
+    config = add_second_backend(root)
+    assert answer(dev, "INPUT0=[5]") == {"OUTPUT0": [5]}
+    assert answer(dev, "INPUT0=[5]", "-m", "renamed") == {"RENAMED": [5]}
+    done = python("-m", "devtools", "run", tmp_path, "--model=renamed", "--no-build")
+    assert "build/run_pipeline_second " in done.stderr
+    assert np.load(root / "outputs/RENAMED.npy").tolist() == [5]
+
+    right = config.read_text()
+    config.write_text(right.replace("RENAMED", "OUTPUT0"))
+    assert "my_backend/config.pbtxt agrees" in dev("config", "--write", "--no-build").stdout
+    assert config.read_text() == right
+    assert "FAIL" not in dev("doctor").stdout
+
+    (root / "CMakeLists.txt").write_text(one_backend)
+    assert "unknown model" in dev("infer", "-m", "renamed", status=1).output
+    assert "renamed" not in dev("config", "--no-build").stdout
 
 
 def test_a_copy_compiles_its_own_sources(generate, tmp_path, dev):
@@ -173,6 +184,16 @@ def test_a_subdirectory_of_a_larger_project(generate, tmp_path, dev):
     assert answer(dev, "INPUT0=[5]") == {"OUTPUT0": [5]}
     assert "FAIL" not in dev("doctor", "--build-dir", larger / "build").stdout
     assert f"{larger}/build/bin/run_pipeline" in python("-m", "devtools", "run", tmp_path).stderr
+
+    cmake = root / "CMakeLists.txt"
+    sound = cmake.read_text()
+    cmake.write_text(f"{sound}no_such_command()\n")
+    for _ in range(2):  # the second time, the tree has no records
+        assert "no_such_command" in dev("config", status=1).output
+    cmake.write_text(sound)
+    dev("config")
+    add_second_backend(root)
+    assert dev("config").stdout.count("agrees") == 2
     assert not (root / "build").exists()
 
     moved = shutil.move(larger, tmp_path / "moved")

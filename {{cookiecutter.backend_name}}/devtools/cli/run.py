@@ -77,18 +77,13 @@ def _program(project: Project, options: RunOptions) -> list[str]:
         dump = None
     config = project.own_configs(model)[0] if dump else project.own_config(model, config_name)
     words = [str(project.program_for(config)), str(options.input_dir), "--model-dir", str(folder)]
-    return words if dump else [*words, *_settings(config)]
-
-
-def _settings(config: ConfigFile) -> list[str]:
-    arguments = ["--model-version", str(_served_version(config))]
-    for key, value in config.parameters().items():
-        arguments += ["--pipeline", value] if key == "pipeline" else ["--param", f"{key}={value}"]
-    if config.message.model_transaction_policy.decoupled:
-        arguments.append("--stream")
-    if config.message.HasField("sequence_batching"):
-        arguments.append("--sequence")
-    return arguments
+    if dump:
+        return words
+    if config.path.exists():
+        words += ["--config", str(config.path)]
+    if read_dump(options.input_dir):  # run_pipeline puts a dump's parameters over any config's
+        words += [f"--param={key}={value}" for key, value in config.parameters().items()]
+    return [*words, "--model-version", str(_served_version(config))]
 
 
 def _served_version(config: ConfigFile) -> int:

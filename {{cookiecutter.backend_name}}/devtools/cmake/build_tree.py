@@ -71,7 +71,7 @@ class BuildTree:
 
     def backends(self, project: Path) -> list[Backend]:
         """Those that `project` adds, in this tree's build type, or else in one that was built."""
-        ours = [b for b in self._records() if _is_inside(b.source, project) and _is_still_added(b)]
+        ours = [backend for backend in self._records() if _is_inside(backend.source, project)]
         chosen = [backend for backend in ours if backend.config == self.config]
         built = [backend for backend in ours if backend.program.exists()]
         if built and not any(backend in built for backend in chosen):
@@ -87,8 +87,14 @@ class BuildTree:
         along = Path(os.path.normpath(self.path / os.path.relpath(self.made_for, self.made_in)))
         tops = [along, self.made_for] if moved else [self.made_for]
         tops = [top for top in tops if (top / "CMakeLists.txt").is_file()]
+        # A failed configure leaves no records, but the cache still has each project()'s folder.
+        sources = [str(backend.source) for backend in self._records()] + [
+            value
+            for name, kind, value in self._entries
+            if kind == "STATIC" and name.endswith("_SOURCE_DIR")
+        ]
         for top in tops:
-            added = [self._rebased(str(backend.source), top) for backend in self._records()]
+            added = [self._rebased(source, top) for source in sources]
             if same_folder(top, project) or any(same_folder(Path(a), project) for a in added):
                 return top
         names = _PROJECT.findall(_read(project / "CMakeLists.txt"))
@@ -169,12 +175,6 @@ def same_folder(one: Path, other: Path) -> bool:
 
 def _is_inside(path: Path, folder: Path) -> bool:
     return any(same_folder(each, folder) for each in [path, *path.parents])
-
-
-def _is_still_added(backend: Backend) -> bool:
-    """CMake leaves the record of a backend that has been renamed."""
-    names = backend_names(backend.source)
-    return not names or any(name == backend.name or "$" in name for name in names)
 
 
 def _read(path: Path) -> str:

@@ -75,14 +75,20 @@ def build(project: Path, build_dir: Path | None = None) -> None:
     command = ["cmake", "--build", str(build_dir), "--parallel", _job_count()]
     if tree.config:
         command += ["--config", tree.config]
+    targets = _targets(tree, project)
     if is_part:  # the rest of the larger project may take hours
-        targets = [target for backend in tree.backends(project) for target in backend.targets]
         if not targets:
             raise BuildError(f"{source} no longer adds {project}; name another build folder")
-        command += ["--target", *dict.fromkeys(targets)]
+        command += ["--target", *targets]
     status, output = _run(command)
-    if status != 0:
+    if is_part and _targets(tree, project) not in ([], targets):
+        build(project, build_dir)  # CMake ran again, and found that the backends had changed
+    elif status != 0:
         raise BuildError(_compile_advice(output))
+
+
+def _targets(tree: BuildTree, project: Path) -> list[str]:
+    return sorted({target for backend in tree.backends(project) for target in backend.targets})
 
 
 def source_of(tree: BuildTree, project: Path) -> Path:
