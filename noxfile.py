@@ -15,6 +15,8 @@ nox.options.reuse_venv = "yes"
 TEMPLATE = Path("{{cookiecutter.backend_name}}")
 PYPROJECT = nox.project.load_toml("pyproject.toml")
 CORES = len(os.sched_getaffinity(0))
+BOTH_WAYS = [f"tests/runtime/{layer}" for layer in ("device", "model", "services", "engine")]
+IN_WORKERS = {"RUNTIME_TESTS_ISOLATION": "process"}
 
 
 def install(session: nox.Session, *groups: str, also: tuple[str, ...] = ()) -> None:
@@ -66,13 +68,23 @@ def tests(session: nox.Session) -> None:
     # Files stay together, so that what their tests share is built once.
     in_parallel = ["-n", str(min(CORES, 4)), "--dist", "loadfile"]
     session.run("pytest", *(session.posargs or in_parallel))
+    if not session.posargs:
+        session.run("pytest", *in_parallel, *BOTH_WAYS, env=IN_WORKERS)
+
+
+@nox.session
+def workers(session: nox.Session) -> None:
+    """Run only the second half of `tests`: the runtime's tests, with isolation=process."""
+    install(session, "test")
+    session.run("pytest", *(session.posargs or BOTH_WAYS), env=IN_WORKERS)
 
 
 @nox.session
 def soak(session: nox.Session) -> None:
-    """Send 200,000 mixed requests from 16 clients while models are reloaded 50 times."""
+    """Send 200,000 mixed requests during 50 reloads, and 56,000 of which 1% kill their worker."""
     install(session, "test")
-    session.run("pytest", "tests/runtime/faults/test_soak.py", "-m", "slow", "-s", *session.posargs)
+    files = ["tests/runtime/faults/test_soak.py", "tests/runtime/hosts/process/test_deadly_soak.py"]
+    session.run("pytest", *files, "-m", "slow", "-s", *session.posargs)
 
 
 @nox.session

@@ -1,5 +1,6 @@
 # One build of the runtime, and the small pipelines that test it. Tests ask for the targets that
-# they need: for each pipelines/<name>.cc, backend_<name>, run_<name> and, with
+# they need: for each pipelines/<name>.cc, backend_<name>, run_<name>, worker_<name>,
+# proxy_<name>_<mover> and, with
 # TRITON_UTILS_PREFIX, backend_<name>_nvidia; and for each programs/<name>.cc, <name>.
 cmake_minimum_required(VERSION 3.22)
 project(runtime_tests LANGUAGES CXX)
@@ -14,18 +15,23 @@ cmake_path(NORMAL_PATH RUNTIME)
 include("${RUNTIME}/runtime.cmake")
 
 # A user's warning flags reach the runtime too.
-foreach(part IN ITEMS engine services adapter runner standalone)
+foreach(part IN ITEMS engine services adapter runner standalone proxy worker)
   target_compile_options(triton_pipeline_${part} PRIVATE -Wpedantic -Wshadow)
 endforeach()
 
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/out")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/out")
 
+set(movers builtin)
+if(TRITON_BACKEND_UTILS)
+  list(APPEND movers nvidia)
+endif()
+
 # `cuda` is linked or borrowed. Unoptimized, with bounds checks: they compile in half the time.
 function(add_test_pipeline name cuda)
   add_library(pipeline_${name} OBJECT ${ARGN})
   target_link_libraries(pipeline_${name} PUBLIC triton_pipeline::headers)
-  target_compile_options(pipeline_${name} PRIVATE -O0 -UNDEBUG)
+  target_compile_options(pipeline_${name} PRIVATE -O0 -g1 -UNDEBUG)
 
   add_library(backend_${name} MODULE)
   _triton_pipeline_link_backend(backend_${name} pipeline_${name} ${cuda} builtin)
@@ -33,6 +39,12 @@ function(add_test_pipeline name cuda)
     add_library(backend_${name}_nvidia MODULE)
     _triton_pipeline_link_backend(backend_${name}_nvidia pipeline_${name} ${cuda} nvidia)
   endif()
+  add_executable(worker_${name})
+  _triton_pipeline_link_worker(worker_${name} pipeline_${name} ${cuda})
+  foreach(mover IN LISTS movers)
+    add_library(proxy_${name}_${mover} MODULE)
+    _triton_pipeline_link_proxy(proxy_${name}_${mover} ${name} ${cuda} ${mover})
+  endforeach()
   add_executable(run_${name})
   _triton_pipeline_link_standalone(run_${name} pipeline_${name} ${cuda} ${name})
 endfunction()

@@ -22,6 +22,8 @@ SANITIZER_FLAGS = {
 }
 if SANITIZER:
     BUILD = BUILD.with_name(f"{BUILD.name}-{SANITIZER}")
+# Where the pipelines run, unless a test says: `nox` runs the tests of behaviour both ways.
+ISOLATION = os.environ.get("RUNTIME_TESTS_ISOLATION", "none")
 NVCC = shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
 
 

@@ -21,6 +21,11 @@ DECOUPLED = "model_transaction_policy { decoupled: true }"
 OPT_IN = 'parameters { key: "join_requests" value { string_value: "true" } }\n'
 
 
+def in_process(difference):
+    """Marks a test of something that docs/isolation.md lists as different in a worker."""
+    return pytest.mark.skipif(building.ISOLATION == "process", reason=f"in a worker, {difference}")
+
+
 @dataclass(frozen=True)
 class Model:
     """The class `pipeline` of pipelines/<library>.cc. The runtime fills in the tensors.
@@ -33,6 +38,7 @@ class Model:
     config: str = ""
     parameters: dict = field(default_factory=dict)
     files: dict = field(default_factory=dict)
+    isolation: str = building.ISOLATION
 
     def write(self, folder, mover="builtin"):
         (folder / "1").mkdir(parents=True, exist_ok=True)
@@ -46,7 +52,13 @@ class Model:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text)
         link = folder / f"libtriton_{self.library}.so"
-        if self.library and not link.exists():
+        if not self.library or link.exists():
+            return
+        if self.isolation == "process":
+            link.symlink_to(building.built(f"proxy_{self.library}_{mover}"))
+            worker = building.built(f"worker_{self.library}")
+            (folder / f"triton_{self.library}_worker").symlink_to(worker)
+        else:
             link.symlink_to(building.backend(self.library, mover))
 
 

@@ -10,10 +10,11 @@ import pytest
 from tests.runtime.building import ROOT, RUNTIME
 
 SOURCE = RUNTIME / "src"
-LOWER = ["core", "device", "tensor", "model", "ports", "services", "engine"]
+LOWER = ["core", "device", "tensor", "model", "ports", "services", "crash", "engine"]
 MAY_USE = {
     **{layer: LOWER[:index] for index, layer in enumerate(LOWER)},
-    "hosts/triton": LOWER,
+    "hosts/process": LOWER,
+    "hosts/triton": [*LOWER, "hosts/process"],
     "hosts/local": LOWER,
     "tools": [*LOWER, "hosts/local"],
 }
@@ -48,6 +49,8 @@ def symbols(tmp_path):
         files = (SOURCE / layer).rglob("*.cc")
         unit = tmp_path / f"{layer.replace('/', '_')}.cc"
         needs_nothing = [path for path in files if path.stem not in {"linked", "nvidia"}]
+        # A library links one of the two launchers.
+        needs_nothing = [path for path in needs_nothing if path.stem != "in_process"]
         unit.write_text("".join(f'#include "{path}"\n' for path in sorted(needs_nothing)))
         compiler = [os.environ.get("CXX", "c++"), "-std=c++17", f"-I{SOURCE}"]
         compiler += [f"-I{RUNTIME / 'include'}", "-c", unit, "-o", unit.with_suffix(".o")]
@@ -69,4 +72,8 @@ def test_symbols_point_one_way(symbols):
     }
     assert edges["engine", "services"]
     assert {e: names for e, names in edges.items() if names and e[1] not in MAY_USE[e[0]]} == {}
-    assert [layer for layer in symbols if "TRITON" in str(symbols[layer][1])] == ["hosts/triton"]
+    assert [
+        layer
+        for layer in symbols
+        if re.search("TRITON(?!BACKEND_Pipeline)", str(symbols[layer][1]))
+    ] == ["hosts/triton"]

@@ -18,7 +18,7 @@ from tests.runtime.cuda.hardware import (
 )
 from tests.runtime.cuda.regions import infer_through
 from tests.runtime.cuda.simulation import GPU_POOL_BYTES
-from tests.runtime.serving import OLDEST, Model, refused, wait_for
+from tests.runtime.serving import OLDEST, Model, in_process, refused, wait_for
 
 pytestmark = needs_nvcc
 
@@ -70,18 +70,21 @@ def test_staging_is_pinned_by_default(served):
     assert copies_of(served, "device") == ["pinned to gpu1", "gpu1 to pinned"]
 
 
+@in_process("tensors are copied")
 def test_an_ensemble_keeps_a_tensor_on_the_gpu(served):
     copies = copies_of(served, "gpu_between", times=2)
     assert copies[0] == "pinned to gpu1"
     assert set(copies[1:-1]) <= {"gpu1 to gpu1"}
 
 
+@in_process("tensors are copied")
 def test_an_ensemble_whose_gpu_pool_is_too_small_falls_back_to_pinned_memory(served):
     x = rows(2, GPU_POOL_BYTES // 4)
     assert_array_equal(served.grpc.infer("device_then_host", {"X": x})["Y"], affine(x, 2))
     served.logs("falling back to pinned system memory")
 
 
+@in_process("tensors are copied")
 def test_shared_memory_on_the_instances_gpu_is_used_in_place(served, hardware):
     with hardware.regions(served, "in", "out") as regions:
         copies = copies_of(served, "device", regions["in", 1], regions["out", 1])

@@ -23,7 +23,7 @@ from tests.runtime.cuda.hardware import (
     rows,
 )
 from tests.runtime.cuda.regions import infer_through
-from tests.runtime.serving import OPT_IN, Model, refused, wait_for
+from tests.runtime.serving import OPT_IN, Model, in_process, refused, wait_for
 
 pytestmark = needs_nvcc
 
@@ -312,6 +312,7 @@ def test_the_instances_gpu_is_current_at_every_stage(served, hardware):
     assert re.findall(r"last value (-?\d+)", served.server.log()[start:]) == ["0", "0"]
 
 
+@in_process("nothing is shared between instances")
 def test_a_shared_object_is_made_once_on_each_gpu(served, hardware):
     start = len(served.server.log())
     group = "instance_group { kind: KIND_GPU count: 2 }"

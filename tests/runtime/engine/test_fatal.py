@@ -21,7 +21,7 @@ from tests.runtime.cuda.hardware import (
     rows,
 )
 from tests.runtime.cuda.preloading import Preloaded
-from tests.runtime.serving import Model, refused, serve, wait_for
+from tests.runtime.serving import Model, in_process, refused, serve, wait_for
 
 OUT_OF_SERVICE = "out of service after a fatal error: "
 EXIT_STATUS = 70
@@ -36,6 +36,7 @@ def wait_for_exit(served):
     wait_for(lambda: served.server.poll() is not None, "the server to exit")
 
 
+@in_process("a fatal error brings a new worker")
 def test_after_fatal_an_instance_is_unready_until_it_is_reloaded(tmp_path, mover):
     spy = Preloaded(tmp_path, "spy")
     model = Model("moving", config=BATCHED)
@@ -60,6 +61,7 @@ def test_after_fatal_an_instance_is_unready_until_it_is_reloaded(tmp_path, mover
         assert_array_equal(run(served, "doomed"), affine(rows()))
 
 
+@in_process("a fatal error brings a new worker")
 def test_exit_on_fatal_answers_and_then_exits():
     model = Model("moving", config=BATCHED, parameters={"exit_on_fatal": "true"})
     with serve({"doomed": model}, exit_status=EXIT_STATUS) as served:
@@ -72,6 +74,7 @@ def test_exit_on_fatal_answers_and_then_exits():
 
 @needs_nvcc
 @pytest.mark.parametrize("kind", BOTH)
+@in_process("a fatal error brings a new worker")
 def test_a_sticky_error_puts_each_instance_on_that_gpu_out_of_service(kind, mover):
     hardware = hardware_for(kind)
     models = {
@@ -95,6 +98,7 @@ def test_a_sticky_error_puts_each_instance_on_that_gpu_out_of_service(kind, move
 
 
 @needs_nvcc
+@in_process("a fatal error brings a new worker")
 def test_a_sticky_error_is_found_behind_another_error_and_in_a_thread():
     hardware = hardware_for("simulated")
     models = {f"gpu{gpu}": hardware.model("Deferring", gpu=gpu) for gpu in (0, 1)}
@@ -109,6 +113,7 @@ def test_a_sticky_error_is_found_behind_another_error_and_in_a_thread():
 
 
 @needs_nvcc
+@in_process("a fatal error brings a new worker")
 def test_an_error_that_repeats_is_sticky_whatever_its_number():
     hardware = hardware_for("simulated")
     with hardware.serve({"doomed": hardware.model("DeviceToDevice", STREAMED)}, spy=True) as served:

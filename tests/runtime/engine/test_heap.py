@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.runtime import building, raw
-from tests.runtime.serving import OPT_IN, Model, serve, wait_for
+from tests.runtime.serving import OPT_IN, Model, in_process, serve, wait_for
 
 FACTS = "ALLOCATIONS_AND_ADDRESSES"
 PAIRS = "max_batch_size: 2 dynamic_batching { max_queue_delay_microseconds: 50000000 }"
@@ -20,6 +20,7 @@ MODELS = {
     "allocating": Model("heap", "allocating"),
 }
 MIB = 2**20
+pytestmark = in_process("tensors are copied")
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.runtime.gates import Gate
-from tests.runtime.serving import Model, refused, serve, wait_for
+from tests.runtime.serving import Model, in_process, refused, serve, wait_for
 
 PAIRS = "max_batch_size: 2 dynamic_batching { max_queue_delay_microseconds: 50000000 }"
 MODELS = {
@@ -111,6 +111,7 @@ def test_one_bad_deferred_request_of_a_batch_fails_alone(served, send):
     wait_for(lambda: served.statistics("pairs").execution_count == 2, "batch statistics")
 
 
+@in_process("a fatal error brings a new worker")
 def test_an_error_caught_by_its_base_class_keeps_its_meaning(served):
     with refused("bad hit", "INVALID_ARGUMENT"):
         served.grpc.infer("Catcher", {"X": [0]})

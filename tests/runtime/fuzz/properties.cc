@@ -8,6 +8,7 @@
 #include "core/json.h"
 #include "tensor/npy.h"
 #include "tensor/strings.h"
+#include "tensor/tensors.h"
 
 namespace triton_pipeline::detail {
 namespace {
@@ -101,7 +102,10 @@ std::optional<std::string> rewrittenNpy(std::string_view input)
           dataOf(again) == dataOf(*tensor),
       "a written .npy reads as the same");
   std::string file = readFile(path);
-  require(file.size() <= npySize(*tensor), "npySize is an upper bound");
+  const Memory whole = memoryOf(*tensor);
+  require(
+      file.size() <= npySize({tensor->type(), tensor->shape(), &whole, 1}),
+      "npySize is an upper bound");
   std::remove((path + kLengthsSuffix).c_str());
   std::remove(path.c_str());
   return file;

@@ -15,7 +15,16 @@ import pytest
 from devtools.server import ServerError
 from tests.runtime.gates import Gate
 from tests.runtime.scraping import metric
-from tests.runtime.serving import DECOUPLED, NEWEST, OLDEST, Model, refused, serve, wait_for
+from tests.runtime.serving import (
+    DECOUPLED,
+    NEWEST,
+    OLDEST,
+    Model,
+    in_process,
+    refused,
+    serve,
+    wait_for,
+)
 from tests.runtime.wire import Wire, ints, y_of
 
 TENSORS = """
@@ -124,6 +133,7 @@ def test_strings_go_to_a_python_model_and_back(served):
     assert y.astype(np.uint8).tobytes() == "|A\0B|STRAßE|".encode()
 
 
+@in_process("tensors are copied")
 def test_inputs_are_not_copied(served):
     seen = call(served, "worker", *range(1000)).parameters
     assert int(seen["address"]) == seen["lent"]
@@ -210,9 +220,37 @@ def test_a_self_call_is_an_error(served):
         call(served, "forward", 1)
 
 
-def test_a_timeout_ends_a_cycle_of_calls(served):
-    with refused("timed out", "UNAVAILABLE"):
-        call(served, "", 1, through="ping", limit_ms=50)
+def test_a_cycle_of_calls_is_an_error_and_blocks_nobody(served):
+    for _ in range(2):
+        with refused('"pong": model "ping": the call would wait for ever'):
+            call(served, "", 1, through="ping")
+
+
+def test_a_cycle_through_another_backend_is_an_error_too(served):
+    served.load("there", Model("deaths", "callBack"))
+    with refused("would wait for ever"):
+        call(served, "there", 1)
+
+
+def test_two_requests_that_wait_for_each_other_do_not_both_hang(served, wire, tmp_path):
+    gates = {name: Gate(tmp_path) for name in ("east", "west")}
+    for name in gates:
+        served.load(name, Model("deaths", "callBack"))
+    futures = [
+        wire.start(name, [7], to=other, stop_there=True, **gates[name].parameters)
+        for name, other in [("east", "west"), ("west", "east")]
+    ]
+    for step in (Gate.wait_until_reached, Gate.open):
+        for gate in gates.values():
+            step(gate)
+    (error,) = filter(None, [future.exception() for future in futures])
+    assert "would wait for ever" in error.details()
+
+
+def test_a_call_back_to_a_model_with_a_free_instance_works(served):
+    served.load("roomy", Model("calls", "forward", FOUR))
+    served.load("back", Model("deaths", "callBack"))
+    assert call(served, "back", 4, through="roomy", to="roomy", then="worker")["Y"] == 8
 
 
 def test_a_slow_callee_times_out(served, gate):
@@ -240,6 +278,7 @@ def test_a_future_given_up_cancels_the_callee(served, gate, how, code):
 
 
 @pytest.mark.parametrize("how", ["drop", "slice", "cancel", "keep"])
+@in_process("tensors are copied")
 def test_a_future_given_up_waits_until_the_inputs_are_free(served, wire, gate, how):
     call(served, "worker", 0)
     caller = "Keeper" if how == "keep" else "giveUp"

@@ -3,11 +3,15 @@
 import contextlib
 import json
 import re
+import subprocess
 
 import numpy as np
 import pytest
 from tritonclient.utils import InferenceServerException
 
+from devtools.client import Client
+from devtools.server import Server
+from tests.runtime import building
 from tests.runtime.datatypes import sample, transposer
 from tests.runtime.serving import Model, refused, serve
 from tests.runtime.standalone import run_pipeline
@@ -98,6 +102,32 @@ def test_padding_strings_cannot_exceed_the_limit(served, load, dumps):
     with refused("above the limit"):
         served.grpc.infer(name, {"X": np.array([[b"x" * 50_000] + [b""] * 50_000], object)})
     assert list(dumps.iterdir()) == []
+
+
+def test_measuring_a_large_folder_holds_up_no_request(dumps):
+    (dumps / "request-slow").mkdir(parents=True)
+    models = {"m": Model("lifecycle", "misbehave", parameters={"dump_failed_requests": dumps})}
+    with serve(models, env={"LD_PRELOAD": str(building.built("slow_folder"))}) as served:
+        with refused("after allocating"):
+            served.grpc.infer("m", {"X": [2]}, parameters={"how": "late"})
+        assert len(list(dumps.iterdir())) == 2
+        (dumps / "request-slow/done").touch()
+
+
+@pytest.mark.skipif(building.SANITIZER != "", reason="its library would be preloaded into mount")
+def test_a_full_disk_stops_neither_the_load_nor_serving(tmp_path):
+    (tmp_path / "full").mkdir()
+    mount = f'mount -t tmpfs -o nr_inodes=1 none "{tmp_path}/full" && exec "$@"'
+    wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
+    if subprocess.run([*wrapper, "true"], capture_output=True, check=False).returncode:
+        pytest.skip("this machine allows no private mounts")
+    saving = {"dump_failed_requests": tmp_path / "full"}
+    Model("lifecycle", "misbehave", parameters=saving).write(tmp_path / "models/m")
+    with Server(tmp_path / "models", wrapper=wrapper) as server, Client(server.grpc_url) as client:
+        with refused("after allocating"):
+            client.infer("m", {"X": [2]}, parameters={"how": "late"})
+        assert "Y" in client.infer("m", {"X": [1]})
+    assert re.search(r"not saved: .*No space left", server.log())
 
 
 def test_a_folder_that_cannot_be_made_fails_the_load(load, dumps):

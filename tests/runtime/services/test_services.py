@@ -10,7 +10,7 @@ from tests.runtime import building
 from tests.runtime.cuda.preloading import Preloaded
 from tests.runtime.gates import Gate
 from tests.runtime.scraping import metric, scrape
-from tests.runtime.serving import OLDEST, Model, refused, serve
+from tests.runtime.serving import OLDEST, Model, in_process, refused, serve
 from tests.runtime.wire import ints, y_of
 
 THREE = "instance_group { count: 3 kind: KIND_CPU }"
@@ -150,6 +150,7 @@ def unload(served, name):
     served.logs(f"successfully unloaded '{name}'")
 
 
+@in_process("nothing is shared between instances")
 def test_shared_objects_are_made_once_and_go_with_the_model(served, wire, tmp_path):
     served.load("sharing", Model("services", "Sharing", THREE))
     gates = [Gate(tmp_path) for _ in range(3)]
@@ -173,11 +174,13 @@ def test_a_factory_that_throws_fails_the_load(served):
     served.load("unshared", Model("services", "Sharing", THREE))
 
 
+@in_process("instances start one after another")
 def test_instances_start_at_once_where_the_pipeline_allows_it(served):
     served.load("parallel", Model("parallel", config=THREE, parameters={"together": 3}))
     assert served.grpc.infer("parallel", ints())["Y"] == 3
 
 
+@in_process("nothing is shared between instances")
 def test_the_oldest_server_loads_such_a_pipeline_too(oldest):
     oldest.load("parallel", Model("parallel", config=THREE, parameters={"together": 1}))
     assert oldest.grpc.infer("parallel", ints())["Y"] == 3

@@ -80,6 +80,7 @@ UNREADABLE = {
     "dtype '<c8' is none of Triton's types": saved(np.zeros((2, 2), np.complex64)),
     "dtype '<M8[s]' is none": saved(np.zeros((2, 2), "M8[s]")),
     "at most 16 dims": saved(np.zeros((1,) * 17, np.float32)),
+    "it holds several arrays": GOOD + GOOD,
     ".npz archive": archive(),
     "not an .npy file": b"1,2,3\n4,5,6\n7,8,9\n",
     "format version 9": GOOD[:6] + b"\x09" + GOOD[7:],
@@ -142,7 +143,8 @@ def test_the_output_folder_holds_only_the_last_run_and_other_peoples_files(tmp_p
     assert files == ["0", "0/Y.npy", "1", "1/Y.npy", "3", "3/mine.npy", "timings.json"]
     assert "also holds 3, not from this run" in said
 
-    record = {"format": 1, "files": ["../X.npy", str(tmp_path / "X.npy")]}
+    (tmp_path / "outputs/up").symlink_to(tmp_path)
+    record = {"format": 1, "files": ["../X.npy", "up/X.npy", str(tmp_path / "X.npy")]}
     (tmp_path / "outputs/.saved.json").write_text(json.dumps(record))
     run([2])
     assert (tmp_path / "X.npy").exists()

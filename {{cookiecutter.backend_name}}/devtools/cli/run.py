@@ -81,8 +81,6 @@ def _program(project: Project, options: RunOptions) -> list[str]:
         return words
     if config.path.exists():
         words += ["--config", str(config.path)]
-    if read_dump(options.input_dir):  # run_pipeline puts a dump's parameters over any config's
-        words += [f"--param={key}={value}" for key, value in config.parameters().items()]
     return [*words, "--model-version", str(_served_version(config))]
 
 

@@ -1,9 +1,10 @@
 # Gives the target triton_pipeline::headers, and
 #   triton_pipeline_add_backend(<name> PIPELINE <object library>
-#                               [MODELS <folder>] [DEVICE cpu|cuda] [EXPORT <C++ names>])
+#                               [MODELS <folder>] [DEVICE cpu|cuda] [ISOLATION none|process]
+#                               [EXPORT <C++ names>])
 #   triton_pipeline_add_test(<name> PIPELINE <object library> SOURCES <files>)
-# These read TRITON_PIPELINE_CUDA and TRITON_BACKEND_UTILS. Nothing is downloaded, and no setting of
-# the including project is changed.
+# These read TRITON_PIPELINE_CUDA, TRITON_PIPELINE_ISOLATION and TRITON_BACKEND_UTILS. Nothing is
+# downloaded, and no setting of the including project is changed.
 cmake_policy(VERSION 3.22)
 include("${CMAKE_CURRENT_LIST_DIR}/version.cmake")
 

@@ -34,15 +34,19 @@ function(_triton_pipeline_library part optimization)
 endfunction()
 
 _triton_pipeline_library(engine -O2 core/types.cc device/*.cc engine/*.cc)
-_triton_pipeline_library(services -O1 core/*.cc tensor/*.cc model/*.cc services/*.cc
+_triton_pipeline_library(services -O1 core/*.cc tensor/*.cc model/*.cc services/*.cc crash/*.cc
                          EXCEPT "types|npy_reader")
 _triton_pipeline_library(adapter -O2 hosts/triton/*.cc)
 _triton_pipeline_library(runner -O0 hosts/local/*.cc)
 _triton_pipeline_library(standalone -O0 tensor/npy_reader.cc tools/*.cc)
+_triton_pipeline_library(proxy -O2 hosts/process/*.cc hosts/process/proxy/*.cc
+                         hosts/triton/launchers/worker.cc)
+_triton_pipeline_library(worker -O2 hosts/process/*.cc hosts/process/worker/*.cc)
 
-# Two seams have two implementations each, and a backend links one. Those that need something
+# Three seams have two implementations each, and a backend links one. Those that need something
 # installed are made when they are first asked for.
 _triton_pipeline_library(builtin_mover -O1 hosts/triton/movers/builtin.cc)
+_triton_pipeline_library(in_process -O1 hosts/triton/launchers/in_process.cc)
 _triton_pipeline_library(borrowed_cuda -O1 device/cuda/borrowed.cc)
 
 function(_triton_pipeline_need_cuda)

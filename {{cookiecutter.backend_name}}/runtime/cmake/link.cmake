@@ -63,21 +63,51 @@ function(_triton_pipeline_export_only target)
   _triton_pipeline_host_link_option(${target} "SHELL:-Xlinker \"--version-script=${file}\"")
 endfunction()
 
-# `mover` is builtin or nvidia. Further arguments are C++ names to export.
-function(_triton_pipeline_link_backend target pipeline cuda mover)
-  _triton_pipeline_link_core(${target} ${pipeline} ${cuda})
-  target_link_libraries(${target} PRIVATE triton_pipeline_adapter triton_pipeline_${mover}_mover)
+# What the runtime cannot know of its backend.
+function(_triton_pipeline_add_facts target name cuda)
+  string(COMPARE EQUAL "${cuda}" linked uses_cuda)
+  set(source "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.facts.cc")
+  file(CONFIGURE OUTPUT "${source}" CONTENT "namespace triton_pipeline::detail {
+extern const char* const kBackendName = \"${name}\";
+extern const bool kUsesCuda = ${uses_cuda};
+}
+")
+  target_sources(${target} PRIVATE "${source}")
+endfunction()
+
+function(_triton_pipeline_link_library target launcher mover)
+  target_link_libraries(${target} PRIVATE
+    triton_pipeline_adapter triton_pipeline_${launcher} triton_pipeline_${mover}_mover)
   # By this a loaded library knows that its file has been rebuilt.
   target_link_options(${target} PRIVATE "LINKER:--build-id")
   _triton_pipeline_export_only(${target} ${ARGN})
   _triton_pipeline_forbid_undefined(${target})
 endfunction()
 
-function(_triton_pipeline_link_standalone target pipeline cuda model)
-  set(source "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.name.cc")
-  file(CONFIGURE OUTPUT "${source}" CONTENT
-    "namespace triton_pipeline::detail {\nextern const char* const kBackendName = \"${model}\";\n}\n")
-  target_sources(${target} PRIVATE "${source}")
+# `mover` is builtin or nvidia. Further arguments are C++ names to export.
+function(_triton_pipeline_link_backend target pipeline cuda mover)
+  _triton_pipeline_link_core(${target} ${pipeline} ${cuda})
+  _triton_pipeline_link_library(${target} in_process ${mover} ${ARGN})
+endfunction()
+
+# It has none of the pipeline's code, and a C++ library of its own, so that it loads in a stock
+# server whatever compiler built it.
+function(_triton_pipeline_link_proxy target name cuda mover)
+  _triton_pipeline_add_facts(${target} ${name} ${cuda})
+  _triton_pipeline_link_core(${target} triton_pipeline_headers borrowed)
+  if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+    target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)
+  endif()
+  _triton_pipeline_link_library(${target} proxy ${mover})
+endfunction()
+
+function(_triton_pipeline_link_worker target pipeline cuda)
+  _triton_pipeline_link_core(${target} ${pipeline} ${cuda})
+  target_link_libraries(${target} PRIVATE triton_pipeline_worker)
+endfunction()
+
+function(_triton_pipeline_link_standalone target pipeline cuda name)
+  _triton_pipeline_add_facts(${target} ${name} ${cuda})
   _triton_pipeline_link_core(${target} ${pipeline} ${cuda})
   target_link_libraries(${target} PRIVATE triton_pipeline_runner triton_pipeline_standalone)
 endfunction()

@@ -25,6 +25,17 @@ function(_triton_pipeline_prepare result pipeline device)
         target_compile_features(${pipeline} PUBLIC cuda_std_17)
       endif()
     endif()
+    # Enough for a crash's report to give functions and lines, unless more is asked for.
+    if(NOT " ${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_RELEASE}" MATCHES " -g")
+      get_target_property(inherited ${pipeline} COMPILE_OPTIONS)
+      get_target_property(type ${pipeline} TYPE)
+      if(NOT inherited MATCHES "(^|;)-g" AND NOT type MATCHES "^INTERFACE")
+        set(lacks_lines $<NOT:$<CONFIG:Debug,RelWithDebInfo>>)
+        target_compile_options(${pipeline} BEFORE PRIVATE
+          $<$<AND:${lacks_lines},$<COMPILE_LANGUAGE:C,CXX,Fortran>>:-g1>
+          $<$<AND:${lacks_lines},$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>>:-Xcompiler=-g1>)
+      endif()
+    endif()
     set_target_properties(${pipeline} PROPERTIES
       TRITON_PIPELINE_CUDA_KIND ${cuda} POSITION_INDEPENDENT_CODE ON)
   endif()
@@ -32,8 +43,8 @@ function(_triton_pipeline_prepare result pipeline device)
 endfunction()
 
 # One target makes a folder's model_repository/ for all its backends, since it removes what none of
-# them has. Gives that target.
-function(_triton_pipeline_add_models result suffix name models library)
+# them has. Further arguments are the targets whose files go beside each model.
+function(_triton_pipeline_add_models result suffix name models)
   get_property(target DIRECTORY PROPERTY TRITON_PIPELINE_MODELS_TARGET)
   if(NOT target)
     set(target triton_models${suffix})
@@ -47,17 +58,18 @@ function(_triton_pipeline_add_models result suffix name models library)
               -DMIRROR=ON -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/model_repository.cmake"
       VERBATIM)
   endif()
-  set_property(TARGET ${target} APPEND PROPERTY BACKEND_NAMES "${name}")
-  set_property(TARGET ${target} APPEND PROPERTY BACKEND_SOURCES "${models}")
-  set_property(TARGET ${target} APPEND PROPERTY BACKEND_LIBRARIES "$<TARGET_FILE:${library}>")
-  add_dependencies(${target} ${library})
+  foreach(part IN LISTS ARGN)
+    set_property(TARGET ${target} APPEND PROPERTY BACKEND_NAMES "${name}")
+    set_property(TARGET ${target} APPEND PROPERTY BACKEND_SOURCES "${models}")
+    set_property(TARGET ${target} APPEND PROPERTY BACKEND_LIBRARIES "$<TARGET_FILE:${part}>")
+    add_dependencies(${target} ${part})
+  endforeach()
   set(${result} ${target} PARENT_SCOPE)
 endfunction()
 
-function(_triton_pipeline_install name models library program)
-  # CMake sets the library's RPATH as it installs it in lib/; it is copied from there.
-  install(TARGETS ${library} LIBRARY DESTINATION lib)
-  install(TARGETS ${program} RUNTIME DESTINATION bin)
+function(_triton_pipeline_install name models library)
+  # CMake sets its RPATH as it installs it in lib/; it is copied from there.
+  install(TARGETS ${library} LIBRARY DESTINATION lib RUNTIME DESTINATION lib)
   install(CODE "
     cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_PREFIX OUTPUT_VARIABLE prefix)
     set(NAMES [==[${name}]==])
@@ -71,10 +83,17 @@ endfunction()
 # Makes libtriton_<name>.so, run_pipeline, and model_repository/ in this folder's build tree, and
 # installs the last two. After a build's first backend, the program is run_pipeline_<name>.
 function(triton_pipeline_add_backend name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PIPELINE;MODELS;DEVICE" EXPORT)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PIPELINE;MODELS;DEVICE;ISOLATION" EXPORT)
   if(NOT TARGET "${arg_PIPELINE}" OR NOT "${arg_DEVICE}" MATCHES "^(cpu|cuda|)$")
     message(FATAL_ERROR "Write: triton_pipeline_add_backend(${name} PIPELINE <object library> "
-                        "[MODELS <folder>] [DEVICE cpu|cuda] [EXPORT <C++ names>])")
+                        "[MODELS <folder>] [DEVICE cpu|cuda] [ISOLATION none|process] "
+                        "[EXPORT <C++ names>])")
+  endif()
+  if(NOT DEFINED arg_ISOLATION)
+    set(arg_ISOLATION "${TRITON_PIPELINE_ISOLATION}")
+  endif()
+  if(NOT "${arg_ISOLATION}" MATCHES "^(none|process|)$")
+    message(FATAL_ERROR "The isolation of ${name} is \"${arg_ISOLATION}\"; write none or process.")
   endif()
   get_property(names GLOBAL PROPERTY TRITON_PIPELINE_BACKENDS)
   if(name IN_LIST names)
@@ -102,18 +121,33 @@ function(triton_pipeline_add_backend name)
 
   set(library triton_backend${suffix})
   add_library(${library} MODULE)
-  _triton_pipeline_link_backend(${library} ${arg_PIPELINE} ${cuda} ${mover} ${arg_EXPORT})
+  set(parts ${library})
+  set(worker_file "")
+  if("${arg_ISOLATION}" MATCHES "^process$")
+    set(worker triton_worker${suffix})
+    add_executable(${worker})
+    _triton_pipeline_link_worker(${worker} ${arg_PIPELINE} ${cuda})
+    _triton_pipeline_link_proxy(${library} ${name} ${cuda} ${mover})
+    set_target_properties(${worker} PROPERTIES OUTPUT_NAME triton_${name}_worker DEBUG_POSTFIX "")
+    list(APPEND parts ${worker})
+    set(worker_file "$<TARGET_FILE:${worker}>")
+  else()
+    _triton_pipeline_link_backend(${library} ${arg_PIPELINE} ${cuda} ${mover} ${arg_EXPORT})
+  endif()
   # Triton looks for this very name, whatever the project's CMAKE_DEBUG_POSTFIX.
   set_target_properties(${library} PROPERTIES OUTPUT_NAME triton_${name} DEBUG_POSTFIX "")
-  set_property(TARGET ${library} APPEND PROPERTY INSTALL_RPATH "$ORIGIN" "$ORIGIN/../../lib")
+  set_property(TARGET ${parts} APPEND PROPERTY INSTALL_RPATH "$ORIGIN" "$ORIGIN/../../lib")
 
   set(program run_pipeline${suffix})
   add_executable(${program})
   _triton_pipeline_link_standalone(${program} ${arg_PIPELINE} ${cuda} ${name})
   set_property(TARGET ${program} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../lib")
 
-  _triton_pipeline_add_models(repository "${suffix}" ${name} "${models}" ${library})
-  _triton_pipeline_install(${name} "${models}" ${library} ${program})
+  _triton_pipeline_add_models(repository "${suffix}" ${name} "${models}" ${parts})
+  install(TARGETS ${program} RUNTIME DESTINATION bin)
+  foreach(part IN LISTS parts)
+    _triton_pipeline_install(${name} "${models}" ${part})
+  endforeach()
 
   # Where `dev` finds all this, whatever the generator and the output folders.
   file(GENERATE OUTPUT "${CMAKE_BINARY_DIR}/triton_pipeline/${name}-$<CONFIG>.txt" CONTENT "format=1
@@ -123,6 +157,7 @@ source=${CMAKE_CURRENT_SOURCE_DIR}
 models=${models}
 repository=${CMAKE_CURRENT_BINARY_DIR}/model_repository
 library=$<TARGET_FILE:${library}>
+worker=${worker_file}
 program=$<TARGET_FILE:${program}>
 targets=${repository} ${program}
 ")

@@ -58,7 +58,7 @@ class Context : public detail::ParameterReader<Context> {
 
   // While false, Triton 25.12 and later report the model as not ready. Requests
   // that come all the same are still run.
-  void setReady(bool ready) noexcept { ready_ = ready; }
+  void setReady(bool ready) noexcept;
   bool ready() const noexcept { return ready_; }
 
   // The labels `model` and `version` are added. Asking again gives the same

@@ -26,6 +26,7 @@ class SequenceId {
   explicit operator bool() const noexcept { return number_ != 0 || isString(); }
   bool isString() const noexcept { return !text_.empty(); }
   std::uint64_t number() const noexcept { return number_; }
+  const std::string& text() const noexcept { return text_; }
   std::string str() const
   {
     return isString() ? text_ : std::to_string(number_);

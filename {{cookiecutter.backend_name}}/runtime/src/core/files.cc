@@ -1,9 +1,12 @@
 #include "core/files.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <memory>
 #include <system_error>
 #include <utility>
@@ -77,39 +80,78 @@ void makeFolders(const std::string& path)
 
 void raiseFileError(const char* doing, const std::string& path)
 {
-  const std::string why = std::generic_category().message(errno);
-  raise({"cannot ", doing, " ", path, ": ", why});
+  const int cause = errno;
+  const bool full = cause == ENOSPC || cause == EDQUOT;
+  raise(
+      full ? ErrorCode::Unavailable : ErrorCode::Internal,
+      {"cannot ", doing, " ", path, ": ",
+       std::generic_category().message(cause)});
 }
 
-FileWriter::FileWriter(std::string path)
-    : path_(std::move(path)), file_(std::fopen(path_.c_str(), "wbe"))
+void writeFile(const std::string& path, std::string_view bytes)
 {
-  if (file_ == nullptr) {
-    raiseFileError("write", path_);
+  if (!FileWriter(path.c_str()).write({bytes}).close()) {
+    raiseFileError("write", path);
   }
+}
+
+bool writeAll(int file, std::string_view bytes) noexcept
+{
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(file, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) {
+      return false;
+    }
+    bytes.remove_prefix(written < 0 ? 0 : static_cast<std::size_t>(written));
+  }
+  return true;
+}
+
+FileWriter::FileWriter(const char* path) noexcept
+    : file_(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)),
+      error_(file_ < 0 ? errno : 0)
+{
 }
 
 FileWriter::~FileWriter()
 {
-  if (file_ != nullptr) {
-    std::fclose(file_);
+  if (file_ >= 0) {
+    ::close(file_);
   }
 }
 
-FileWriter& FileWriter::write(std::string_view bytes)
+FileWriter& FileWriter::write(Pieces pieces) noexcept
 {
-  if (!bytes.empty() &&
-      std::fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size()) {
-    raiseFileError("write", path_);
+  for (const Piece& piece : pieces) {
+    Piece::Digits digits;
+    const std::string_view bytes = piece.view(digits);
+    if (bytes.size() > sizeof(buffer_) - used_) {
+      flush({buffer_, std::exchange(used_, 0)});
+    }
+    if (bytes.size() > sizeof(buffer_)) {
+      flush(bytes);
+    } else {
+      used_ += bytes.copy(buffer_ + used_, bytes.size());
+    }
   }
   return *this;
 }
 
-void FileWriter::close()
+void FileWriter::flush(std::string_view bytes) noexcept
 {
-  if (std::fclose(std::exchange(file_, nullptr)) != 0) {
-    raiseFileError("write", path_);
+  if (error_ == 0 && !writeAll(file_, bytes)) {
+    error_ = errno;
   }
+}
+
+bool FileWriter::close() noexcept
+{
+  flush({buffer_, std::exchange(used_, 0)});
+  if (file_ >= 0 && ::close(std::exchange(file_, -1)) != 0 && error_ == 0) {
+    error_ = errno;
+  }
+  errno = error_;
+  return error_ == 0;
 }
 
 }  // namespace triton_pipeline::detail

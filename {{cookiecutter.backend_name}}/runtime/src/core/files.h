@@ -2,10 +2,11 @@
 // second to every user's first build.
 #pragma once
 
-#include <cstdio>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "core/text.h"
 
 namespace triton_pipeline::detail {
 
@@ -17,22 +18,34 @@ std::string readFile(const std::string& path);
 std::vector<std::string> listFolder(const std::string& path);
 void makeFolders(const std::string& path);
 
-// Says why the last system call failed.
+// Says why the last system call failed; as Unavailable for a full disk.
 [[noreturn]] void raiseFileError(const char* doing, const std::string& path);
 
+void writeFile(const std::string& path, std::string_view bytes);
+
+// False, with errno set, where it could not write them all.
+bool writeAll(int file, std::string_view bytes) noexcept;
+
+// Allocates nothing and takes no lock, so a signal handler can use it.
 class FileWriter {
  public:
-  explicit FileWriter(std::string path);
+  explicit FileWriter(const char* path) noexcept;
   FileWriter(const FileWriter&) = delete;
   FileWriter& operator=(const FileWriter&) = delete;
   ~FileWriter();
 
-  FileWriter& write(std::string_view bytes);
-  void close();
+  FileWriter& write(Pieces pieces) noexcept;
+
+  // False, with errno set, where any step failed.
+  bool close() noexcept;
 
  private:
-  std::string path_;
-  std::FILE* file_;
+  void flush(std::string_view bytes) noexcept;
+
+  int file_;
+  int error_;
+  std::size_t used_ = 0;
+  char buffer_[4096];
 };
 
 }  // namespace triton_pipeline::detail

@@ -8,27 +8,11 @@
 namespace triton_pipeline::detail {
 namespace {
 
-// A byte that is not UTF-8 travels as a lone surrogate, U+DC80 to U+DCFF, as in
-// Python's surrogateescape. So the file is text, and reads back exactly.
 constexpr std::uint32_t kStrayBytes = 0xDC00U;
 
 void dumpString(std::string_view text, std::string& out)
 {
-  out += '"';
-  while (!text.empty()) {
-    const auto byte = static_cast<unsigned char>(text[0]);
-    const std::size_t length = byte < 0x20U ? 0 : utf8Length(text);
-    if (length == 0) {
-      out += byte < 0x20U ? "\\u00" : "\\udc";
-      const char* digits = "0123456789abcdef";
-      out += {digits[byte >> 4U], digits[byte & 0xFU]};
-    } else {
-      out += byte == '"' || byte == '\\' ? "\\" : "";
-      out += text.substr(0, length);
-    }
-    text.remove_prefix(length > 0 ? length : 1);
-  }
-  out += '"';
+  spellJsonString(text, [&out](std::string_view part) { out += part; });
 }
 
 }  // namespace

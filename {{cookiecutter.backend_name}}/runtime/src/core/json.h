@@ -6,7 +6,33 @@
 #include <string_view>
 #include <vector>
 
+#include "core/text.h"
+
 namespace triton_pipeline::detail {
+
+// Gives `put` a JSON string in parts. A byte that is not UTF-8 travels as a
+// lone surrogate, U+DC80 to U+DCFF, as in Python's surrogateescape. So the file
+// is text, and reads back exactly.
+template <typename Put>
+void spellJsonString(std::string_view text, Put put)
+{
+  put("\"");
+  while (!text.empty()) {
+    const auto byte = static_cast<unsigned char>(text[0]);
+    const std::size_t length = byte < 0x20U ? 0 : utf8Length(text);
+    if (length == 0) {
+      const std::string_view digits = "0123456789abcdef";
+      put(byte < 0x20U ? "\\u00" : "\\udc");
+      put(digits.substr(byte >> 4U, 1));
+      put(digits.substr(byte & 0xFU, 1));
+    } else {
+      put(byte == '"' || byte == '\\' ? "\\" : "");
+      put(text.substr(0, length));
+    }
+    text.remove_prefix(length > 0 ? length : 1);
+  }
+  put("\"");
+}
 
 class Json {
  public:

@@ -1,5 +1,7 @@
 #include "core/text.h"
 
+#include <charconv>
+
 namespace triton_pipeline::detail {
 namespace {
 
@@ -26,17 +28,32 @@ std::string speltOut(std::string_view text, bool controlsToo)
 
 }  // namespace
 
+std::string_view Piece::view(Digits& digits) const noexcept
+{
+  if (kind_ == Kind::Text) {
+    return text_;
+  }
+  char* last = digits + sizeof(digits);
+  const char* end =
+      kind_ == Kind::Signed
+          ? std::to_chars(digits, last, static_cast<std::int64_t>(number_)).ptr
+          : std::to_chars(digits, last, number_).ptr;
+  return {digits, static_cast<std::size_t>(end - digits)};
+}
+
 void Piece::appendTo(std::string& text) const
 {
-  if (shape_ != nullptr) {
-    text += shape_->str();
-  } else if (kind_ == Kind::Signed) {
-    text += std::to_string(static_cast<std::int64_t>(number_));
-  } else if (kind_ == Kind::Unsigned) {
-    text += std::to_string(number_);
-  } else {
-    text += text_;
+  Digits digits;
+  text += shape_ != nullptr ? std::string_view(shape_->str()) : view(digits);
+}
+
+FixedText& FixedText::add(Pieces pieces) noexcept
+{
+  for (const Piece& piece : pieces) {
+    Piece::Digits digits;
+    size_ += piece.view(digits).copy(text_ + size_, sizeof(text_) - 1 - size_);
   }
+  return *this;
 }
 
 [[gnu::noinline]] std::string concat(Pieces pieces)

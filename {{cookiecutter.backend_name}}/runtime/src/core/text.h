@@ -30,6 +30,10 @@ class Piece {
 
   void appendTo(std::string& text) const;
 
+  // Allocates nothing, and so gives nothing for a shape.
+  using Digits = char[24];
+  std::string_view view(Digits& digits) const noexcept;
+
  private:
   enum class Kind { Text, Signed, Unsigned };
 
@@ -42,6 +46,21 @@ class Piece {
 using Pieces = std::initializer_list<Piece>;
 
 std::string concat(Pieces pieces);
+
+// Text in a fixed space, for where nothing may be allocated. Excess is cut off.
+class FixedText {
+ public:
+  FixedText(Pieces pieces = {}) noexcept { add(pieces); }
+  FixedText& add(Pieces pieces) noexcept;
+
+  char* data() noexcept { return text_; }
+  const char* c_str() const noexcept { return text_; }
+  std::string_view view() const noexcept { return {text_, size_}; }
+
+ private:
+  std::size_t size_ = 0;
+  char text_[4096] = {};
+};
 
 // Adds an item to a comma-separated list.
 void addToList(std::string& list, Pieces item);

@@ -2,6 +2,7 @@
 #include <triton_pipeline/deferred.h>
 
 #include "core/failure.h"
+#include "crash/user_code.h"
 #include "engine/scheduler.h"
 
 namespace triton_pipeline::detail {
@@ -157,6 +158,8 @@ void DeferredBase::answerWith(const std::function<void(Frame&)>& work) noexcept
   lock.unlock();
   const std::exception_ptr error = attempt([&] {
     const CurrentRequest::Answering answering(*held);
+    RequestGroup* const group = held;
+    const UserCode running(held->environment(), "Deferred::answer", &group, 1);
     held->environment().device.makeCurrent();
     work(*held);
   });

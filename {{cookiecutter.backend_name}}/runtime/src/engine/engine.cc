@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/failure.h"
+#include "crash/user_code.h"
 
 namespace triton_pipeline::detail {
 namespace {
@@ -75,6 +76,7 @@ Engine::Engine(
 
   Engine* const outer = std::exchange(constructingEngine, this);
   const std::exception_ptr error = attempt([this] {
+    const UserCode running(environment_, "initializePipeline");
     pipeline_ = registration_.create();
     environment_.device.makeCurrent();
     pipeline_->initializePipeline();
@@ -94,6 +96,7 @@ Engine::Engine(
 
 Engine::~Engine()
 {
+  const UserCode running(environment_, "finalizePipeline");
   scheduler_.stop();
   const std::exception_ptr error =
       attempt([this] { pipeline_->finalizePipeline(); });

@@ -19,6 +19,8 @@ class Engine final : public Instance {
     return scheduler_.execute(*pipeline_, exchanges);
   }
   void requireReady() const override;
+  bool stuck() noexcept override { return scheduler_.stuck(); }
+  bool gaveUp() const noexcept { return scheduler_.gaveUp(); }
 
  private:
   void destroyPipeline() noexcept;

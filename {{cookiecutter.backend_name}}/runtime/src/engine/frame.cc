@@ -12,7 +12,9 @@ Frame::Frame(const FrameResources& resources)
     : RequestGroup(resources.environment),
       device_(resources.mover.device()),
       health_(resources.health),
-      lends_(!resources.config.signature.defers),
+      lends_(
+          !resources.config.signature.defers &&
+          resources.config.settings.maxRequestSeconds == 0),
       members_(resources.registration),
       inputs_(resources.config.signature.inputs.size()),
       outputResources_{
@@ -120,7 +122,7 @@ bool Frame::returnFromCall() noexcept
 bool Frame::unclaim(bool evenInCall) noexcept
 {
   const std::lock_guard lock(mutex());
-  if (--claims_ > 0) {
+  if (--claims_ > 0 || state_ == State::Ended) {
     return false;
   }
   if (state_ == State::Deferred && !evenInCall) {
@@ -138,12 +140,31 @@ bool Frame::withdraw() noexcept
 {
   {
     const std::lock_guard lock(mutex());
-    if (wasDeferred_ || allFailed()) {
+    if (!isOpen() || wasDeferred_ || allFailed()) {
       return false;
     }
     end();
   }
   waitForReaders();
+  return true;
+}
+
+bool Frame::seize() noexcept
+{
+  // send() holds the mutex while it waits for the GPU, which may be what hangs.
+  std::unique_lock lock(mutex(), std::try_to_lock);
+  for (int tries = 0; !lock && tries < 1000; ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    static_cast<void>(lock.try_lock());
+  }
+  if (!lock || !isOpen()) {
+    return false;
+  }
+  ++users_;
+  stateInUse_ = first().sequence.state;
+  end();
+  lock.unlock();
+  dropCalls();
   return true;
 }
 
@@ -188,6 +209,9 @@ bool Frame::allFailed() noexcept
 bool Frame::send()
 {
   const std::lock_guard lock(mutex());
+  if (!isOpen() && health_.dead()) {
+    return false;  // it was seized
+  }
   if (!isOpen()) {
     throwEnded();
   }

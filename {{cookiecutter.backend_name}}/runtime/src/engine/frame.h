@@ -43,6 +43,7 @@ class Frame final : public RequestGroup {
   bool returnFromCall() noexcept;
   bool unclaim(bool evenInCall) noexcept;
   bool withdraw() noexcept;
+  bool seize() noexcept;  // from a pipeline that hangs; leave() must follow
 
   // The call and each claim keep the frame out of its pool. True for the last.
   bool leave() noexcept { return --users_ == 0; }
@@ -88,8 +89,8 @@ class Frame final : public RequestGroup {
 
   const Device& device_;
   Health& health_;
-  // A pipeline that defers can end a request while it still holds views, so it
-  // never gets the request's own memory.
+  // Deferring and max_request_seconds can end a request while the pipeline
+  // still holds views. It then never gets the request's own memory.
   const bool lends_;
   std::atomic<bool> wasDeferred_{false};
   Members members_;

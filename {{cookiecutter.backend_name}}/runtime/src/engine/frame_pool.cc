@@ -12,6 +12,18 @@ void FramePool::waitForAll() noexcept
   allReturned_.wait(lock, [this] { return spare_.size() == all_.size(); });
 }
 
+bool FramePool::allReturned() noexcept
+{
+  const std::lock_guard lock(mutex_);
+  return spare_.size() == all_.size();
+}
+
+std::vector<std::shared_ptr<Frame>> FramePool::all()
+{
+  const std::lock_guard lock(mutex_);
+  return all_;
+}
+
 void FramePool::trimIdle() noexcept
 {
   const std::lock_guard lock(mutex_);

@@ -22,6 +22,9 @@ class FramePool {
   // Frees the large buffers of frames that were not used since the last call.
   void trimIdle() noexcept;
 
+  bool allReturned() noexcept;
+  std::vector<std::shared_ptr<Frame>> all();
+
   Frame& acquire();
   void recycle(Frame& frame) noexcept;
 

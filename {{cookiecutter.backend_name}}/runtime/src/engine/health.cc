@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "core/failure.h"
+#include "crash/report.h"
 
 namespace triton_pipeline::detail {
 
@@ -17,6 +18,7 @@ void Health::dieIfFatal(const std::exception_ptr& error) noexcept
     model_.log(
         LogLevel::Error,
         {"instance ", instance_, " is out of service: ", failure.message()});
+    model_.host().noteFatal(failure.message());
   }
 }
 
@@ -28,13 +30,12 @@ void Health::throwDead() const
        Failure(cause_).message()});
 }
 
-void Health::exitProcess() const noexcept
+void exitOnFatal(const LoadedModel& model) noexcept
 {
-  constexpr int kInternalSoftwareError = 70;
-  model_.log(LogLevel::Error, {"exiting, as exit_on_fatal asks"});
+  model.log(LogLevel::Error, {"exiting, as exit_on_fatal asks"});
   // Time for the error to leave. An orderly exit could hang on a dead GPU.
   std::this_thread::sleep_for(std::chrono::milliseconds(200));
-  std::_Exit(kInternalSoftwareError);
+  std::_Exit(kFailureStatus);
 }
 
 }  // namespace triton_pipeline::detail

@@ -9,6 +9,8 @@
 
 namespace triton_pipeline::detail {
 
+[[noreturn]] void exitOnFatal(const LoadedModel& model) noexcept;
+
 class Health {
  public:
   Health(const LoadedModel& model, const std::string& instance)
@@ -37,14 +39,13 @@ class Health {
   void exitIfAsked() const noexcept
   {
     if (dead_ && model_.config().settings.exitOnFatal) {
-      exitProcess();
+      exitOnFatal(model_);
     }
   }
 
  private:
   void dieIfFatal(const std::exception_ptr& error) noexcept;
   [[noreturn]] void throwDead() const;
-  [[noreturn]] void exitProcess() const noexcept;
 
   const LoadedModel& model_;
   const std::string& instance_;

@@ -3,17 +3,14 @@
 #include <algorithm>
 
 #include "core/failure.h"
+#include "crash/report.h"
+#include "crash/stack.h"
+#include "crash/user_code.h"
 #include "engine/admission.h"
 #include "services/dumper.h"
 
 namespace triton_pipeline::detail {
 namespace {
-
-// Running these twice would repeat responses, or changes to their state.
-bool isRepeatable(const Exchange* exchange)
-{
-  return !exchange->streaming && !exchange->sequence.id;
-}
 
 void finish(Exchange& exchange, const Timing& timing) noexcept
 {
@@ -24,7 +21,8 @@ void finish(Exchange& exchange, const Timing& timing) noexcept
 }  // namespace
 
 Scheduler::Scheduler(const FrameResources& resources)
-    : model_(resources.environment.model),
+    : environment_(resources.environment),
+      model_(resources.environment.model),
       config_(resources.config),
       device_(resources.environment.device),
       current_(resources.environment.current),
@@ -33,28 +31,36 @@ Scheduler::Scheduler(const FrameResources& resources)
       sequences_(device_, config_.sequences, config_.settings.maxSequences)
 {
   frames_.recycle(frames_.acquire());
+  if (const double limit = config_.settings.maxRequestSeconds; limit > 0) {
+    const std::chrono::duration<double> interval(
+        std::clamp(limit / 10, 0.005, 1.0));
+    watchdog_ = std::make_unique<Ticker>(
+        std::chrono::duration_cast<std::chrono::nanoseconds>(interval),
+        [this] { attempt([this] { giveUpIfOverdue(); }); });
+  }
 }
 
 Execution Scheduler::execute(
     PipelineBase& pipeline, Exchanges exchanges) noexcept
 {
   execution_ = {0, {nowNs(), 0, 0}};
+  keepReporting(execution_.timing.start);
   const Sequences::Busy busy(sequences_);
+  std::unique_lock watched(watched_, std::defer_lock);
+  if (watchdog_) {
+    watched.lock();
+  }
 
-  Exchange** next = exchanges.begin();
-  Exchange** last = next;
+  next_ = last_ = exchanges.begin();
   std::size_t rows = 0;
   for (Exchange* exchange : exchanges) {
     if (admit(*exchange)) {
       rows += exchange->rows;
-      *last++ = exchange;
+      *last_++ = exchange;
     }
   }
-  while (next != last) {
-    const std::size_t size =
-        moveGroupToFront({next, static_cast<std::size_t>(last - next)});
-    run(pipeline, {next, size});
-    next += size;
+  while (next_ != last_) {
+    run(pipeline, takeGroup());
   }
   if (execution_.timing.computeStart != 0) {
     execution_.rows = rows;
@@ -85,6 +91,9 @@ bool Scheduler::admit(Exchange& exchange) noexcept
     }
     exchange.readTensors();
     checkInputs(exchange, config_.signature);
+    if (model_.dumper() != nullptr) {
+      exchange.parameters();  // a crash could not read them
+    }
   });
   if (error || !real) {
     turnAway(exchange, error);
@@ -93,20 +102,21 @@ bool Scheduler::admit(Exchange& exchange) noexcept
 }
 
 // A group is what one call of the pipeline gets.
-std::size_t Scheduler::moveGroupToFront(Exchanges exchanges) const noexcept
+Exchanges Scheduler::takeGroup() noexcept
 {
-  if (config_.signature.takesBatches) {
-    return exchanges.size();
-  }
-  Exchange** end = exchanges.begin() + 1;
-  if (model_.joins() && isRepeatable(&exchanges.front())) {
-    for (Exchange** other = end; other != exchanges.end(); ++other) {
-      if (isRepeatable(*other) && canJoin(exchanges.front(), **other)) {
-        std::rotate(end++, other, other + 1);
+  Exchange** first = next_++;
+  if (alone_ > 0) {
+    --alone_;
+  } else if (config_.signature.takesBatches) {
+    next_ = last_;
+  } else if (model_.joins() && isRepeatable(*first)) {
+    for (Exchange** other = next_; other != last_; ++other) {
+      if (isRepeatable(*other) && canJoin(**first, **other)) {
+        std::rotate(next_++, other, other + 1);
       }
     }
   }
-  return static_cast<std::size_t>(end - exchanges.begin());
+  return {first, static_cast<std::size_t>(next_ - first)};
 }
 
 // runPipeline gets the group in one frame, and runBatch in one frame each.
@@ -127,6 +137,7 @@ void Scheduler::run(PipelineBase& pipeline, Exchanges group) noexcept
     }
     const std::exception_ptr error = attempt([&] {
       frame->collectInputs();
+      groupsInCall_.reserve(inCall_.size() + 1);
       inCall_.push_back(frame);
     });
     if (error) {
@@ -142,11 +153,13 @@ void Scheduler::run(PipelineBase& pipeline, Exchanges group) noexcept
   }
 
   // One bad request must not take the others down with it.
-  for (Exchange** each = group.begin(); each != again; ++each) {
-    if ((*each)->error) {
-      turnAway(**each, (*each)->error);
+  while (again != group.begin()) {
+    Exchange* exchange = *--again;
+    if (exchange->error) {
+      turnAway(*exchange, exchange->error);
     } else {
-      run(pipeline, {each, 1});
+      *--next_ = exchange;
+      ++alone_;
     }
   }
 }
@@ -182,18 +195,33 @@ std::exception_ptr Scheduler::call(PipelineBase& pipeline) noexcept
   for (Frame* frame : inCall_) {
     frame->timing.computeStart = began;
   }
+  groupsInCall_.assign(inCall_.begin(), inCall_.end());
+  const bool batch = config_.signature.takesBatches;
+  current_.enter(batch ? nullptr : inCall_.front(), deferred_ > 0);
+  if (watchdog_) {
+    watched_.unlock();
+  }
   std::exception_ptr error = attempt([&] {
-    if (config_.signature.takesBatches) {
+    const UserCode running(
+        environment_, batch ? "runBatch" : "runPipeline", groupsInCall_.data(),
+        groupsInCall_.size());
+    if (batch) {
       pipeline.invokeBatch(inCall_);
     } else {
-      current_.enter(*inCall_.front(), deferred_ > 0);
       pipeline.invoke(*inCall_.front());
     }
     for (const Frame* frame : inCall_) {
       frame->checkCall();
     }
   });
+  if (watchdog_) {
+    watched_.lock();
+  }
   current_.leave();
+  if (environment_.blockedByCall.load(std::memory_order_relaxed)) {
+    environment_.blockedByCall = false;
+    model_.host().noteUnblocked(&environment_);
+  }
   execution_.timing.computeEnd = nowNs();
   return error;
 }
@@ -264,12 +292,17 @@ void Scheduler::unclaim(Frame& frame, bool evenInCall) noexcept
 void Scheduler::answer(Frame& frame) noexcept
 {
   frame.writeResponses();
+  finishRequests(frame, device_);
+}
+
+void Scheduler::finishRequests(Frame& frame, const Device& device) noexcept
+{
   if (frame.wasDeferred()) {
     --deferred_;
   }
   for (Exchange* exchange : frame.exchanges()) {
     if (exchange->error && model_.dumper() != nullptr) {
-      model_.dumper()->save(*exchange, device_);
+      model_.dumper()->save(*exchange, device);
     }
     finish(*exchange, frame.timing);
   }
@@ -293,10 +326,74 @@ void Scheduler::turnAway(
   finish(exchange, {start, start, start});
 }
 
+// A thread cannot be stopped, so the instance is lost, with all that it holds.
+void Scheduler::giveUpIfOverdue()
+{
+  const std::lock_guard watched(watched_);
+  const double limit = config_.settings.maxRequestSeconds;
+  const auto isOverdue = [&](const std::shared_ptr<Frame>& frame) {
+    return frame->isOpen() &&
+           static_cast<double>(nowNs() - frame->timing.computeStart) >
+               limit * 1e9;
+  };
+  std::vector<std::shared_ptr<Frame>> frames = frames_.all();
+  const auto inTime =
+      std::stable_partition(frames.begin(), frames.end(), isOverdue);
+  if (inTime == frames.begin() || gaveUp_) {
+    return;
+  }
+  const std::string cause = concat(
+      {"the pipeline ran past max_request_seconds (",
+       Parameter("", limit).text(), ")"});
+  const auto fatal = std::make_exception_ptr(Fatal(cause));
+  const Device noStream(kHost);  // the instance's may be what hangs
+  bool hangs = false;
+  for (auto each = frames.begin();
+       each != frames.end() && (hangs || each < inTime); ++each) {
+    Frame& frame = **each;
+    const bool seized = frame.seize();
+    if (each < inTime && (seized || frame.isOpen())) {
+      hangs = true;
+      reportHang(frame, seized, cause.c_str());
+      health_.inspect(fatal);
+    }
+    if (seized) {
+      frame.failLocked(fatal, true);
+      frame.timing.computeEnd = nowNs();
+      finishRequests(frame, noStream);
+      leave(frame);
+    }
+  }
+  if (hangs) {
+    const std::exception_ptr refusal = attempt([this] { health_.require(); });
+    for (alone_ = 0; next_ != last_; --last_) {
+      turnAway(*last_[-1], refusal);
+    }
+    gaveUp_ = true;
+    health_.exitIfAsked();
+  }
+}
+
+void Scheduler::reportHang(Frame& frame, bool seized, const char* cause) const
+{
+  FixedText line({cause, " on instance ", environment_.name});
+  for (const Exchange* exchange :
+       seized ? frame.exchanges() : Exchanges(nullptr, 0)) {
+    addRequestName(
+        line.add({exchange == &frame.first() ? ", for " : ", "}), *exchange);
+  }
+  model_.log(LogLevel::Error, {line.view()});
+  const void* base = nullptr;
+  if (const pid_t thread = UserCode::threadOf(frame, base)) {
+    stackOfThread(thread, base).print();
+  }
+}
+
 void Scheduler::stop() noexcept
 {
   // When instance_group changes, Triton does not wait for deferred requests.
   frames_.waitForAll();
+  watchdog_.reset();
   attempt([this] { device_.makeCurrent(); });
   sequences_.close();
 }

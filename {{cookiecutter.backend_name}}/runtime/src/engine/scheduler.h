@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/frame_pool.h"
+#include "engine/ticker.h"
 #include "ports/instance.h"
 #include "services/environment.h"
 #include "services/sequences.h"
@@ -24,6 +25,11 @@ class Scheduler {
   // Waits for the deferred requests, and drops the sequences' state.
   void stop() noexcept;
 
+  // Whether max_request_seconds has ended this instance, and whether the
+  // pipeline is at it still.
+  bool gaveUp() const noexcept { return gaveUp_; }
+  bool stuck() noexcept { return gaveUp_ && !frames_.allReturned(); }
+
  private:
   // Whose fault an error of a call is taken to be.
   struct Blame {
@@ -32,7 +38,7 @@ class Scheduler {
   };
 
   bool admit(Exchange& exchange) noexcept;
-  std::size_t moveGroupToFront(Exchanges exchanges) const noexcept;
+  Exchanges takeGroup() noexcept;
   void run(PipelineBase& pipeline, Exchanges group) noexcept;
   Frame* start(Exchanges exchanges, bool repeatable) noexcept;
   std::exception_ptr call(PipelineBase& pipeline) noexcept;
@@ -40,9 +46,13 @@ class Scheduler {
       Frame& frame, const std::exception_ptr& error, Blame blame,
       Exchange** again) noexcept;
   void answer(Frame& frame) noexcept;
+  void finishRequests(Frame& frame, const Device& device) noexcept;
+  void giveUpIfOverdue();
+  void reportHang(Frame& frame, bool seized, const char* cause) const;
   void leave(Frame& frame) noexcept;
   void turnAway(Exchange& exchange, const std::exception_ptr& error) noexcept;
 
+  Environment& environment_;
   LoadedModel& model_;
   const ModelConfig& config_;
   const Device& device_;
@@ -53,8 +63,18 @@ class Scheduler {
 
   Execution execution_;
   std::size_t executions_ = 0;
+  // The batch's requests that await their call; the first `alone_` are reruns.
+  Exchange** next_ = nullptr;
+  Exchange** last_ = nullptr;
+  std::size_t alone_ = 0;
   std::vector<Frame*> inCall_;
+  std::vector<RequestGroup*> groupsInCall_;  // the same, for a crash's report
   std::atomic<std::size_t> deferred_{0};
+
+  // With max_request_seconds, execute() holds it, except in the user's code.
+  std::mutex watched_;
+  std::atomic<bool> gaveUp_{false};
+  std::unique_ptr<Ticker> watchdog_;
 };
 
 }  // namespace triton_pipeline::detail

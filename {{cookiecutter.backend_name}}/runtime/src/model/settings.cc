@@ -1,5 +1,9 @@
 #include "model/settings.h"
 
+#include <algorithm>
+
+#include "core/text.h"
+
 namespace triton_pipeline::detail {
 namespace {
 
@@ -30,11 +34,20 @@ Settings readSettings(const Parameters& parameters)
   read("join_requests", settings.joinRequests);
   read("allow_response_cache", settings.allowResponseCache);
   read("exit_on_fatal", settings.exitOnFatal);
+  read("report_crashes", settings.reportCrashes);
+  read("max_request_seconds", settings.maxRequestSeconds);
   read("max_output_bytes", settings.maxOutputBytes);
   read("max_deferred_requests", settings.maxDeferredRequests);
   read("max_sequences", settings.maxSequences);
   read("dump_failed_requests", settings.dumpFolder);
   read("dump_limit_bytes", settings.dumpLimitBytes);
+  constexpr double kYear = 365 * 24 * 3600;
+  if (!(settings.maxRequestSeconds >= 0)) {
+    refuse(
+        {"parameter \"max_request_seconds\": expected a number above 0, or 0 "
+         "for no limit"});
+  }
+  settings.maxRequestSeconds = std::min(settings.maxRequestSeconds, kYear);
   return settings;
 }
 

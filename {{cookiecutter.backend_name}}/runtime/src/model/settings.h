@@ -12,6 +12,8 @@ struct Settings {
   std::optional<bool> joinRequests;
   bool allowResponseCache = false;
   bool exitOnFatal = false;
+  bool reportCrashes = true;
+  double maxRequestSeconds = 0;  // 0: no limit
   std::size_t maxOutputBytes = std::size_t{2} << 30U;
   std::size_t maxDeferredRequests = 1024;
   std::size_t maxSequences = 65536;

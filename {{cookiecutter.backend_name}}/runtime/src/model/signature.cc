@@ -145,24 +145,39 @@ const Registration& findRegistration(std::string_view name)
        names});
 }
 
-Signature signatureOf(const Registration& registration)
+void addPorts(
+    Signature& signature, const std::vector<TensorSpec>& inputs,
+    const std::vector<TensorSpec>& outputs)
 {
-  const Members members(registration);
-  checkCount(members.inputs.size(), "input");
-  checkCount(members.outputs.size(), "output");
-  Signature signature;
-  signature.pipeline = registration.name;
-  signature.takesBatches = registration.takesBatches;
-  signature.defers = *registration.mayDefer;
-  for (const InputBase* input : members.inputs) {
-    addPort(signature.inputs, input->spec(), "input");
+  checkCount(inputs.size(), "input");
+  checkCount(outputs.size(), "output");
+  for (const TensorSpec& input : inputs) {
+    addPort(signature.inputs, input, "input");
   }
-  for (const OutputBase* output : members.outputs) {
-    addPort(signature.outputs, output->spec(), "output");
+  for (const TensorSpec& output : outputs) {
+    addPort(signature.outputs, output, "output");
   }
   checkBatchDim(signature.inputs, signature.inputs[0]);
   checkBatchDim(signature.outputs, signature.inputs[0]);
   signature.batched = signature.inputs[0].batched;
+}
+
+Signature signatureOf(const Registration& registration)
+{
+  const auto specsOf = [](const auto& members) {
+    std::vector<TensorSpec> specs;
+    specs.reserve(members.size());
+    for (const Member* member : members) {
+      specs.push_back(member->spec());
+    }
+    return specs;
+  };
+  const Members members(registration);
+  Signature signature;
+  signature.pipeline = registration.name;
+  signature.takesBatches = registration.takesBatches;
+  signature.defers = *registration.mayDefer;
+  addPorts(signature, specsOf(members.inputs), specsOf(members.outputs));
   return signature;
 }
 

@@ -59,6 +59,11 @@ Signature signatureOf(const Registration& registration);
 const Port* firstOpen(
     const std::vector<Port>& ports, Shape Port::* dims) noexcept;
 
+// Adds its ports to `signature`; throws as signatureOf does.
+void addPorts(
+    Signature& signature, const std::vector<TensorSpec>& inputs,
+    const std::vector<TensorSpec>& outputs);
+
 const Port* findPort(
     const std::vector<Port>& ports, std::string_view name) noexcept;
 

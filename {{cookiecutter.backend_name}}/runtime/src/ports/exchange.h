@@ -9,6 +9,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/failure.h"
 #include "device/memory.h"
 #include "model/signature.h"
 
@@ -53,8 +54,10 @@ class Exchange {
   // Fills `inputs` and `requested`.
   virtual void readTensors() = 0;
 
+  // Once these have succeeded, they are safe in a signal handler.
   virtual const Parameters& parameters() = 0;
-  virtual std::string id() const = 0;
+  virtual std::string_view id() const = 0;
+
   virtual bool cancelled() const noexcept = 0;
   virtual std::chrono::microseconds timeout() const = 0;
   virtual std::string traceContext() const = 0;
@@ -86,6 +89,23 @@ class Exchange {
   Exchange() = default;
   ~Exchange() = default;
 };
+
+// Running the others twice would repeat responses, or changes to their state.
+inline bool isRepeatable(const Exchange* exchange) noexcept
+{
+  return !exchange->streaming && !exchange->sequence.id;
+}
+
+// Ends a request that will not be run. A filler ends with no error.
+inline void refuseNow(
+    Exchange& exchange, const std::exception_ptr& error) noexcept
+{
+  bool real = true;
+  attempt([&] { real = exchange.readSequence(); });
+  exchange.error = real ? error : nullptr;
+  const std::uint64_t now = nowNs();
+  exchange.finish({now, now, now});
+}
 
 // Some exchanges, next to each other in an array.
 class Exchanges {

@@ -18,6 +18,9 @@ struct CallRequest {
   const CallOptions& options;
   int outputDevice;
   std::function<void*()> spawnTrace;  // the calling request's, or null
+  // Stands for the instance that can do nothing else until the answer comes,
+  // or until Host::noteUnblocked. Null where none waits.
+  const void* blocked;
 };
 
 // Where a host reports on a call to another model, from any thread. The end and
@@ -49,6 +52,11 @@ class Host {
       const std::shared_ptr<CallListener>& call) = 0;
   virtual bool modelReady(const std::string& name, std::int64_t version) = 0;
   virtual void setModelLoaded(const std::string& name, bool loaded) = 0;
+
+  // News of an instance, for a host that has a use for it.
+  virtual void noteUnblocked(const void* /*instance*/) noexcept {}
+  virtual void noteReady(bool /*ready*/) noexcept {}
+  virtual void noteFatal(const char* /*message*/) noexcept {}
 
  protected:
   Host() = default;

@@ -27,6 +27,10 @@ class Instance {
 
   // Throws the reason why it is not. From any thread.
   virtual void requireReady() const = 0;
+
+  // Whether a pipeline that was given up on is still running. Then neither this
+  // nor its model may be destroyed.
+  virtual bool stuck() noexcept { return false; }
 };
 
 }  // namespace triton_pipeline::detail

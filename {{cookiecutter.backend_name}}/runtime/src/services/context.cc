@@ -98,6 +98,12 @@ Log Context::log() const noexcept
   return Log(environment_->model);
 }
 
+void Context::setReady(bool ready) noexcept
+{
+  ready_ = ready;
+  environment_->model.host().noteReady(ready);
+}
+
 Counter Context::counter(
     std::string_view name, std::string_view help, const Labels& labels) const
 {

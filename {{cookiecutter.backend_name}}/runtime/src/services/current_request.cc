@@ -27,8 +27,7 @@ RequestRef CurrentRequest::known() const noexcept
       &beingAnswered->environment().current == this) {
     return beingAnswered->ref();
   }
-  RequestGroup* group =
-      thread_ == std::this_thread::get_id() ? running_.load() : nullptr;
+  RequestGroup* group = isCallsThread() ? running_.load() : nullptr;
   return group != nullptr ? group->ref() : RequestRef();
 }
 

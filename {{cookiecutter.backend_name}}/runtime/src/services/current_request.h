@@ -9,20 +9,27 @@ namespace triton_pipeline::detail {
 
 class CurrentRequest {
  public:
-  // Around runPipeline. Its helper threads get the request too, unless an
-  // earlier one is still open: an unknown thread may be working for that, and
-  // must not be handed another client's.
-  void enter(RequestGroup& group, bool othersOpen) noexcept
+  // Around a call of the pipeline; `group` is null for runBatch. Helper threads
+  // get the request too, unless an earlier one is still open: an unknown thread
+  // may be working for that, and must not be handed another client's.
+  void enter(RequestGroup* group, bool othersOpen) noexcept
   {
     thread_.store(std::this_thread::get_id(), std::memory_order_relaxed);
     forAnyThread_.store(
-        othersOpen ? nullptr : &group, std::memory_order_release);
-    running_.store(&group, std::memory_order_release);
+        othersOpen ? nullptr : group, std::memory_order_release);
+    running_.store(group, std::memory_order_release);
   }
   void leave() noexcept
   {
+    thread_.store({}, std::memory_order_relaxed);
     forAnyThread_.store(nullptr, std::memory_order_release);
     running_.store(nullptr, std::memory_order_release);
+  }
+
+  bool inCall() const noexcept { return thread_ != std::thread::id(); }
+  bool isCallsThread() const noexcept
+  {
+    return thread_ == std::this_thread::get_id();
   }
 
   // While it lasts, this thread works for a deferred request.

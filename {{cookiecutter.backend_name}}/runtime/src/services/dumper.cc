@@ -1,149 +1,166 @@
 #include "services/dumper.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <cstdlib>
 #include <ctime>
+#include <list>
+#include <utility>
 
 #include "core/failure.h"
-#include "core/files.h"
 #include "tensor/npy.h"
-#include "tensor/tensors.h"
 
 namespace triton_pipeline::detail {
 namespace {
 
-constexpr std::string_view kDumpPrefix = "request-";
-constexpr std::uint64_t kDiskBlock = 4096;
-
-std::uint64_t bytesInDumps(const std::string& folder)
+// As in 20270114T093012Z. gmtime would take a lock.
+void addUtcStamp(FixedText& text) noexcept
 {
-  std::uint64_t total = 0;
-  for (const std::string& name : listFolder(folder)) {
-    if (name.compare(0, kDumpPrefix.size(), kDumpPrefix) != 0) {
-      continue;
+  constexpr std::time_t kDay = 24 * std::time_t{3600};
+  const std::time_t now = std::time(nullptr);
+  std::time_t day = now / kDay;
+  int year = 1970;
+  int month = 0;
+  for (;;) {
+    const bool leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+    const int lengths[] = {
+        31, leap ? 29 : 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    if (day < lengths[month]) {
+      break;
     }
-    const std::string dump = concat({folder, "/", name});
-    total += kDiskBlock;
-    for (const std::string& file : listFolder(dump)) {
-      struct stat status{};
-      if (stat(concat({dump, "/", file}).c_str(), &status) == 0) {
-        total += static_cast<std::uint64_t>(status.st_size) + kDiskBlock;
-      }
-    }
+    day -= lengths[month];
+    month = (month + 1) % 12;
+    year += month == 0 ? 1 : 0;
   }
-  return total;
+  const auto twoDigits = [&text](std::time_t number) {
+    text.add({number / 10, number % 10});
+  };
+  text.add({year});
+  twoDigits(month + 1);
+  twoDigits(day + 1);
+  text.add({"T"});
+  twoDigits(now % kDay / 3600);
+  twoDigits(now % 3600 / 60);
+  twoDigits(now % 60);
+  text.add({"Z"});
 }
 
 // Only its owner can read it, because it holds a client's data.
-std::string makeDumpFolder(const std::string& parent)
+bool makeDumpFolder(const std::string& parent, FixedText& dump) noexcept
 {
-  const std::time_t now = std::time(nullptr);
-  std::tm utc{};
-  char stamp[32];
-  std::strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime_r(&now, &utc));
-  makeFolders(parent);
-  std::string path = concat({parent, "/", kDumpPrefix, stamp, "-XXXXXX"});
-  if (mkdtemp(path.data()) == nullptr) {
-    raiseFileError("make a folder in", parent);
-  }
-  return path;
+  addUtcStamp(dump.add({parent, "/", kDumpPrefix}));
+  return mkdtemp(dump.add({"-XXXXXX"}).data()) != nullptr;
 }
 
-void removeDump(const std::string& dump)
+FixedText inputFile(const FixedText& dump, std::size_t position) noexcept
 {
-  for (const std::string& file : listFolder(dump)) {
-    unlink(concat({dump, "/", file}).c_str());
+  return FixedText({dump.view(), "/input_", position, ".npy"});
+}
+
+void removeDump(const FixedText& dump, std::size_t inputs) noexcept
+{
+  for (std::size_t position = 0; position < inputs; ++position) {
+    FixedText file = inputFile(dump, position);
+    unlink(file.c_str());
+    unlink(file.add({kLengthsSuffix}).c_str());
   }
+  unlink(FixedText({dump.view(), "/", kDumpManifest}).c_str());
   rmdir(dump.c_str());
 }
 
-std::string dumpFileName(std::size_t position)
+TensorPieces piecesOf(const InputData& input) noexcept
 {
-  return concat({"input_", position, ".npy"});
+  return {input.type, input.shape, input.pieces.data(), input.pieces.size()};
 }
 
-Tensor inputOnHost(
-    const InputData& input, const Port& port, const Device& device)
+bool isOnGpu(const InputData& input) noexcept
 {
-  const auto block = std::make_shared<const Block>(input.size, Place());
-  std::size_t offset = 0;
-  for (const Memory& piece : input.pieces) {
-    device.copy(block->memory().slice(offset, piece.size), piece);
-    if (piece.place.onGpu()) {
-      device.wait();
-    }
-    offset += piece.size;
+  return input.present &&
+         std::any_of(
+             input.pieces.begin(), input.pieces.end(),
+             [](const Memory& piece) { return piece.place.onGpu(); });
+}
+
+// Its pieces then point into `blocks`.
+void bringToHost(
+    InputData& input, const Device& device, std::list<Block>& blocks)
+{
+  for (Memory& piece : input.pieces) {
+    const Memory& copy = blocks.emplace_back(piece.size, Place()).memory();
+    device.copy(copy, piece);
+    device.wait();
+    piece = copy;
   }
-  return tensorIn(block, port.name, port.type, input.shape);
 }
 
-Json listParameters(const Parameters& parameters)
+void writeQuoted(FileWriter& file, const char* before, std::string_view text)
 {
-  Json list(Json::Kind::Array);
+  file.write({before});
+  spellJsonString(text, [&file](std::string_view part) { file.write({part}); });
+}
+
+void writeParameters(
+    FileWriter& file, const char* before, const Parameters& parameters)
+{
+  file.write({before, "["});
   for (const Parameter& parameter : parameters) {
-    Json entry;
-    entry.set("key", Json::string(parameter.key()));
-    entry.set(
-        "kind",
-        Json::string(kParameterKinds[static_cast<int>(parameter.kind())]));
-    entry.set("value", Json::string(parameter.text()));
-    list.push(std::move(entry));
+    writeQuoted(
+        file, &parameter == parameters.data() ? "{\"key\":" : ",{\"key\":",
+        parameter.key());
+    writeQuoted(
+        file,
+        ",\"kind\":", kParameterKinds[static_cast<int>(parameter.kind())]);
+    writeQuoted(file, ",\"value\":", parameter.text());
+    file.write({"}"});
   }
-  return list;
+  file.write({"]"});
 }
 
-std::string manifestOf(
-    Exchange& exchange, const ModelConfig& model, const Tensors& inputs,
-    const char* error)
+void writeSequence(FileWriter& file, const SequenceStep& step)
 {
-  Json files(Json::Kind::Object);
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    files.set(inputs[i].name(), Json::string(dumpFileName(i)));
+  file.write({R"(,"sequence":{"id":)"});
+  if (step.id.isString()) {
+    writeQuoted(file, "", step.id.text());
+  } else {
+    file.write({step.id.number()});
   }
-  Json outputs(Json::Kind::Array);
-  for (const Port& port : model.signature.outputs) {
-    if (exchange.requested[port.index] != 0) {
-      outputs.push(Json::string(port.name));
-    }
-  }
-  Json manifest;
-  manifest.set("format", Json::number(kDumpFormat));
-  manifest.set("error", Json::string(error));
-  manifest.set("model", Json::string(model.name));
-  manifest.set("version", Json::number(model.version));
-  manifest.set("pipeline", Json::string(model.signature.pipeline));
-  manifest.set("parameters", listParameters(model.parameters));
-  manifest.set("config", Json::parse(model.json));
-  manifest.set("id", Json::string(exchange.id()));
-  manifest.set("request_parameters", listParameters(exchange.parameters()));
-  manifest.set("inputs", std::move(files));
-  manifest.set("outputs", std::move(outputs));
-  manifest.set("stream", Json::boolean(exchange.streaming));
-  if (const SequenceId& id = exchange.sequence.id) {
-    const auto kind = id.isString() ? Json::Kind::String : Json::Kind::Number;
-    Json sequence;
-    sequence.set("id", Json(kind, id.str()));
-    sequence.set("start", Json::boolean(exchange.sequence.start));
-    sequence.set("end", Json::boolean(exchange.sequence.end));
-    manifest.set("sequence", std::move(sequence));
-  }
-  return manifest.dump() + "\n";
+  file.write(
+      {",\"start\":", step.start ? "true" : "false",
+       ",\"end\":", step.end ? "true}" : "false}"});
 }
+
+constexpr const char* kSaved =
+    "saved a failed request; replay it with: run_pipeline ";
+constexpr const char* kNotSaved = "a failed request was not saved";
 
 }  // namespace
 
 Dumper::Dumper(
     const LoadedModel& model, std::string folder, std::uint64_t limit)
-    : model_(model), folder_(std::move(folder)), limit_(limit)
+    : model_(model), folder_(std::move(folder)), budget_(folder_, limit)
 {
   // Better known at load than when the one bad event comes.
-  const std::exception_ptr error =
-      attempt([this] { removeDump(makeDumpFolder(folder_)); });
+  const std::exception_ptr error = attempt([this] {
+    makeFolders(folder_);
+    FixedText trial;
+    if (!makeDumpFolder(folder_, trial)) {
+      raiseFileError("make a folder in", folder_);
+    }
+    rmdir(trial.c_str());
+  });
   if (error) {
-    raise({"parameter \"dump_failed_requests\": ", Failure(error).message()});
+    const Failure failure(error);
+    const std::string message =
+        concat({"parameter \"dump_failed_requests\": ", failure.message()});
+    if (failure.code() != ErrorCode::Unavailable) {
+      raise({message});
+    }
+    model_.log(
+        LogLevel::Warning, {message});  // a full disk must not stop a server
   }
+  budget_.refresh();
 }
 
 void Dumper::save(Exchange& exchange, const Device& device) noexcept
@@ -154,66 +171,133 @@ void Dumper::save(Exchange& exchange, const Device& device) noexcept
   }
   const std::exception_ptr error = attempt([&] {
     const std::lock_guard lock(mutex_);
-    write(exchange, failure.message(), device);
+    budget_.refresh();
+    exchange.parameters();
+    std::vector<InputData> inputs = exchange.inputs;
+    std::list<Block> copies;
+    for (InputData& input : inputs) {
+      if (isOnGpu(input) && budget_.hasRoomFor(input.size)) {
+        bringToHost(input, device, copies);
+      }
+    }
+    makeFolders(folder_);
+    FixedText dump;
+    const bool tooLarge = std::any_of(inputs.begin(), inputs.end(), isOnGpu);
+    const int cause =
+        tooLarge ? EFBIG : write(exchange, inputs, failure.message(), dump);
+    const bool said = std::exchange(saidFull_, cause == EFBIG);
+    if (cause == 0) {
+      model_.log(LogLevel::Warning, {kSaved, dump.view()});
+    } else if (cause != EFBIG) {
+      errno = cause;
+      raiseFileError("write in", folder_);
+    } else if (!said) {
+      model_.log(
+          LogLevel::Warning,
+          {kNotSaved, ", because ", folder_, " would exceed dump_limit_bytes (",
+           budget_.limit(), ")"});
+    }
   });
   if (error) {
-    model_.log(
-        LogLevel::Warning,
-        {"a failed request was not saved: ", Failure(error).message()});
+    model_.log(LogLevel::Warning, {kNotSaved, ": ", Failure(error).message()});
   }
 }
 
-void Dumper::write(Exchange& exchange, const char* error, const Device& device)
+FixedText Dumper::saveInCrash(Exchange& exchange, const char* cause) noexcept
 {
-  std::uint64_t size = 0;
-  Tensors inputs;
-  for (const Port& port : model_.config().signature.inputs) {
-    const InputData& input = exchange.inputs[port.index];
-    if (input.present) {
-      if (!hasRoomFor(size + input.size)) {
-        return;
-      }
-      size += npySize(inputs.emplace_back(inputOnHost(input, port, device)));
-    }
+  if (std::any_of(exchange.inputs.begin(), exchange.inputs.end(), isOnGpu)) {
+    return FixedText({kNotSaved, ", because its inputs are in GPU memory"});
   }
-  const std::string manifest =
-      manifestOf(exchange, model_.config(), inputs, error);
-  size += manifest.size() + 2 * kDiskBlock;
-  if (!hasRoomFor(size)) {
-    return;
+  FixedText dump;
+  const int error = write(exchange, exchange.inputs, cause, dump);
+  if (error == 0) {
+    return FixedText({kSaved, dump.view()});
   }
-  const std::string dump = makeDumpFolder(folder_);
-  try {
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      writeNpy(inputs[i], concat({dump, "/", dumpFileName(i)}));
-    }
-    FileWriter(concat({dump, "/", kDumpManifest})).write(manifest).close();
-  } catch (...) {
-    removeDump(dump);
-    throw;
-  }
-  used_ += size;
-  saidFull_ = false;
-  model_.log(
-      LogLevel::Warning,
-      {"saved a failed request; replay it with: run_pipeline ", dump});
+  return FixedText(
+      {kNotSaved, error == EFBIG
+                      ? ", because of dump_limit_bytes"
+                      : ", because its folder could not be written"});
 }
 
-// Measures now and then, as others may add to the folder or clear it.
-bool Dumper::hasRoomFor(std::uint64_t bytes)
+int Dumper::write(
+    Exchange& exchange, const std::vector<InputData>& inputs, const char* error,
+    FixedText& dump) noexcept
 {
-  const auto now = std::chrono::steady_clock::now();
-  if (!measured_ || now - *measured_ > std::chrono::seconds(5)) {
-    used_ = bytesInDumps(folder_);
-    measured_ = std::chrono::steady_clock::now();
+  // The manifest has the config's parameters twice, and an escape takes 6
+  // bytes.
+  std::uint64_t size = 2 * model_.config().json.size() + 2 * kDiskBlock;
+  if (attempt([&] {
+        size += 6 * exchange.id().size();
+        for (const Parameter& each : exchange.parameters()) {
+          size += 6 * (each.key().size() + each.text().size() + 8);
+        }
+      })) {
+    return EIO;
   }
-  const bool room = bytes <= limit_ && used_ <= limit_ - bytes;
-  if (!room && !std::exchange(saidFull_, true)) {
-    model_.log(
-        LogLevel::Warning, {"a failed request was not saved, because ", folder_,
-                            " would exceed dump_limit_bytes (", limit_, ")"});
+  for (const InputData& input : inputs) {
+    const std::uint64_t more = input.present ? npySize(piecesOf(input)) : 0;
+    size = std::min<std::uint64_t>(
+        size + std::min<std::uint64_t>(more, INT64_MAX), INT64_MAX);
   }
-  return room;
+  if (!budget_.hasRoomFor(size)) {
+    return EFBIG;
+  }
+  if (!makeDumpFolder(folder_, dump)) {
+    return errno;
+  }
+  std::size_t position = 0;
+  bool whole =
+      std::all_of(inputs.begin(), inputs.end(), [&](const InputData& input) {
+        return !input.present ||
+               writeNpy(piecesOf(input), inputFile(dump, position++).c_str());
+      });
+  if (whole) {
+    FileWriter file(FixedText({dump.view(), "/", kDumpManifest}).c_str());
+    errno = EIO;
+    whole =
+        !attempt([&] { writeManifest(file, exchange, error); }) && file.close();
+  }
+  if (!whole) {
+    const int cause = errno;
+    removeDump(dump, position);
+    return cause;
+  }
+  budget_.spend(size);
+  return 0;
+}
+
+void Dumper::writeManifest(
+    FileWriter& file, Exchange& exchange, const char* error) const
+{
+  const ModelConfig& model = model_.config();
+  file.write({"{\"format\":", kDumpFormat});
+  writeQuoted(file, ",\"error\":", error);
+  writeQuoted(file, ",\"model\":", model.name);
+  file.write({",\"version\":", model.version, ",\"config\":", model.json});
+  writeQuoted(file, ",\"pipeline\":", model.signature.pipeline);
+  writeParameters(file, ",\"parameters\":", model.parameters);
+  writeQuoted(file, ",\"id\":", exchange.id());
+  writeParameters(file, ",\"request_parameters\":", exchange.parameters());
+  file.write({",\"inputs\":{"});
+  std::size_t position = 0;
+  for (const Port& port : model.signature.inputs) {
+    if (exchange.inputs[port.index].present) {
+      writeQuoted(file, position == 0 ? "" : ",", port.name);
+      file.write({":\"input_", position++, ".npy\""});
+    }
+  }
+  file.write({"},\"outputs\":["});
+  const char* separator = "";
+  for (const Port& port : model.signature.outputs) {
+    if (exchange.requested[port.index] != 0) {
+      writeQuoted(file, std::exchange(separator, ","), port.name);
+    }
+  }
+  file.write({"],\"stream\":", exchange.streaming ? "true" : "false"});
+  if (exchange.sequence.id) {
+    writeSequence(file, exchange.sequence);
+  }
+  file.write({"}\n"});
 }
 
 }  // namespace triton_pipeline::detail

@@ -3,11 +3,10 @@
 // client or a tensor.
 #pragma once
 
-#include <chrono>
-#include <mutex>
-
+#include "core/files.h"
 #include "device/device.h"
 #include "ports/exchange.h"
+#include "services/disk_budget.h"
 #include "services/loaded_model.h"
 
 namespace triton_pipeline::detail {
@@ -26,17 +25,22 @@ class Dumper {
   // Logs where the dump went, or why there is none.
   void save(Exchange& exchange, const Device& device) noexcept;
 
+  // The same for a signal handler, which gets the words to log. It needs the
+  // exchange's parameters() to have been read, and cannot reach GPU memory.
+  FixedText saveInCrash(Exchange& exchange, const char* cause) noexcept;
+
  private:
-  void write(Exchange& exchange, const char* error, const Device& device);
-  bool hasRoomFor(std::uint64_t bytes);
+  // Gives 0 and the dump's folder, or else an errno; EFBIG past the limit.
+  int write(
+      Exchange& exchange, const std::vector<InputData>& inputs,
+      const char* error, FixedText& dump) noexcept;
+  void writeManifest(
+      FileWriter& file, Exchange& exchange, const char* error) const;
 
   const LoadedModel& model_;
   const std::string folder_;
-  const std::uint64_t limit_;
-
+  DiskBudget budget_;
   std::mutex mutex_;
-  std::uint64_t used_ = 0;
-  std::optional<std::chrono::steady_clock::time_point> measured_;
   bool saidFull_ = false;
 };
 

@@ -29,6 +29,7 @@ class Environment {
   const std::string name;
   const Device device;
   CurrentRequest current;
+  std::atomic<bool> blockedByCall{false};  // at some time in the running call
 
  private:
   std::mutex mutex_;

@@ -32,6 +32,8 @@ class MetricStore {
       const Labels& labels, const std::vector<double>& buckets = {});
   Stage& stage(std::string_view name);
 
+  const Labels& commonLabels() const noexcept { return common_; }
+
   // Null where the pipeline has not made it.
   const Series* find(std::string_view name, const Labels& labels);
   std::vector<Stage> stages();

@@ -40,6 +40,17 @@ void prepareInputs(Tensors& inputs, bool mustOwn, const detail::Device& device)
   }
 }
 
+// A thread of a pipeline that defers may be working while the instance is free.
+const void* blockedBy(detail::Environment& caller)
+{
+  const bool defers = caller.model.config().signature.defers;
+  if (defers ? !caller.current.isCallsThread() : !caller.current.inCall()) {
+    return nullptr;
+  }
+  caller.blockedByCall = true;
+  return &caller;
+}
+
 // After an early finish(), runPipeline goes on for no request.
 detail::RequestRef callersRequest(const detail::Environment& caller)
 {
@@ -85,7 +96,8 @@ std::shared_ptr<detail::PendingCall> Model::start(
     };
     caller().model.host().submit(
         {name_, version_, call->inputs(), options,
-         options.outputsOnDevice ? device.id() : kHost, spawnTrace},
+         options.outputsOnDevice ? device.id() : kHost, spawnTrace,
+         blockedBy(caller())},
         call);
   });
   if (error) {

@@ -106,7 +106,10 @@ void PendingCall::requireWanted(Lock& lock)
         lock, ErrorCode::Unavailable,
         concat({"timed out after ", timeout_.count(), " microseconds"}));
   }
-  if (parent_.turn != 0 && Request(parent_).cancelled()) {
+  lock.unlock();  // in a worker, asking waits for the server
+  const bool unwanted = parent_.turn != 0 && Request(parent_).cancelled();
+  lock.lock();
+  if (unwanted && !ended_) {
     giveUp(lock, ErrorCode::Cancelled, "the call was cancelled");
   }
 }

@@ -11,7 +11,7 @@ using detail::LockedRequest;
 
 std::string Request::id() const
 {
-  return LockedRequest(request_)->first().id();
+  return std::string(LockedRequest(request_)->first().id());
 }
 
 std::chrono::microseconds Request::timeout() const

@@ -77,7 +77,8 @@ void Sequences::attach(SequenceStep& step)
   } else if (found == live_.end()) {
     refuse(
         {"sequence ", step.id.str(),
-         " has ended, expired or never started; start it again"});
+         " has ended, expired or never started, or its state died with a "
+         "worker; start it again"});
   }
   found->second.usedSinceSweep = true;
   step.state = found->second.state;

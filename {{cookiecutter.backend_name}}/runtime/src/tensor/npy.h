@@ -7,6 +7,8 @@
 
 #include <string>
 
+#include "device/memory.h"
+
 namespace triton_pipeline::detail {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
@@ -19,8 +21,19 @@ Tensor parseNpy(
     const Tensor* lengths = nullptr);
 Tensor readNpy(std::string_view name, const std::string& path);
 
-// These take a tensor in host memory. The size is an upper bound.
-std::uint64_t npySize(const Tensor& tensor);
+// A tensor in host memory, in pieces that are split at any byte.
+struct TensorPieces {
+  DataType type;
+  const Shape& shape;
+  const Memory* pieces;
+  std::size_t count;
+};
+
+// These two are safe in a signal handler. The size is an upper bound, and a
+// failure sets errno.
+std::uint64_t npySize(const TensorPieces& tensor) noexcept;
+bool writeNpy(const TensorPieces& tensor, const char* path) noexcept;
+
 void writeNpy(const Tensor& tensor, const std::string& path);
 
 }  // namespace triton_pipeline::detail

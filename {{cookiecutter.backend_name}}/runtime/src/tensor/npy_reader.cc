@@ -186,6 +186,10 @@ Tensor parseNpy(
   const NpyLayout layout = takeHeader(file);
   const std::optional<std::size_t> size =
       product(layout.shape, layout.itemSize);
+  if (size && *size < file.size() &&
+      file.substr(*size, kNpyMagic.size()) == kNpyMagic) {
+    raise({"it holds several arrays; save each in a file of its own"});
+  }
   if (size != file.size()) {
     raise(
         {"its ", file.size(), " bytes of data do not make shape ", layout.shape,

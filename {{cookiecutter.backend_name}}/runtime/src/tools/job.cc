@@ -163,11 +163,14 @@ Job readJob(const CommandLine& line, const char* modelName)
   if (!line.configFile.empty()) {
     job.runner.configFile = line.configFile;
     job.runner.configJson.clear();
+    job.runner.parameters.clear();
   }
   append(job.runner.parameters, line.parameters);
   // What suits production would get in the way here.
-  for (const Parameter& off :
-       Parameters{{"dump_failed_requests", ""}, {"exit_on_fatal", false}}) {
+  for (const Parameter& off : Parameters{
+           {"dump_failed_requests", ""},
+           {"exit_on_fatal", false},
+           {"max_request_seconds", 0}}) {
     if (findIn(job.runner.parameters, off.key()) != nullptr) {
       job.runner.parameters.push_back(off);
     }

@@ -1,5 +1,6 @@
 #include "tools/output_folder.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,10 +16,16 @@ namespace {
 
 constexpr const char* kRecord = "/.saved.json";
 
-bool staysInside(const std::string& name)
+// Ours lie in the folder, or in one of its own that is no link.
+bool staysInside(const std::string& folder, const std::string& name)
 {
-  return !name.empty() && name[0] != '/' &&
-         concat({"/", name, "/"}).find("/../") == std::string::npos;
+  const std::size_t slash = name.find('/');
+  const std::string top = name.substr(0, slash);
+  struct stat status{};
+  return slash == std::string::npos ||
+         (slash == name.rfind('/') && !top.empty() && top != ".." &&
+          lstat(concat({folder, "/", top}).c_str(), &status) == 0 &&
+          S_ISDIR(status.st_mode));
 }
 
 bool looksLikeOutput(const std::string& name)
@@ -40,7 +47,7 @@ void OutputFolder::removeEarlierFiles() const
 {
   const Json record = Json::parse(readFile(path_ + kRecord));
   for (const Json& name : record["files"].items()) {
-    if (staysInside(name.text())) {
+    if (record["format"].integer() == 1 && staysInside(path_, name.text())) {
       const std::string file = concat({path_, "/", name.text()});
       unlink(file.c_str());
       if (file.rfind('/') > path_.size()) {
@@ -71,7 +78,7 @@ std::string OutputFolder::save(const std::string& name, const Tensor& tensor)
 std::string OutputFolder::save(const std::string& name, const Json& document)
 {
   std::string file = claim(name);
-  FileWriter(file).write(document.dump() + "\n").close();
+  writeFile(file, document.dump() + "\n");
   return file;
 }
 
@@ -85,7 +92,7 @@ void OutputFolder::close()
   }
   Json record;
   record.set("format", Json::number(1)).set("files", std::move(files));
-  FileWriter(path_ + kRecord).write(record.dump() + "\n").close();
+  writeFile(path_ + kRecord, record.dump() + "\n");
 
   std::sort(tops.begin(), tops.end());
   std::string others;

@@ -57,6 +57,7 @@ LocalConfig configure(
   const Settings asked = readSettings(options.parameters);
   settings.dumpFolder = asked.dumpFolder;
   settings.exitOnFatal = asked.exitOnFatal;
+  settings.maxRequestSeconds = asked.maxRequestSeconds;
   if (local.model.sequences) {
     local.model.sequences->idle.reset();
   }

@@ -28,7 +28,7 @@ class LocalExchange final : public Exchange {
   bool readSequence() override;
   void readTensors() override;
   const Parameters& parameters() override { return options_.parameters; }
-  std::string id() const override { return options_.requestId; }
+  std::string_view id() const override { return options_.requestId; }
   bool cancelled() const noexcept override { return false; }
   std::chrono::microseconds timeout() const override
   {

@@ -1,4 +1,5 @@
 // Sends a request to another model through the server's in-process interface.
+#include "hosts/triton/deadlocks.h"
 #include "hosts/triton/triton_host.h"
 #include "tensor/tensors.h"
 
@@ -125,6 +126,7 @@ void onResponse(
   }
   if (last) {
     const auto held = std::move(flight.untilEnded);
+    waits().endWaits(&flight);
     flight.call->ended();
   }
 }
@@ -253,16 +255,30 @@ void TritonHost::submit(
     });
   }
 
+  if (request.blocked != nullptr &&
+      !waits().beginWait(
+          this, request.blocked, flight.get(), request.model.c_str(),
+          request.version)) {
+    raise(
+        {"the call would wait for ever, because it closes a cycle of models "
+         "whose instances all wait for one another"});
+  }
   flight->untilEnded = flight;
   flight->untilReleased = flight;
   TRITONSERVER_Error* refused = TRITONSERVER_ServerInferAsync(
       server_, made,
       static_cast<TRITONSERVER_InferenceTrace*>(request.spawnTrace()));
   if (refused != nullptr) {
+    waits().endWaits(flight.get());
     flight->untilEnded.reset();
     flight->untilReleased.reset();
     throwTritonError(refused);
   }
+}
+
+void TritonHost::noteUnblocked(const void* instance) noexcept
+{
+  waits().endWaits(instance);
 }
 
 }  // namespace triton_pipeline::detail

@@ -1,8 +1,5 @@
 // What the library exports. Triton calls a finalizer even after its initializer
 // failed, when the state is null.
-#include <algorithm>
-
-#include "device/cuda_api.h"
 #include "hosts/triton/served_model.h"
 
 namespace triton_pipeline::detail {
@@ -30,19 +27,14 @@ ServedInstance* instanceOf(TRITONBACKEND_ModelInstance* instance)
 
 void describeBackend(TRITONBACKEND_BackendAttribute* attributes)
 {
-  if (!builtWithCuda()) {
+  if (!pipelinesUseCuda()) {
     check(TRITONBACKEND_BackendAttributeAddPreferredInstanceGroup(
         attributes, TRITONSERVER_INSTANCEGROUPKIND_CPU, 1, nullptr, 0));
   }
-  // Triton asks once for the whole library, so every pipeline must agree.
-  const std::vector<const Registration*> all = registrations();
   if (TRITONBACKEND_BackendAttributeSetParallelModelInstanceLoading !=
       nullptr) {
     check(TRITONBACKEND_BackendAttributeSetParallelModelInstanceLoading(
-        attributes,
-        std::all_of(all.begin(), all.end(), [](const Registration* each) {
-          return each->parallelLoading;
-        })));
+        attributes, pipelinesLoadInParallel()));
   }
 }
 
@@ -71,8 +63,12 @@ TRITONSERVER_Error* TRITONBACKEND_ModelInitialize(TRITONBACKEND_Model* model)
 
 TRITONSERVER_Error* TRITONBACKEND_ModelFinalize(TRITONBACKEND_Model* model)
 {
-  return guarded(
-      [&] { delete stateOf<ServedModel>(TRITONBACKEND_ModelState, model); });
+  return guarded([&] {
+    const auto* served = stateOf<ServedModel>(TRITONBACKEND_ModelState, model);
+    if (served != nullptr && !served->inUseForEver) {
+      delete served;
+    }
+  });
 }
 
 TRITONSERVER_Error* TRITONBACKEND_ModelInstanceInitialize(
@@ -91,7 +87,11 @@ TRITONSERVER_Error* TRITONBACKEND_ModelInstanceInitialize(
 TRITONSERVER_Error* TRITONBACKEND_ModelInstanceFinalize(
     TRITONBACKEND_ModelInstance* instance)
 {
-  return guarded([&] { delete instanceOf(instance); });
+  return guarded([&] {
+    if (ServedInstance* served = instanceOf(instance)) {
+      served->finalize();
+    }
+  });
 }
 
 // An error from here makes Triton answer and release every request itself, so

@@ -67,14 +67,18 @@ void forEachLoadedObject(Visit visit)
   }
 }
 
+std::string_view libraryPath() noexcept
+{
+  Dl_info own{};
+  dladdr(reinterpret_cast<void*>(&libraryWarnings), &own);
+  return own.dli_fname != nullptr ? own.dli_fname : "";
+}
+
 }  // namespace
 
 std::vector<std::string> libraryWarnings(const std::string& folder)
 {
-  Dl_info own{};
-  dladdr(reinterpret_cast<void*>(&libraryWarnings), &own);
-  const std::string_view ownPath =
-      own.dli_fname != nullptr ? own.dli_fname : "";
+  const std::string_view ownPath = libraryPath();
   const std::string path = concat({folder, "/", fileNameOf(ownPath)});
   std::vector<std::string> warnings;
   std::string copies;

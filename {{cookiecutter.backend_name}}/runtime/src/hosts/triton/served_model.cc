@@ -2,7 +2,7 @@
 
 #include <triton_pipeline/version.h>
 
-#include "engine/engine.h"
+#include "hosts/triton/deadlocks.h"
 #include "hosts/triton/movers.h"
 #include "hosts/triton/process.h"
 
@@ -44,7 +44,7 @@ std::string folderOf(
   return folder;
 }
 
-ModelConfig configOf(TRITONBACKEND_Model* model)
+ModelIdentity identityOf(TRITONBACKEND_Model* model)
 {
   ModelIdentity identity;
   identity.name = get(TRITONBACKEND_ModelName, model);
@@ -55,8 +55,26 @@ ModelConfig configOf(TRITONBACKEND_Model* model)
     identity.space =
         identity.directory.substr(0, identity.directory.rfind('/'));
   }
+  return identity;
+}
+
+// Also makes the launcher.
+ModelConfig configOf(ServedModel& served)
+{
+  TRITONBACKEND_Model* model = served.handle;
+  ModelIdentity identity = identityOf(model);
+  served.host.log(
+      LogLevel::Info,
+      asOneLine(
+          "triton_pipeline " TRITON_PIPELINE_VERSION " loads " + identity.name)
+          .c_str());
+  served.launcher = makeLauncher(
+      served.host, identity,
+      folderOf(
+          TRITONBACKEND_BackendArtifacts,
+          get(TRITONBACKEND_ModelBackend, model)));
   Json json = fetchConfig(model);
-  Signature signature = signatureOf(findRegistration(pipelineNamedIn(json)));
+  Signature signature = served.launcher->describe(pipelineNamedIn(json));
   ModelConfig config = readConfig(
       std::move(identity), std::move(json), std::move(signature),
       get(TRITONBACKEND_ModelAutoCompleteConfig, model));
@@ -64,23 +82,6 @@ ModelConfig configOf(TRITONBACKEND_Model* model)
     storeConfig(model, config.json);
   }
   return config;
-}
-
-// Before the config is read, since a stale library may be why that fails.
-ModelConfig announceAndConfigure(TRITONBACKEND_Model* model, const Host& host)
-{
-  const char* name = get(TRITONBACKEND_ModelName, model);
-  const auto say = [&](LogLevel level, Pieces line) {
-    host.log(level, asOneLine(concat(line)).c_str());
-  };
-  say(LogLevel::Info,
-      {"triton_pipeline " TRITON_PIPELINE_VERSION " loads ", name});
-  const std::string folder = folderOf(
-      TRITONBACKEND_BackendArtifacts, get(TRITONBACKEND_ModelBackend, model));
-  for (const std::string& warning : libraryWarnings(folder)) {
-    say(LogLevel::Warning, {name, ": ", warning});
-  }
-  return configOf(model);
 }
 
 // Triton reports device 0 for the other kinds too.
@@ -97,21 +98,43 @@ int deviceOf(TRITONBACKEND_ModelInstance* instance)
 ServedModel::ServedModel(TRITONBACKEND_Model* model)
     : handle(model),
       host(get(TRITONBACKEND_ModelServer, model)),
-      loaded(host, announceAndConfigure(model, host))
+      loaded(host, configOf(*this))
 {
 }
 
 ServedInstance::ServedInstance(
     TRITONBACKEND_ModelInstance* handle, ServedModel& model)
-    : pool_(handle, model.loaded.config()),
-      instance_(
-          std::make_unique<Engine>(
-              model.loaded, get(TRITONBACKEND_ModelInstanceName, handle),
-              deviceOf(handle), [&model](const Device& device) {
-                return makeTritonMover(
-                    device, model.loaded.config().pinning, model.handle);
-              }))
+    : model_(model),
+      pool_(handle, model.loaded.config()),
+      instance_(model.launcher->start(
+          model.loaded, get(TRITONBACKEND_ModelInstanceName, handle),
+          deviceOf(handle), [&model](const Device& device) {
+            return makeTritonMover(
+                device, model.loaded.config().pinning, model.handle);
+          }))
 {
+  const ModelConfig& config = model.loaded.config();
+  if (!waits().addInstance(&model.host, config.name.c_str(), config.version)) {
+    throw std::bad_alloc();
+  }
+}
+
+ServedInstance::~ServedInstance()
+{
+  waits().removeInstance(&model_.host);
+}
+
+void ServedInstance::finalize() noexcept
+{
+  if (!instance_->stuck()) {
+    delete this;
+    return;
+  }
+  model_.inUseForEver = true;
+  waits().removeInstance(&model_.host);
+  model_.loaded.log(
+      LogLevel::Warning,
+      {"a pipeline that hangs is left running, and is not finalized"});
 }
 
 void ServedInstance::execute(

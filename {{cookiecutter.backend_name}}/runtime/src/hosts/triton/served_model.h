@@ -1,6 +1,7 @@
 // The state that we attach to a Triton model, and to each of its instances.
 #pragma once
 
+#include "hosts/triton/launcher.h"
 #include "hosts/triton/triton_exchange.h"
 #include "hosts/triton/triton_host.h"
 #include "ports/instance.h"
@@ -13,17 +14,27 @@ struct ServedModel {
 
   TRITONBACKEND_Model* handle;
   TritonHost host;
+  std::unique_ptr<Launcher> launcher;
   LoadedModel loaded;
+  std::atomic<bool> inUseForEver{false};  // by an instance that is stuck
 };
 
 class ServedInstance {
  public:
   ServedInstance(TRITONBACKEND_ModelInstance* handle, ServedModel& model);
 
+  ServedInstance(const ServedInstance&) = delete;
+  ServedInstance& operator=(const ServedInstance&) = delete;
+  ~ServedInstance();
+
+  // Deletes it, unless its pipeline is stuck.
+  void finalize() noexcept;
+
   void execute(TRITONBACKEND_Request** requests, std::uint32_t count) noexcept;
   void requireReady() const { instance_->requireReady(); }
 
  private:
+  ServedModel& model_;
   ExchangePool pool_;  // outlives the instance, which waits for its requests
   std::unique_ptr<Instance> instance_;
   std::vector<Exchange*> batch_;

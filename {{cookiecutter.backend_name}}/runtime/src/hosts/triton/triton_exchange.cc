@@ -120,10 +120,10 @@ const Parameters& TritonExchange::parameters()
   return *parameters_;
 }
 
-std::string TritonExchange::id() const
+std::string_view TritonExchange::id() const
 {
   const std::string_view given = get(TRITONBACKEND_RequestId, request_);
-  return std::string(given == "<id_unknown>" ? "" : given);
+  return given == "<id_unknown>" ? "" : given;
 }
 
 bool TritonExchange::cancelled() const noexcept

@@ -29,7 +29,7 @@ class TritonExchange final : public Exchange {
   bool readSequence() override;
   void readTensors() override;
   const Parameters& parameters() override;
-  std::string id() const override;
+  std::string_view id() const override;
   bool cancelled() const noexcept override;
   std::chrono::microseconds timeout() const override;
   std::string traceContext() const override;

@@ -27,6 +27,8 @@ class TritonHost final : public Host {
       const CallRequest& request,
       const std::shared_ptr<CallListener>& call) override;
 
+  void noteUnblocked(const void* instance) noexcept override;
+
   bool modelReady(const std::string& name, std::int64_t version) override
   {
     bool ready = false;

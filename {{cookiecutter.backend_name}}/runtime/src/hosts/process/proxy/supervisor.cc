@@ -1,0 +1,241 @@
+#include "hosts/process/proxy/supervisor.h"
+
+#include <algorithm>
+
+#include "crash/report.h"
+#include "engine/admission.h"
+#include "engine/health.h"
+
+namespace triton_pipeline::detail {
+
+Supervisor::Supervisor(
+    const WorkerProgram& program, LoadedModel& model, std::string name,
+    int device, const MoverFactory& makeMover)
+    : program_(program),
+      model_(model),
+      name_(std::move(name)),
+      device_(device),
+      mover_(makeMover(host_)),
+      restarts_(model.metrics().series(
+          MetricKind::Counter, "pipeline_worker_restarts_total",
+          "Workers that were replaced", {})),
+      thread_([this] { supervise(); })
+{
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [this] { return worker_ || downFor_; });
+  if (stopping_) {
+    lock.unlock();
+    thread_.join();
+    std::rethrow_exception(downFor_);
+  }
+}
+
+Supervisor::~Supervisor()
+{
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    if (worker_) {
+      worker_->askToEnd();
+    }
+  }
+  changed_.notify_all();
+  thread_.join();
+}
+
+void Supervisor::supervise() noexcept
+{
+  constexpr std::uint64_t kShortLifeNs = 1'000'000'000;
+  unsigned failures = 0;  // in a row, of workers that served nobody
+  for (bool first = true;; first = false) {
+    std::shared_ptr<Worker> worker;
+    std::exception_ptr error = attempt([&] {
+      worker = std::make_shared<Worker>(program_, model_, *mover_);
+      worker->start(name_, device_);
+    });
+    bool served = false;
+    std::unique_lock lock(mutex_);
+    if (error && first) {
+      downFor_ = error;
+      stopping_ = true;
+      changed_.notify_all();
+      return;
+    }
+    if (!error) {
+      worker_ = worker;
+      downFor_ = nullptr;
+      if (stopping_) {
+        worker->askToEnd();
+      }
+      changed_.notify_all();
+      lock.unlock();
+      const std::uint64_t born = nowNs();
+      const std::string cause = worker->serveUntilEnd();
+      lock.lock();
+      worker_.reset();
+      if (stopping_ && cause.empty()) {
+        return;
+      }
+      error = attempt([&] {
+        raise({cause.empty() ? "the worker exited with status 0" : cause});
+      });
+      served = worker->hasWorked() || nowNs() - born > kShortLifeNs;
+    }
+    lock.unlock();
+    worker.reset();
+    failures = served ? 0 : failures + 1;
+    if (!backOff(error, failures)) {
+      return;
+    }
+    attempt([this] { restarts_.add(1); });
+  }
+}
+
+// False where no other worker is wanted.
+bool Supervisor::backOff(const std::exception_ptr& error, unsigned failures)
+{
+  constexpr unsigned kHopeless = 5;
+  using std::chrono::milliseconds;
+  const milliseconds delay =
+      failures < 2 ? milliseconds(0)
+                   : std::min(
+                         milliseconds(100U << std::min(failures - 2, 10U)),
+                         milliseconds(30'000));
+  std::unique_lock lock(mutex_);
+  model_.log(
+      LogLevel::Error,
+      {"instance ", name_, " lost its worker: ", Failure(error).message()});
+  if (failures >= 2 && !stopping_) {
+    model_.log(
+        LogLevel::Error,
+        {"instance ", name_, " is unready, and tries again in ", delay.count(),
+         " ms"});
+    downFor_ = error;
+    changed_.notify_all();
+    if (failures >= kHopeless && model_.config().settings.exitOnFatal) {
+      exitOnFatal(model_);
+    }
+  }
+  return !changed_.wait_for(lock, delay, [this] { return stopping_; });
+}
+
+void Supervisor::requireUp() const
+{
+  if (downFor_) {
+    raise(
+        ErrorCode::Unavailable, {"this instance is out of service, because its "
+                                 "worker keeps dying as it starts: ",
+                                 Failure(downFor_).message()});
+  }
+}
+
+void Supervisor::requireReady() const
+{
+  const std::lock_guard lock(mutex_);
+  requireUp();
+  if (worker_ && !worker_->ready()) {
+    raise(ErrorCode::Unavailable, {"the pipeline called setReady(false)"});
+  }
+}
+
+std::shared_ptr<Worker> Supervisor::awaitWorker()
+{
+  std::unique_lock lock(mutex_);
+  changed_.wait(
+      lock, [this] { return (worker_ && !worker_->hasEnded()) || downFor_; });
+  requireUp();
+  return worker_;
+}
+
+Execution Supervisor::execute(Exchanges exchanges) noexcept
+{
+  Execution whole{0, {nowNs(), 0, 0}};
+  Exchange** last = std::remove_if(
+      exchanges.begin(), exchanges.end(),
+      [this](Exchange* each) { return !read(*each); });
+  // What cannot be run again goes by itself, and so is spared another's crash.
+  const bool together = model_.config().signature.takesBatches ||
+                        std::all_of(exchanges.begin(), last, isRepeatable);
+  const std::size_t size =
+      together ? static_cast<std::size_t>(last - exchanges.begin()) : 1;
+  for (Exchange** next = exchanges.begin(); next != last; next += size) {
+    run({next, size}, whole);
+  }
+  return whole;
+}
+
+// False for a filler, which it has ended. Any other keeps its error for now.
+bool Supervisor::read(Exchange& exchange) const noexcept
+{
+  bool real = true;
+  exchange.error = attempt([&] {
+    real = exchange.readSequence();
+    if (real) {
+      exchange.readTensors();
+      checkInputs(exchange, model_.config().signature);
+      exchange.parameters();
+    }
+  });
+  if (!real) {
+    fail(exchange, nullptr, false);
+  }
+  return real;
+}
+
+void Supervisor::run(Exchanges batch, Execution& whole) noexcept
+{
+  constexpr int kMostTries = 3;
+  std::vector<Exchange*> lost;
+  Worker::Outcome outcome;
+  outcome.unread = true;
+  for (int tries = 0; outcome.unread && tries < kMostTries; ++tries) {
+    std::shared_ptr<Worker> worker;
+    if (const std::exception_ptr error =
+            attempt([&] { worker = awaitWorker(); })) {
+      for (Exchange* exchange : batch) {
+        fail(*exchange, error, false);
+      }
+      return;
+    }
+    lost.clear();
+    outcome = worker->run(batch, lost);
+  }
+  if (const Execution& done = outcome.execution; done.rows > 0) {
+    whole.rows += std::min(
+        done.rows,
+        batch.size() * std::max<std::size_t>(model_.config().maxBatchSize, 1));
+    whole.timing.computeStart = whole.timing.computeStart != 0
+                                    ? whole.timing.computeStart
+                                    : done.timing.computeStart;
+    whole.timing.computeEnd = done.timing.computeEnd;
+  }
+  for (Exchange*& exchange : lost) {
+    if (lost.size() > 1 && isRepeatable(exchange) && !exchange->error) {
+      run({&exchange, 1}, whole);
+    } else {
+      fail(*exchange, outcome.death, true);
+    }
+  }
+}
+
+void Supervisor::fail(
+    Exchange& exchange, const std::exception_ptr& error,
+    bool toBlame) const noexcept
+{
+  const std::uint64_t now = nowNs();
+  if (!toBlame) {
+    exchange.error = exchange.error ? exchange.error : error;
+    exchange.finish({now, now, now});
+    return;
+  }
+  if (!exchange.error) {
+    FixedText request;
+    addRequestName(request, exchange);
+    model_.log(
+        LogLevel::Error, {request.view(), " failed with its worker: ",
+                          Failure(error).message()});
+  }
+  failAndDump(model_, exchange, error, {now, now, now});
+}
+
+}  // namespace triton_pipeline::detail

@@ -1,0 +1,49 @@
+// An instance whose pipeline runs in a worker. It starts another when one dies,
+// and finds the request that was to blame.
+#pragma once
+
+#include <thread>
+
+#include "hosts/process/proxy/worker.h"
+
+namespace triton_pipeline::detail {
+
+class Supervisor final : public Instance {
+ public:
+  // Throws where the first worker does not start.
+  Supervisor(
+      const WorkerProgram& program, LoadedModel& model, std::string name,
+      int device, const MoverFactory& makeMover);
+  ~Supervisor() override;
+
+  Execution execute(Exchanges exchanges) noexcept override;
+  void requireReady() const override;
+
+ private:
+  void supervise() noexcept;
+  bool backOff(const std::exception_ptr& error, unsigned failures);
+  void requireUp() const;  // under the mutex
+  std::shared_ptr<Worker> awaitWorker();
+
+  bool read(Exchange& exchange) const noexcept;
+  void run(Exchanges batch, Execution& whole) noexcept;
+  void fail(Exchange& exchange, const std::exception_ptr& error, bool toBlame)
+      const noexcept;
+
+  const WorkerProgram& program_;
+  LoadedModel& model_;
+  const std::string name_;
+  const int device_;
+  const Device host_{kHost};
+  const std::unique_ptr<Mover> mover_;
+  Series& restarts_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::shared_ptr<Worker> worker_;
+  std::exception_ptr downFor_;  // while workers keep dying as they start
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace triton_pipeline::detail

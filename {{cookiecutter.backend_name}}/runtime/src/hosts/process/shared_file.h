@@ -1,0 +1,61 @@
+// Memory that two processes share: a file with no name, which cannot shrink, so
+// that neither side can make the other fault. Its owner hands out segments, and
+// both sides map each once. Not for several threads at a time.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "device/memory.h"
+#include "hosts/process/descriptor.h"
+
+namespace triton_pipeline::detail {
+
+struct Segment {
+  std::uint64_t offset = 0;
+  std::uint64_t capacity = 0;  // 0: none
+};
+
+class SharedFile {
+ public:
+  SharedFile();  // a new one
+  explicit SharedFile(Descriptor file) : file_(std::move(file)) {}
+  SharedFile(const SharedFile&) = delete;
+  SharedFile& operator=(const SharedFile&) = delete;
+  ~SharedFile() { unmapAll(); }
+
+  int file() const noexcept { return file_.number(); }
+
+  // For the owner. Large segments give their memory back as a Buffer does.
+  Segment acquire(std::size_t size);
+  void release(Segment segment) noexcept;
+
+  // For the other side too, once it is done with a segment.
+  void discardIfHuge(Segment segment) const noexcept;
+
+  // Throws Garbled unless the file has such a segment, of at least `size`.
+  Memory map(Segment segment, std::size_t size);
+
+  // For a side that holds no address, and must not be made to map without end.
+  void limitMappings() noexcept;
+
+ private:
+  struct Spare {
+    Segment segment;
+    bool usedSinceTrim;
+  };
+
+  void trim() noexcept;
+  void discard(Segment segment) const noexcept;
+  void unmapAll() noexcept;
+  std::uint64_t fileSize() const;
+
+  Descriptor file_;
+  std::uint64_t end_ = 0;
+  std::size_t made_ = 0;
+  std::size_t releases_ = 0;
+  std::vector<Spare> spare_;  // has room for them all
+  std::map<std::pair<std::uint64_t, std::uint64_t>, void*> mapped_;
+};
+
+}  // namespace triton_pipeline::detail

@@ -1,0 +1,133 @@
+// A worker: one instance of a pipeline, in a process of its own. All of the
+// pipeline's functions run on its main thread.
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+
+#include <cstdio>
+
+#include "crash/report.h"
+#include "engine/engine.h"
+#include "hosts/process/worker/remote_exchange.h"
+#include "hosts/process/worker/remote_host.h"
+
+namespace triton_pipeline::detail {
+namespace {
+
+// The proxy knows of this process's end when its sockets close, so no child of
+// the pipeline's may keep them open.
+void keepFilesFromChildren()
+{
+  for (int file = kWorkSocket; file < kFirstUnusedFile; ++file) {
+    fcntl(file, F_SETFD, FD_CLOEXEC);
+  }
+  pthread_atfork(nullptr, nullptr, [] {
+    for (int file = kWorkSocket; file < kFirstUnusedFile; ++file) {
+      close(file);
+    }
+  });
+}
+
+void describe(Link& link, Reader& order)
+{
+  const Signature signature = signatureOf(findRegistration(order.text()));
+  const std::vector<TensorSpec> inputs(
+      signature.inputs.begin(), signature.inputs.end());
+  const std::vector<TensorSpec> outputs(
+      signature.outputs.begin(), signature.outputs.end());
+  link.tell(Say::Begun, [&](Writer& out) {
+    out.put(
+        std::exception_ptr(), signature.pipeline, signature.takesBatches,
+        signature.defers, inputs, outputs);
+  });
+}
+
+ModelConfig configFrom(Reader& order)
+{
+  ModelIdentity identity{
+      order.string(), order.number<std::int64_t>(), order.string(),
+      order.string()};
+  Json json = Json::parse(order.text());
+  Signature signature = signatureOf(findRegistration(pipelineNamedIn(json)));
+  ModelConfig config = readConfig(
+      std::move(identity), std::move(json), std::move(signature), false);
+  // These two are the proxy's to do.
+  config.settings.dumpFolder.clear();
+  config.settings.exitOnFatal = false;
+  return config;
+}
+
+void serve(Link& link, RemoteHost& host, Reader& order)
+{
+  // No log level is on yet: what a model says as it loads, the proxy's has
+  // said.
+  LoadedModel model(host, configFrom(order));
+  host.setLogLevels(order.number<std::uint8_t>());
+  if (model.config().settings.reportCrashes) {
+    reportAllCrashes(kEventsSocket);
+  }
+  RemoteRequests requests(link, model.config());
+  const auto device = order.number<int>();
+  Engine engine(model, order.string(), device, [&model](const Device& own) {
+    return std::make_unique<Mover>(own, model.config().pinning);
+  });
+  link.tell(Say::Begun, [](Writer& out) { out.put(std::exception_ptr()); });
+  const std::exception_ptr error = attempt([&] {
+    while (link.awaitWork(order)) {
+      host.setLogLevels(order.number<std::uint8_t>());
+      const Exchanges batch = requests.readBatch(order);
+      link.beginBatch();
+      const Execution done = engine.execute(batch);
+      link.endBatch(
+          done.rows, done.timing.computeStart, done.timing.computeEnd);
+    }
+  });
+  if (error) {
+    endWorker(Failure(error).message());
+  }
+}
+
+}  // namespace
+}  // namespace triton_pipeline::detail
+
+int main(int count, char** words)
+{
+  using namespace triton_pipeline::detail;
+  if (count != 2) {
+    std::fputs(
+        "Triton starts this program. To run the pipeline by hand, use "
+        "run_pipeline.\n",
+        stderr);
+    return 2;
+  }
+  if (std::string_view(words[1]) != kProtocol) {
+    endWorker(FixedText({"the worker is of ", kProtocol,
+                         ", and the backend in the server of ", words[1],
+                         "; restart the server"})
+                  .view());
+  }
+  const std::string_view path = words[0];
+  prctl(PR_SET_NAME, words[0] + path.rfind('/') + 1);
+  keepFilesFromChildren();
+
+  // Never destroyed: the pipeline's threads may outlast main.
+  static auto* const link = new Link;
+  static auto* const host = new RemoteHost(*link);
+  const std::exception_ptr error = attempt([] {
+    Reader order;
+    if (!link->awaitWork(order)) {
+      return;
+    }
+    if (order.kind == Say::Describe) {
+      describe(*link, order);
+    } else {
+      serve(*link, *host, order);
+    }
+  });
+  if (error) {
+    attempt(
+        [&] { link->tell(Say::Begun, [&](Writer& out) { out.put(error); }); });
+  }
+  allowExit();
+  return error ? 1 : 0;
+}
