@@ -154,5 +154,6 @@ _READERS: dict[str, Callable[[str], str]] = {
     "backend_utils": _choice(builtin=("built_in", "off"), nvidia=("on",)),
     "triton_release": _triton_release,
     "build": _choice(true=("yes", "y", "t", "on", "1"), false=("no", "n", "f", "off", "0")),
+    "isolation": _choice(none=("off",), process=("worker",)),
 }
 ANSWER_KEYS = tuple(_READERS)

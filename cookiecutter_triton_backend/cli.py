@@ -54,6 +54,7 @@ def new(from_config: Path | None, no_input: bool, output_dir: Path, answers: Seq
       backend_utils=builtin|nvidia
       triton_release=26.09
       build=true|false
+      isolation=none|process
 
     Exits with 1 if an answer or the config is refused, or if the build fails.
     """

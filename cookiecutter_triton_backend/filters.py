@@ -9,7 +9,7 @@ from pathlib import Path
 
 import jinja2
 
-from . import quoting
+from . import later_answer, quoting
 from .answers import SEQUENCE_IDLE_MICROSECONDS, canonical_answers, read_project, refuse_jinja
 from .cpp_layout import fit_cpp
 from .errors import RefusalError
@@ -17,6 +17,7 @@ from .names import dns_name
 from .stub import examples, plan_stub
 
 _CHECK = "{{ cookiecutter | check_answers }}"
+allow_no_answer = later_answer.allow_no_answer  # cookiecutter.json calls it through this module
 
 
 def install(environment: jinja2.Environment) -> Callable[[str], str]:
@@ -42,6 +43,7 @@ def install(environment: jinja2.Environment) -> Callable[[str], str]:
 
 def check_answers(answers: MutableMapping[str, object]) -> str:
     """Respell the answers so far in place, so that no template has to, or refuse them."""
+    later_answer.restore_input()
     try:
         answers.update(canonical_answers(answers))
     except RefusalError as error:
@@ -50,6 +52,7 @@ def check_answers(answers: MutableMapping[str, object]) -> str:
 
 
 def check_before_writing(answers: MutableMapping[str, object]) -> str:
+    answers.setdefault("isolation", "none")  # an old Cookiecutter adds nothing to a replay
     try:
         answers.update(canonical_answers(answers))
     except RefusalError as error:
@@ -82,7 +85,7 @@ class _AnswerGuard:
     prompting = False
 
     def __call__(self, source: str) -> str:
-        if source == _CHECK:
+        if source in (_CHECK, later_answer.CALL):
             self.prompting = True
         elif self.prompting:
             try:

@@ -57,12 +57,12 @@ APT = "apt-get update\napt-get install --yes --no-install-recommends "
 @pytest.mark.parametrize(
     ("arguments", "installed", "cmake", "expected"),
     [
-        ("run", "", "", APT + "curl\n"),
-        ("run", "curl", "", ""),
-        ("build gdb", "curl g++", "3.22.1", APT + "cmake make gdb\n"),
+        ("run", "", "", APT + "curl binutils\n"),
+        ("run", "curl binutils", "", ""),
+        ("build gdb", "binutils curl g++", "3.22.1", APT + "cmake make gdb\n"),
         (
             "build",
-            "curl cmake g++ make",
+            "binutils curl cmake g++ make",
             "3.16.3",
             "python3 -m pip install --no-cache-dir cmake>=3.22,<4\n",
         ),

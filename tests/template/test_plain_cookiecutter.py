@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -12,6 +14,7 @@ import pexpect
 import pytest
 
 from tests.template.support import (
+    ROOT,
     compiler_cache,
     config_of,
     files_of,
@@ -87,6 +90,7 @@ def test_prompts_in_a_terminal(cookiecutter, template_repository, tmp_path):
         ("collector and responder", ""),
         ("container release", ""),
         ("Build and test it now", "no"),
+        ("Isolation", "Process"),
     ]
     terminal.delaybeforesend = None
     for label, answer in conversation:
@@ -99,6 +103,29 @@ def test_prompts_in_a_terminal(cookiecutter, template_repository, tmp_path):
     assert (config.input[0].dims, config.max_batch_size) == ([-1, 3], 4)
     assert config.model_transaction_policy.decoupled
     assert (tmp_path / "tracker/src/kernels.cu").is_file()
+    assert isolation_of(tmp_path / "tracker") == "process"
+
+
+def isolation_of(project):
+    return re.search(r"_ISOLATION (\w+) CACHE", (project / "CMakeLists.txt").read_text())[1]
+
+
+@pytest.mark.parametrize(("last", "isolation"), [("", "none"), ("process\n", "process")])
+def test_piped_answers_may_end_before_isolation(generate, tmp_path, last, isolation):
+    generate(input="piped\n" + "\n" * 8 + "false\n" + last)
+    assert isolation_of(tmp_path / "piped") == isolation
+    assert not (tmp_path / "piped/build").exists()
+
+
+def test_a_replay_without_isolation_waits_for_nobody(cookiecutter, template_repository, tmp_path):
+    replay = ROOT / "tests/frozen/release_1/replay.json"
+    words = [str(template_repository), "--replay-file", str(replay)]
+    _, status = pexpect.run(
+        shlex.join([str(cookiecutter), *words]), cwd=tmp_path, timeout=120, withexitstatus=True
+    )
+    assert status == 0
+    (project,) = tmp_path.iterdir()
+    assert isolation_of(project) == "none"
 
 
 def test_a_bad_name_stops_the_prompts_at_once(generate):
@@ -113,6 +140,7 @@ def test_a_bad_name_stops_the_prompts_at_once(generate):
         ("backend_name=../escape", "try escape"),
         ("inputs=A:fp33[1]", "unknown type"),
         ("device=tpu", "one of cpu, cuda"),
+        ("isolation=thread", "one of none, process"),
         ("description={{ 7 * 7 }}", "Jinja delimiter"),
         ("backend_name={% if", "Jinja delimiter"),
     ],

@@ -18,6 +18,9 @@ esac
 purpose=$1
 shift
 
+# Its addr2line gives the functions and lines in a crash's report.
+wanted="$wanted binutils"
+
 # Only what is missing, so that NVIDIA's image keeps the versions it came with.
 missing=""
 # shellcheck disable=SC2086 # a list of words
