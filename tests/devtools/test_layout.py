@@ -15,7 +15,7 @@ PACKAGE = Path(devtools.__file__).parent
 ORDER = [
     *("__init__", "errors", "text_files"),
     *("cmake", "tensors", "config", "server", "client", "formats", "project", "bench", "cli"),
-    *("__main__", "first_build", "fixtures", "perf_analyzer"),
+    *("__main__", "first_build", "server_reports", "fixtures", "perf_analyzer"),
 ]
 PUBLIC = {
     "devtools.cli": ["main"],

@@ -1,7 +1,7 @@
 """The pytest plugin: `triton_server`, `triton_client` and `model`."""
 
 import contextlib
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,10 @@ from .project.attach import why_unfit
 from .project.server_setup import ServerSetup
 from .server import Server, ServerError, startup_log
 from .server.ports import Address
+from .server_reports import ServerReports, summarise_deaths
 from .tensors import Array
 
-_OWN_SERVER = pytest.StashKey[Server]()
-_LOG_SHOWN = pytest.StashKey[int]()
+_REPORTS = pytest.StashKey[ServerReports]()
 # A server that is already running cannot follow these options.
 _OVERRIDES = {
     "--triton-url": ("--triton-attach", "--triton-server", "--triton-build-dir"),
@@ -85,6 +85,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    summarise_deaths(terminalreporter)
     settings = [name for name in ("triton_repositories", "triton_args") if config.getini(name)]
     if settings and any(_is_given(config, option) for option in _OVERRIDES):
         terminalreporter.line(f"The server was running, so not applied: {', '.join(settings)}")
@@ -92,21 +93,6 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
 
 def _is_given(config: pytest.Config, option: str) -> bool:
     return config.getoption(option) not in (None, False)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(
-    item: pytest.Item,
-) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    """Show, under a failed test, what the server logged while it ran."""
-    report = yield
-    stash = item.config.stash
-    if server := stash.get(_OWN_SERVER, None):
-        log = server.log_bytes(stash.get(_LOG_SHOWN, 0))
-        stash[_LOG_SHOWN] = stash.get(_LOG_SHOWN, 0) + len(log)
-        if report.failed and log:
-            report.sections.append(("Captured tritonserver log", log.decode(errors="replace")))
-    return report
 
 
 @pytest.fixture(scope="session")
@@ -124,12 +110,16 @@ def triton_server(pytestconfig: pytest.Config) -> Iterator[Server | Address]:
             names_build_dir=option("triton_build_dir") is not None,
         )
         if option("triton_attach"):
-            yield _attached(setup)
+            serve = _attached(setup)
+            with _following(pytestconfig, ServerReports(serve.witness())):
+                yield serve.address
             return
         ini = pytestconfig.getini
         setup = replace(setup, repositories=ini("triton_repositories"), args=ini("triton_args"))
-        with setup.prepare() as server:
-            pytestconfig.stash[_OWN_SERVER] = server
+        with (
+            setup.prepare() as server,
+            _following(pytestconfig, ServerReports(server.witness(), server)),
+        ):
             yield server
 
 
@@ -139,6 +129,8 @@ def triton_client(pytestconfig: pytest.Config, triton_server: Server | Address) 
     protocol = pytestconfig.getoption("triton_protocol")
     url = triton_server.http_url if protocol == "http" else triton_server.grpc_url
     with _reported(), Client(url, protocol) as client:
+        if reports := pytestconfig.stash.get(_REPORTS, None):
+            reports.after_restart.append(client.close)  # gRPC waits after a refused connection
         yield client
 
 
@@ -150,12 +142,20 @@ def model(pytestconfig: pytest.Config, triton_client: Client) -> Model:
     return Model(triton_client, name)
 
 
-def _attached(setup: ServerSetup) -> Address:
+def _attached(setup: ServerSetup) -> serve_record.ServeRecord:
     if (serve := serve_record.read(setup.project)) is None:
         raise DevError(f"--triton-attach: no `dev serve` is running in {setup.project.root}")
     if reason := why_unfit(serve, setup):
         raise DevError(f"--triton-attach: {reason}")
-    return serve.address
+    return serve
+
+
+@contextlib.contextmanager
+def _following(config: pytest.Config, reports: ServerReports) -> Iterator[None]:
+    config.stash[_REPORTS] = reports
+    config.pluginmanager.register(reports)
+    with contextlib.closing(reports):
+        yield
 
 
 def _project(config: pytest.Config) -> Project:

@@ -54,8 +54,17 @@ def _examine(setup: ServerSetup, library: Path | None) -> bool:
     project = setup.project
     if setup.build and not _check("the build", lambda: _built(project)):
         return False
+    backends = project.backends()
+    binaries = {
+        "the library": [(each.repository, each.library) for each in backends],
+        "the worker": [(each.repository, each.worker) for each in backends if each.worker],
+    }
     results = [
-        _check("the library", lambda: _library_problems(project, server)),
+        *(
+            _check(subject, functools.partial(_link_problems, project, files, server))
+            for subject, files in binaries.items()
+            if files
+        ),
         _check("the configs", lambda: _config_problems(project)),
         *(_check(*trial) for trial in _trials(setup)),
     ]
@@ -81,12 +90,14 @@ def _built(project: Project) -> list[str]:
     return []
 
 
-def _library_problems(project: Project, server: Installation) -> list[str]:
+def _link_problems(
+    project: Project, files: Sequence[tuple[Path, Path]], server: Installation
+) -> list[str]:
     problems = []
-    for backend in project.backends():
+    for repository, file in files:
         # Prefer the copy that Triton opens, since $ORIGIN depends on where it lies.
-        copies = sorted(project.built(backend.repository).glob(f"*/{backend.library.name}"))
-        problems += linkage.problems(project.built([*copies, backend.library][0]), server)
+        copies = sorted(project.built(repository).glob(f"*/{file.name}"))
+        problems += linkage.problems(project.built([*copies, file][0]), server)
     return problems
 
 

@@ -1,6 +1,7 @@
 """A command's options are a frozen dataclass, whose fields carry their own click options."""
 
 import inspect
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,6 +49,22 @@ def refuse_with(option: str, *names: str) -> None:
                 f"{parameter.get_error_hint(context)} would have no effect with '{option}'; "
                 "leave one of them out"
             )
+
+
+def _wrapper(_: click.Context, __: click.Parameter, text: str) -> list[str]:
+    try:
+        words = shlex.split(text)
+    except ValueError as error:
+        raise click.BadParameter(f"{error} in: {text}") from None
+    # Without it, gdb takes the program's arguments for its own.
+    if words and words[0].endswith("gdb") and not {"--args", "-args"} & set(words):
+        words.append("--args")
+    return words
+
+
+UNDER = option(
+    "--under", metavar="COMMAND", default="", callback=_wrapper, help="Such as gdb or valgrind."
+)
 
 
 @dataclass(frozen=True)

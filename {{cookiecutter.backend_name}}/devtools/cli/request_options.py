@@ -11,8 +11,10 @@ from typing import Annotated
 
 import click
 from click import option
+from tritonclient.utils import InferenceServerException
 
 from ..client import PROTOCOLS, Parameter
+from ..errors import DevError
 from ..formats.input_files import gather_inputs
 from ..formats.request_dump import read_dump
 from ..project.attach import find_or_start
@@ -21,6 +23,7 @@ from ..tensors import Array, Signature
 from .options import ServerOptions, refuse_with
 
 PROTOCOL = click.Choice(PROTOCOLS, case_sensitive=False)
+_HUNG_UP = re.compile("Socket closed|Connection reset|no answer from")
 
 
 def _shapes(_: click.Context, __: click.Parameter, values: Sequence[str]) -> dict[str, list[int]]:
@@ -89,7 +92,12 @@ class RequestOptions(ServerOptions):
     def address(self) -> Iterator[Address]:
         if self.url is not None:
             refuse_with("--url", "server", "repositories", "build_dir", "model_config_name")
-            yield Address(self.url, self.url)
+            try:
+                yield Address(self.url, self.url)
+            except InferenceServerException as error:
+                if not _HUNG_UP.search(str(error)):
+                    raise
+                raise DevError(f"{error}\nIf the server has crashed, its log says why.") from error
         else:
             with find_or_start(self.setup()) as address:
                 yield address

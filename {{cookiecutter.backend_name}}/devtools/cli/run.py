@@ -15,14 +15,7 @@ from ..config.model_folder import ModelFolder, check_config_name
 from ..errors import DevError, say
 from ..formats.request_dump import read_dump
 from ..project import Project
-from .options import FOLDER, LoadOptions, command
-
-
-def _words(_: click.Context, __: click.Parameter, text: str) -> list[str]:
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise click.BadParameter(f"{error} in: {text}") from None
+from .options import FOLDER, UNDER, LoadOptions, command
 
 
 @dataclass(frozen=True)
@@ -34,16 +27,7 @@ class RunOptions(LoadOptions):
     model: Annotated[
         str | None, option("--model", help="Whose config to use. Default: the project's model.")
     ]
-    under: Annotated[
-        Sequence[str],
-        option(
-            "--under",
-            metavar="COMMAND",
-            default="",
-            callback=_words,
-            help="Such as 'gdb --args' or valgrind.",
-        ),
-    ]
+    under: Annotated[Sequence[str], UNDER]
 
 
 @command(RunOptions, passes_on=True)

@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -17,9 +17,9 @@ import watchfiles
 from ..errors import DevError, say
 from ..project import Project, serve_record
 from ..project.server_setup import ServerSetup, with_advice
-from ..server import Server, ServerError, startup_log
+from ..server import Server, ServerError, startup_log, witness
 from ..server.guarded_process import describe_exit
-from .options import ServerOptions, command
+from .options import UNDER, ServerOptions, command
 
 _TICK_SECONDS = 0.1
 _SOURCES = re.compile(r"CMakeLists\.txt|.*\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hxx|icc|inl|ipp|cmake)")
@@ -35,6 +35,7 @@ class ServeOptions(ServerOptions):
             "--watch", is_flag=True, help="Rebuild and restart when a source or model changes."
         ),
     ]
+    under: Annotated[Sequence[str], UNDER]
     server_args: Annotated[
         Sequence[str], click.argument("server_args", nargs=-1, type=click.UNPROCESSED)
     ]
@@ -46,7 +47,9 @@ def serve(options: ServeOptions) -> None:
 
     SERVER_ARGS go to tritonserver, as in `dev serve --grpc-port=8001 --log-verbose=1`.
     """
-    setup = options.setup(options.server_args)
+    if options.under and options.watch:
+        raise click.UsageError("'--watch' would end '--under' at every edit; leave one of them out")
+    setup = replace(options.setup(options.server_args), under=options.under)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
         (_serve_and_watch if options.watch else _serve)(setup)
@@ -55,12 +58,20 @@ def serve(options: ServeOptions) -> None:
 def _serve(setup: ServerSetup) -> None:
     """Until interrupted."""
     server = setup.prepare(timeout=math.inf)
-    with _live(setup.project, server) as relay_log:
-        while (status := server.poll()) is None:
-            relay_log()
-            time.sleep(_TICK_SECONDS)
-    if status != 0:
-        raise DevError(f"tritonserver {describe_exit(status)}")
+    if setup.under:
+        # Ctrl-C is for that program. Unlike SIG_IGN, a handler is not inherited.
+        signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        with _live(setup.project, server) as relay_log:
+            while server.poll() is None:
+                relay_log()
+                time.sleep(_TICK_SECONDS)
+    except DevError as error:
+        # One may quit a debugger before the server is ready, and any failure has been seen.
+        if not (setup.under and isinstance(error.__cause__, ServerError)):
+            raise
+    if status := server.poll():
+        raise DevError(f"{[*setup.under, 'tritonserver'][0]} {describe_exit(status)}")
 
 
 def _serve_and_watch(setup: ServerSetup) -> None:
@@ -78,13 +89,13 @@ def _serve_and_watch(setup: ServerSetup) -> None:
                     server = None
                     current.close()
                     relay_log = current.enter_context(_live(setup.project, fresh))
-                    server, ports = fresh, _port_arguments(fresh)
+                    server, ports = fresh, fresh.port_arguments()
                 if server:
                     relay_log()
                     if (status := server.poll()) is not None:
                         server = None
                         current.close()
-                        raise DevError(f"tritonserver {describe_exit(status)}")
+                        raise DevError(witness.ending(status))
             except DevError as error:
                 still = "The last good build is still served. " if server else ""
                 say(f"Error: {error}\n{still}Waiting for an edit.")
@@ -155,10 +166,10 @@ def _live(project: Project, server: Server) -> Iterator[Callable[[], None]]:
             )
             yield relay_log
     finally:
-        server.stop()
-        relay_log()
-
-
-def _port_arguments(server: Server) -> list[str]:
-    urls = {"grpc": server.grpc_url, "http": server.http_url, "metrics": server.metrics_url}
-    return [f"--{service}-port={url.rpartition(':')[2]}" for service, url in urls.items()]
+        if (status := server.poll()) is None:
+            server.stop()
+            relay_log()
+        else:
+            relay_log()
+            witness.leave_ending(server.log_path, status)
+            server.stop()

@@ -31,6 +31,13 @@ class Backend:
     program: Path
     targets: tuple[str, ...] = ()
     config: str = ""
+    worker: Path | None = None
+    """The program that holds the pipeline, where the library is only its proxy."""
+
+    @property
+    def binaries(self) -> list[Path]:
+        """What the build puts beside each model."""
+        return [self.library, self.worker] if self.worker else [self.library]
 
     @classmethod
     def assumed(cls, source: Path, build_dir: Path) -> Backend:
@@ -110,7 +117,7 @@ class BuildTree:
     def renew(self, source: Path) -> None:
         """Remove what CMake made, and keep its settings, such as the build type, for `source`."""
         for backend in [*self._records(), Backend.assumed(source, self.made_in)]:
-            for made in backend.repository, backend.library, backend.program:
+            for made in backend.repository, *backend.binaries, backend.program:
                 if made.is_relative_to(self.made_in):
                     _remove(self.path / made.relative_to(self.made_in))
         for folder, subfolders, _ in os.walk(self.path):
@@ -156,6 +163,7 @@ class BuildTree:
                         *(found["name"], source, models, repository, library, program),
                         targets=tuple(found["targets"].split()),
                         config=found["config"],
+                        worker=Path(found["worker"]) if found.get("worker") else None,
                     )
                 )
         return backends

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..cmake.build_tree import same_folder
-from ..errors import say
-from ..server import ServerError
+from ..errors import DevError, say
+from ..server import ServerError, startup_log
 from ..server.ports import Address
+from ..server.witness import Witness
 from . import serve_record
 from .server_setup import ServerSetup, with_advice
 
@@ -37,7 +38,8 @@ def find_or_start(setup: ServerSetup) -> Iterator[Address]:
     """The project's `dev serve`, if it serves what `setup` asks for; or else a new server."""
     if serve := serve_record.read(setup.project):
         if (reason := why_unfit(serve, setup)) is None:
-            yield serve.address
+            with _witnessed(serve.witness(), always=False):
+                yield serve.address
             return
         say(f"{reason}. Starting a server for this command alone.")
     else:
@@ -47,14 +49,40 @@ def find_or_start(setup: ServerSetup) -> Iterator[Address]:
         server.start()
     except ServerError as error:
         raise with_advice(error, setup.project) from error
-    start_up = len(server.log_bytes())
     try:
-        yield server.address
+        with _witnessed(server.witness(), always=True):
+            yield server.address
     finally:
-        # This is the only place to see the pipeline's own messages, or where a dump went.
-        lines = server.log_bytes(start_up).decode(errors="replace").splitlines()
         server.stop()
-        if len(lines) > _LOG_LINES:
-            say(f"The last {_LOG_LINES} of the server's {len(lines)} lines; `dev serve` shows all:")
-        for line in lines[-_LOG_LINES:]:
-            say(line)
+
+
+@contextlib.contextmanager
+def _witnessed(witness: Witness, always: bool) -> Iterator[None]:
+    """Shows the server's log after a failure, or `always`; its death becomes the error."""
+    shows = always
+    try:
+        yield
+    except Exception as error:
+        shows = True
+        if death := witness.death():
+            raise DevError(death) from error
+        raise
+    finally:
+        # With no `dev serve`, this is the only place to see the pipeline's own messages.
+        if shows:
+            _show(witness.news())
+        witness.close()
+
+
+def _show(log: str) -> None:
+    lines = log.splitlines()
+    if len(lines) <= _LOG_LINES:
+        shown = lines
+    elif report := startup_log.crash_report(log):
+        shown = report.splitlines()[: 2 * _LOG_LINES]
+        say(f"The first crash in the server's {len(lines)} lines; `dev serve` shows all:")
+    else:
+        shown = lines[-_LOG_LINES:]
+        say(f"The last {_LOG_LINES} of the server's {len(lines)} lines; `dev serve` shows all:")
+    for line in shown:
+        say(line)

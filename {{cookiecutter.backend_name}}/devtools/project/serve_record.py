@@ -12,6 +12,7 @@ from ..cmake.build_tree import same_folder
 from ..config.model_folder import models_in
 from ..server import Server
 from ..server.ports import Address, server_name
+from ..server.witness import Witness
 from .project import Project
 
 _FORMAT = 1
@@ -25,8 +26,13 @@ class ServeRecord:
     address: Address
     build_dir: Path
     stamps: Mapping[str, str]
-    """Of each model's folder and each library, as the server started."""
+    """Of each model's folder and each library and worker, as the server started."""
     repositories: Sequence[Path]
+    name: str
+    log_path: str
+
+    def witness(self) -> Witness:
+        return Witness(self.address, self.name, self.log_path)
 
     def outdated(self, project: Project) -> list[str]:
         """The names of the models and libraries that have changed since."""
@@ -36,10 +42,10 @@ class ServeRecord:
 
 def stamps_of(project: Project, repositories: Sequence[Path]) -> dict[str, str]:
     """Take these before the server starts, so that an edit made as it loads counts as later."""
-    libraries = [backend.library for backend in project.backends() if backend.library.exists()]
+    binaries = [path for each in project.backends() for path in each.binaries if path.exists()]
     return {
         # By time: a library is linked again, to the same bytes, when one that it needs changes.
-        **{str(library): str(library.stat().st_mtime_ns) for library in libraries},
+        **{str(path): str(path.stat().st_mtime_ns) for path in binaries},
         **{str(model): _digest(model) for model in models_in(repositories)},
     }
 
@@ -52,6 +58,7 @@ def written(project: Project, server: Server, stamps: Mapping[str, str]) -> Iter
         "format": _FORMAT,
         "name": server.name,
         **asdict(server.address),
+        "log": server.log_path,
         "root": str(project.root),
         "build_dir": str(project.build_dir),
         "stamps": stamps,
@@ -81,7 +88,8 @@ def read(project: Project) -> ServeRecord | None:
         ):
             address = Address(record["grpc_url"], record["http_url"], record["metrics_url"])
             repositories = list(map(Path, record["repositories"]))
-            return ServeRecord(address, Path(record["build_dir"]), record["stamps"], repositories)
+            built = Path(record["build_dir"]), record["stamps"], repositories
+            return ServeRecord(address, *built, record["name"], record.get("log", ""))
     return None
 
 

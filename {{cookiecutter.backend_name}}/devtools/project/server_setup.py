@@ -23,6 +23,8 @@ class ServerSetup:
     build: bool = True
     names_build_dir: bool = False
     """Whether the user chose the project's build folder, so that no other will do."""
+    under: Sequence[str] = ()
+    """A debugger or the like, which runs the server and has the terminal."""
 
     def prepare(self, ports: Sequence[str] = (), timeout: float = 600) -> Server:
         """Build, and give a server that is not yet started."""
@@ -32,7 +34,15 @@ class ServerSetup:
         if (name := ServerArgs(tuple(self.args)).option("model-config-name")) is not None:
             check_config_name(name, models_in(repositories))
         args = [_EXIT_TIMEOUT, *ports, *self.args]
-        return Server(repositories, self.executable, args, timeout=timeout)
+        under = self.under
+        return Server(
+            repositories,
+            self.executable,
+            args,
+            wrapper=under,
+            timeout=timeout,
+            terminal=bool(under),
+        )
 
 
 def with_advice(error: ServerError, project: Project) -> DevError:

@@ -14,31 +14,44 @@ from ..errors import DevError
 _GUARD = """
 read -r _
 kill -s TERM -- "$1"
-for _ in 1 2 3 4 5 6 7 8 9 10; do kill -s 0 -- "-$1" || exit; sleep 0.5; done
-kill -s KILL -- "-$1"
+for _ in 1 2 3 4 5 6 7 8 9 10; do kill -s 0 -- "$2" || exit; sleep 0.5; done
+kill -s KILL -- "$2"
 """
 
 
 class GuardedProcess:
-    def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
+    """With `terminal`, the child shares our input, output and Ctrl-C, as a debugger must."""
+
+    def __init__(
+        self, command: Sequence[str], environment: Mapping[str, str], terminal: bool = False
+    ) -> None:
         self._output = tempfile.TemporaryFile()  # noqa: SIM115 (stop closes it)
         self._final_output = b""
+        # The file has no name that could be left behind, yet other processes can open it here.
+        self.output_path = "" if terminal else f"/proc/{os.getpid()}/fd/{self._output.fileno()}"
         try:
             # In a session of its own, Ctrl-C reaches only us, and we stop the child in order.
             self._child = subprocess.Popen(
                 command,
                 env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=self._output,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
+                stdin=None if terminal else subprocess.DEVNULL,
+                stdout=None if terminal else self._output,
+                stderr=None if terminal else subprocess.STDOUT,
+                start_new_session=not terminal,
             )
         except OSError as error:
             self._output.close()
             raise DevError(f"cannot run {command[0]}: {error.strerror}") from error
         self.pid = self._child.pid
         self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", _GUARD, "guard", str(self.pid)],
+            [
+                "/bin/sh",
+                "-c",
+                _GUARD,
+                "guard",
+                str(self.pid),
+                f"{'' if terminal else '-'}{self.pid}",
+            ],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -63,6 +76,7 @@ class GuardedProcess:
             finally:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(self.pid, signal.SIGKILL)  # Python models are processes of their own
+                self._child.kill()
                 self._child.wait()
                 self._guard.kill()
                 self._guard.communicate()

@@ -1,4 +1,4 @@
-"""Whether a library's needs are met inside a given server's process."""
+"""Whether a library's needs are met inside a given server's process, or a worker's beside it."""
 
 import io
 import re
@@ -24,6 +24,7 @@ class _Binary:
     needs: Mapping[str, set[str]]
     """The symbol versions that it needs, by library."""
     provides: set[str]
+    is_program: bool
 
 
 def problems(library: Path, server: Installation) -> list[str]:
@@ -34,7 +35,8 @@ def problems(library: Path, server: Installation) -> list[str]:
         return [
             f"it is built for {ours.machine}, the server for {theirs.machine}; rebuild it there"
         ]
-    in_server, wanted = _resolve(prefix, server.executable), _resolve(prefix, library)
+    in_server = {} if ours.is_program else _resolve(prefix, server.executable)
+    wanted = _resolve(prefix, library)
     found = [f"the server itself cannot find {name}" for name in in_server if not in_server[name]]
     # What the server has loaded already wins over the library's own search path.
     loaded = wanted | in_server
@@ -91,6 +93,7 @@ def _inspect(prefix: Sequence[str], path: Path) -> _Binary:
     provides: set[str] = set()
     try:
         elf = ELFFile(io.BytesIO(done.stdout))
+        is_program = elf.get_section_by_name(".interp") is not None
         for section in elf.iter_sections():
             if isinstance(section, GNUVerNeedSection):
                 for file, versions in section.iter_versions():
@@ -99,4 +102,4 @@ def _inspect(prefix: Sequence[str], path: Path) -> _Binary:
                 provides = {next(names).name for _, names in section.iter_versions()}
     except ELFError as error:
         raise DevError(f"{path} is not an ELF program or library: {error}") from None
-    return _Binary(elf.get_machine_arch(), needs, provides)
+    return _Binary(elf.get_machine_arch(), needs, provides, is_program)

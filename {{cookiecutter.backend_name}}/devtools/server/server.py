@@ -14,8 +14,9 @@ from ..config.model_folder import models_in
 from ..errors import DevError
 from . import ports, python_backend, startup_log
 from .arguments import ServerArgs
-from .guarded_process import GuardedProcess, describe_exit
+from .guarded_process import GuardedProcess
 from .installation import find_server
+from .witness import Witness, ending
 
 _SERVICES = ("http", "grpc", "metrics")
 _ATTEMPTS = 5
@@ -28,7 +29,7 @@ class ServerError(DevError):
     def __init__(self, summary: str, log: str, reason: str = "") -> None:
         self.log = log
         self.reason = reason or startup_log.failure_reason(log)
-        super().__init__(f"{summary}:\n{self.reason}")
+        super().__init__(f"{summary}:\n{self.reason}" if self.reason else summary)
 
 
 class Server:
@@ -36,7 +37,8 @@ class Server:
 
     `executable` is anything that `dev serve --server` takes. `args` override the defaults, ports
     included. `env` is added for the server alone. `wrapper` goes before the server's command
-    line, as in `["valgrind", "--tool=callgrind"]`.
+    line, as in `["valgrind", "--tool=callgrind"]`. With `terminal`, that command has this
+    process's input and output, and there is no log to read.
     """
 
     http_url: str
@@ -53,6 +55,7 @@ class Server:
         *,
         wrapper: Sequence[str] = (),
         timeout: float = 300,
+        terminal: bool = False,
     ) -> None:
         if isinstance(repositories, str | Path):
             repositories = [repositories]
@@ -66,6 +69,7 @@ class Server:
         self._env = dict(env or {})
         self._wrapper = list(wrapper)
         self._timeout = timeout
+        self._terminal = terminal
         self._links = contextlib.ExitStack()
 
     def __enter__(self) -> "Server":
@@ -81,6 +85,18 @@ class Server:
     @property
     def address(self) -> ports.Address:
         return ports.Address(self.grpc_url, self.http_url, self.metrics_url)
+
+    @property
+    def log_path(self) -> str:
+        return self._process.output_path
+
+    def port_arguments(self) -> list[str]:
+        """What makes another server listen where this one does."""
+        urls = {"grpc": self.grpc_url, "http": self.http_url, "metrics": self.metrics_url}
+        return [f"--{service}-port={url.rpartition(':')[2]}" for service, url in urls.items()]
+
+    def witness(self) -> Witness:
+        return Witness(self.address, self.name, self.log_path, self.poll)
 
     def poll(self) -> int | None:
         """The exit status, or None while the server runs."""
@@ -111,13 +127,19 @@ class Server:
         with self._links:
             return self._process.stop(timeout)
 
+    def restart(self) -> None:
+        """On the same ports, with a new log."""
+        self.stop()
+        self._args = ServerArgs((*self._args.words, *self.port_arguments()))
+        self.start()
+
     def _start_once(self, environment: dict[str, str], while_waiting: Callable[[], None]) -> None:
         with contextlib.ExitStack() as reservations:
             chosen = {s: self._args.port(s) or ports.reserve(reservations) for s in _SERVICES}
             self.http_url, self.grpc_url, self.metrics_url = (
                 f"{self._args.host(service)}:{port}" for service, port in chosen.items()
             )
-            self._process = GuardedProcess(self._command(chosen), environment)
+            self._process = GuardedProcess(self._command(chosen), environment, self._terminal)
             try:
                 self._wait_until_ready(while_waiting)
             except BaseException:
@@ -172,9 +194,7 @@ class Server:
         deadline = time.monotonic() + self._timeout
         while not self._listening():
             if (status := self.poll()) is not None:
-                raise ServerError(
-                    f"tritonserver {describe_exit(status)}", self.log(), self._twins()
-                )
+                raise ServerError(ending(status), self.log(), self._twins())
             if time.monotonic() > deadline:
                 raise ServerError(f"tritonserver was not ready in {self._timeout:g} s", self.log())
             while_waiting()

@@ -7,6 +7,8 @@ _RECORD = re.compile(r"^([IWE])\d{4} [\d:.]+ \d+ [^\s\]]+\] ", re.MULTILINE)
 _CAUSE = re.compile(r"failed to (load|start)|Poll failed|Invalid (model|argument)|ensemble")
 _SYNTAX_ERROR = re.compile(r"Error parsing text-format inference.ModelConfig: .*")
 _NO_GPU = re.compile(r"no GPUs are available|invalid or unsupported gpu id")
+# The runtime writes a crash's report itself, since Triton's logger is not safe in a signal.
+_REPORT = re.compile(r"^E [^:\n]+: .*(?:\n(?![IWE]\d{4} ).+)*", re.MULTILINE)
 _TAIL_LINES = 15
 
 
@@ -28,15 +30,21 @@ def lacks_gpu(reason: str) -> bool:
     return bool(failures) and all(_NO_GPU.search(line) for line in failures)
 
 
+def crash_report(log: str) -> str:
+    """The first in `log`, with its frames; empty if there is none."""
+    found = _REPORT.search(log)
+    return found[0] if found else ""
+
+
 def failure_reason(log: str) -> str:
-    """The errors that name a model or a service, or else the end of the log."""
+    """A crash's report and the errors that name a model or a service, or else the log's end."""
     _, *parts = _RECORD.split(log)
     errors = [
         _unquote(text) for level, text in zip(parts[::2], parts[1::2], strict=True) if level == "E"
     ]
-    causes = dict.fromkeys(error for error in errors if _CAUSE.search(error))
+    causes = [*filter(None, [crash_report(log)]), *filter(_CAUSE.search, errors)]
     if causes:
-        return "\n".join([*causes, *dict.fromkeys(_SYNTAX_ERROR.findall(log))])
+        return "\n".join(dict.fromkeys([*causes, *_SYNTAX_ERROR.findall(log)]))
     # A bad option is followed by the whole of --help.
     lines = log.partition("Usage: tritonserver")[0].strip().splitlines()
     return "\n".join(lines[-_TAIL_LINES:])
