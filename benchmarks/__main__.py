@@ -21,13 +21,16 @@ from . import models, report, throughput
 from .echo_call import WrongAnswerError
 from .instructions import count_instructions
 from .plot import plot
+from .restart import measure_restarts
 from .scaling import measure_scaling
-from .throughput import LARGE, MB, SMALL, Case, Rates
+from .throughput import ISOLATED_LARGE, ISOLATED_SMALL, LARGE, MB, SMALL, Case, Rates
 
 _FORMAT = 1
-_PARTS = ("targets", "sweep", "jets", "scaling", "instructions")
+_PARTS = ("targets", "sweep", "jets", "scaling", "instructions", "isolation", "restart")
 # The targets turn on a few percent, which takes many short rounds to resolve.
 _TARGET_ROUNDS_FACTOR = 40
+_ISOLATION_ROUNDS_FACTOR = 10
+_RESTARTS_IN_A_ROUND = 20
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class _Run:
 
     def build(self, parts: Sequence[str]) -> None:
         models.add_echo_models(self.repository, self.folder)
+        if {"isolation", "restart"} & set(parts):
+            models.add_isolation_models(self.repository, self.folder)
         if "jets" in parts:
             built = models.build_project(EXAMPLES / "jets", self.folder)
             models.add_jet_models(self.repository, built / "libtriton_jets.so")
@@ -75,6 +80,17 @@ class _Run:
         counts = count_instructions(self.repository, peers, cases, self.folder / "profiles", 500)
         return counts, report.instructions_table(counts)
 
+    def isolation(self) -> tuple[Sequence[Any], str]:
+        rounds = self.rounds * _ISOLATION_ROUNDS_FACTOR
+        results = self._rates([ISOLATED_SMALL, ISOLATED_LARGE], rounds, self.seconds / 2)
+        targets = report.targets_table(results, "worker", report.WORKER_TARGETS)
+        return results, f"{report.rates_table(results)}\nThe worker's rate:\n\n{targets}"
+
+    def restart(self) -> tuple[Sequence[Any], str]:
+        with Server(self.repository, args=models.serve_only([models.FRAGILE])) as server:
+            restarts = measure_restarts(server, self.rounds * _RESTARTS_IN_A_ROUND)
+        return restarts, report.restart_table(restarts)
+
     def _rates(self, cases: Sequence[Case], rounds: int, seconds: float) -> list[Rates]:
         names = {models.model_name(case.job, peer) for case in cases for peer in case.peers}
         with Server(self.repository, args=models.serve_only(names)) as server:
@@ -91,7 +107,8 @@ class _Run:
     "--rounds",
     type=click.IntRange(1),
     default=5,
-    help=f"The targets get {_TARGET_ROUNDS_FACTOR} times as many, half as long.",
+    help=f"The targets get {_TARGET_ROUNDS_FACTOR} times as many and isolation "
+    f"{_ISOLATION_ROUNDS_FACTOR} times, half as long. Each has {_RESTARTS_IN_A_ROUND} restarts.",
 )
 @click.option("--seconds", type=click.FloatRange(0.1), default=1.0, help="For each measurement.")
 @click.option("--no-build", is_flag=True, help="Use the last run's builds.")

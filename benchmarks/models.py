@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -18,6 +19,7 @@ output [{{ name: "OUTPUT0" data_type: TYPE_INT32 dims: [-1] }}]
 instance_group [{{ kind: KIND_CPU count: 1 }}]
 """
 MAX_BATCH_SIZE = 16
+FRAGILE = "restart_worker"
 
 
 def echo_peers() -> tuple[str, ...]:
@@ -66,6 +68,25 @@ def add_echo_models(repository: Path, work: Path) -> None:
             _add_model(repository / model_name(job, peer), config, code)
 
 
+def add_isolation_models(repository: Path, work: Path) -> None:
+    """The job `isolation`, and FRAGILE. This follows `add_echo_models`, and uses its project."""
+    project = work / "echo"
+    isolated = project / "build" / "isolated"
+    configure = ["cmake", "-S", str(project), "-B", str(isolated)]
+    options = ["-DTRITON_PIPELINE_ISOLATION=process", "-DBUILD_TESTING=OFF"]
+    subprocess.run([*configure, *options], check=True, stdout=subprocess.DEVNULL)
+    build(project, isolated)
+    worker = isolated / "libtriton_echo.so", isolated / "triton_echo_worker"
+    config = _ECHO_CONFIG.format(backend="echo", max_batch_size=0)
+    echo = config + _parameters({"pipeline": "Echo"})
+    _add_model(repository / model_name("isolation", "worker"), echo, *worker)
+    _add_model(repository / FRAGILE, config + _parameters({"pipeline": "FragileEcho"}), *worker)
+    for peer in "ours", "python":
+        folder = repository / model_name("isolation", peer)
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree(repository / model_name("echo", peer), folder)
+
+
 def add_jet_models(repository: Path, library: Path) -> None:
     """The job `jets`: the example's `library` and the Python backend, on the example's config."""
     lines = (EXAMPLES / "jets/model_repository/jets/config.pbtxt").read_text().splitlines()
@@ -82,8 +103,9 @@ def _parameters(values: Mapping[str, str]) -> str:
     )
 
 
-def _add_model(folder: Path, config: str, code: Path) -> None:
+def _add_model(folder: Path, config: str, *files: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "1").mkdir(parents=True)
     (folder / "config.pbtxt").write_text(config)
-    shutil.copy(code, folder / "1" / ("model.py" if code.suffix == ".py" else code.name))
+    for code in files:
+        shutil.copy(code, folder / "1" / ("model.py" if code.suffix == ".py" else code.name))

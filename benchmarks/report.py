@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 from examples.jets.events import DIJETS
 
 from .instructions import Count
+from .restart import Restart
 from .scaling import Point
-from .throughput import LARGE, SMALL, Case, Rates
+from .throughput import ISOLATED_LARGE, ISOLATED_SMALL, LARGE, SMALL, Case, Rates
 
 # The case, the peer, and the least ratio of our rate to the peer's.
 TARGETS = (
@@ -18,6 +19,13 @@ TARGETS = (
     (SMALL, "python", 2),
     (LARGE, "python", 8),
     (LARGE, "usual", 1.5),
+)
+# The same for a worker's rate. None is a ratio that is only reported.
+WORKER_TARGETS = (
+    (ISOLATED_SMALL, "python", 1.3),
+    (ISOLATED_LARGE, "python", 2),
+    (ISOLATED_SMALL, "ours", 0.85),
+    (ISOLATED_LARGE, "ours", None),
 )
 TRANSPORT_NAMES = {"grpc": "gRPC", "http": "HTTP"}
 
@@ -34,20 +42,42 @@ def case_name(case: Case) -> str:
     return f"{_request(case.payload, case.transport)}, {case.concurrency} in flight{batched}"
 
 
-def targets_table(results: Sequence[Rates]) -> str:
+def targets_table(
+    results: Sequence[Rates],
+    contender: str = "ours",
+    targets: Sequence[tuple[Case, str, float | None]] = TARGETS,
+) -> str:
     by_case = {rates.case: rates for rates in results}
     rows = []
-    for case, peer, least in TARGETS:
+    for case, peer, least in targets:
         measured = ["not run", "", ""]
         if peer in by_case[case].rounds:
-            ratios = by_case[case].ratios("ours", peer)
+            ratios = by_case[case].ratios(contender, peer)
             median = statistics.median(ratios)
-            interval = median_interval(ratios)
-            shown = "{:.2f} to {:.2f}".format(*interval) if interval else "too few rounds"
-            verdict = "met" if median >= least else "missed"
-            measured = [f"{median:.3f}", shown, verdict]
-        rows.append([case_name(case), peer, f"{least:g}", *measured])
+            verdict = "" if least is None else "met" if median >= least else "missed"
+            measured = [f"{median:.3f}", _interval(ratios), verdict]
+        rows.append([case_name(case), peer, f"{least:g}" if least else "", *measured])
     return _table(["Case", "Against", "Target", "Ratio", "95% interval", "Verdict"], rows)
+
+
+def restart_table(restarts: Sequence[Restart]) -> str:
+    spans = {
+        "the crashing request to its error": [each.error for each in restarts],
+        "that error to the next answer": [each.answer - each.error for each in restarts],
+        "the crashing request to the next answer": [each.answer for each in restarts],
+    }
+    rows = []
+    for name, seconds in spans.items():
+        times = [1000 * each for each in seconds]
+        rows.append(
+            [name, f"{statistics.median(times):.2f}", _interval(times), f"{max(times):.2f}"]
+        )
+    return _table(["From", "Median, ms", "95% interval", "Longest"], rows)
+
+
+def _interval(values: Sequence[float]) -> str:
+    interval = median_interval(values)
+    return "{:.2f} to {:.2f}".format(*interval) if interval else "too few rounds"
 
 
 def median_interval(values: Sequence[float]) -> tuple[float, float] | None:

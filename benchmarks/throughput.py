@@ -4,7 +4,7 @@ import random
 import statistics
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,7 +23,7 @@ MB = 1_000_000
 @dataclass(frozen=True)
 class Case:
     job: str
-    """`echo`, `batched` or `jets`."""
+    """`echo`, `batched`, `jets`, or `isolation`: an echo, with a worker's among the peers."""
     payload: int | str
     """Bytes to echo, or a file of events."""
     transport: str
@@ -34,6 +34,8 @@ class Case:
     def peers(self) -> tuple[str, ...]:
         if self.job == "jets":
             return ("ours", "python")
+        if self.job == "isolation":
+            return ("ours", "worker", "python")
         return (*echo_peers(), *["unjoined"] * (self.job == "batched"))
 
 
@@ -56,6 +58,7 @@ class Rates:
 
 SMALL = Case("echo", 64, "grpc", 4)
 LARGE = Case("echo", 4 * MB, "shm", 4)
+ISOLATED_SMALL, ISOLATED_LARGE = (replace(case, job="isolation") for case in (SMALL, LARGE))
 
 
 def echo_cases() -> list[Case]:

@@ -7,8 +7,9 @@ from benchmarks import models, report, throughput
 from benchmarks.echo_call import WrongAnswerError, check_echo
 from benchmarks.instructions import read_profile
 from benchmarks.plot import plot
+from benchmarks.restart import Restart, measure_restarts
 from benchmarks.scaling import measure_scaling
-from benchmarks.throughput import LARGE, SMALL, Case, Rates
+from benchmarks.throughput import ISOLATED_LARGE, ISOLATED_SMALL, LARGE, SMALL, Case, Rates
 from devtools.server import Server
 from tests.template.support import compiler_cache
 
@@ -20,6 +21,7 @@ def repository(tmp_path_factory):
         for name, value in compiler_cache(work / "echo").items():
             patch.setenv(name, value)
         models.add_echo_models(work / "models", work)
+        models.add_isolation_models(work / "models", work)
     return work / "models"
 
 
@@ -33,6 +35,32 @@ def test_every_contender_echoes_and_can_be_measured(repository, tmp_path):
     assert all(rates.median(peer) > 0 for rates in results for peer in rates.case.peers)
     plot(results, tmp_path / "plot.png")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_worker_is_measured_and_restarted(repository):
+    names = [models.model_name("isolation", peer) for peer in ISOLATED_LARGE.peers]
+    with Server(repository, args=models.serve_only([*names, models.FRAGILE])) as server:
+        throughput.check_answers(server, [ISOLATED_LARGE])
+        (rates,) = throughput.measure_rates(server, [ISOLATED_LARGE], rounds=1, seconds=0.5)
+        restarts = measure_restarts(server, 3)
+        assert server.log().count("pipeline died of SIGSEGV") >= len(restarts) == 3
+    assert all(rates.median(peer) > 0 for peer in ("ours", "worker", "python"))
+    assert [path.parts[-3] for path in repository.glob("isolation_*/1/*_worker")] == [names[1]]
+
+
+def test_the_workers_tables():
+    rounds = {"ours": [100], "worker": [80], "python": [50]}
+    results = [Rates(case, rounds) for case in (ISOLATED_SMALL, ISOLATED_LARGE)]
+    table = report.targets_table(results, "worker", report.WORKER_TARGETS)
+    rows = [line.split(" | ") for line in table.splitlines()[2:]]
+    assert [(row[1], row[3], row[5].strip(" |")) for row in rows] == [
+        ("python", "1.600", "met"),
+        ("python", "1.600", "missed"),
+        ("ours", "0.800", "missed"),
+        ("ours", "0.800", ""),
+    ]
+    table = report.restart_table([Restart(error=0.03, answer=0.04)])
+    assert [line.split(" | ")[1] for line in table.splitlines()[2:]] == ["30.00", "10.00", "40.00"]
 
 
 def test_scaling_sees_the_memory_that_a_request_takes(repository):

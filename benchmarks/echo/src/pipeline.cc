@@ -1,5 +1,7 @@
 #include <triton_pipeline/pipeline.h>
 
+#include <csignal>
+
 namespace tp = triton_pipeline;
 
 template <std::int64_t... Dims>
@@ -24,5 +26,18 @@ class EchoOf : public tp::Pipeline<Inputs<Dims...>, Outputs<Dims...>> {
 using Echo = EchoOf<-1>;
 using BatchedEcho = EchoOf<tp::Batch, -1>;
 
+// For timing a restart: it crashes on a negative first value.
+class FragileEcho : public Echo {
+ public:
+  void runPipeline(const Inputs<-1>& in, Outputs<-1>& out) override
+  {
+    if (in.values(0) < 0) {
+      std::raise(SIGSEGV);
+    }
+    Echo::runPipeline(in, out);
+  }
+};
+
 TRITON_PIPELINE(Echo)
+TRITON_PIPELINE(FragileEcho)
 TRITON_PIPELINE(BatchedEcho)
