@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sys
 
 import pexpect
@@ -197,9 +198,14 @@ def serve_under():
         words = ["--default-signal=INT", sys.executable, "-m", "devtools", "serve", "--no-build"]
         env = ENV | {"TERM": "dumb", "DEBUGINFOD_URLS": ""}
         terminal = pexpect.spawn(
-            "env", [*words, "--under", under], cwd=root, env=env, encoding="utf-8", timeout=300
+            "env",
+            [*words, "--under", under],
+            cwd=root,
+            env=env,
+            encoding="utf-8",
+            timeout=120,
+            dimensions=(9999, 999),
         )
-        terminal.setwinsize(0, 0)  # no paging
         terminals.append(terminal)
         return terminal
 
@@ -249,12 +255,13 @@ def test_leaving_gdb_before_the_server_runs_is_no_error(plain, serve_under):
     assert terminal.wait() == 0
 
 
-def test_a_debugged_server_ends_with_dev(plain, serve_under):
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_a_debugged_server_ends_with_dev(plain, serve_under, ending):
     terminal = serve_under(plain, "gdb -ex starti -ex 'info inferiors' -ex continue")
     terminal.expect(r"process (\d+) ")
     server = terminal.match[1]
     terminal.expect_exact("Ready.")
-    os.kill(terminal.pid, 9)
+    os.kill(terminal.pid, ending)
     eventually(lambda: not is_alive(server))
 
 
