@@ -2,12 +2,17 @@
 
 import os
 import re
+import shutil
+import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from devtools.client import Client
 from devtools.server import ServerError
-from tests.deploy.support import program, replaced, run
+from tests.deploy import dockerfile
+from tests.deploy.support import generate, program, replaced, run
 
 
 def test_the_server_is_not_root(server):
@@ -78,3 +83,14 @@ def test_only_missing_packages_are_installed(
     script = projects["plain"] / "deploy/install_packages.sh"
     env = {"PATH": search, "INSTALLED": installed, "CMAKE": cmake}
     assert run("sh", script, *arguments.split(), env=env).stdout == expected
+
+
+def test_an_image_with_a_worker_serves_as_its_user(image, tmp_path):
+    context = generate(tmp_path, isolation="process")
+    with tempfile.TemporaryDirectory() as name:
+        Path(name).chmod(0o755)
+        stage = dockerfile.build(context, Path(name), prepare=lambda _: None)
+        shutil.rmtree(context)
+        with replace(image, stage=stage).serve() as server, Client(server.grpc_url) as client:
+            assert client.infer("my_backend", {"INPUT0": [7]})["OUTPUT0"].tolist() == [7]
+        assert list(stage.root.rglob("model_repository/*/triton_my_backend_worker"))

@@ -33,14 +33,15 @@ def test_isolation_is_compiled_only_where_it_is_on(tmp_path):
     environment = {**os.environ, **compiler_cache(project)}
 
     def compiled(*options):
-        run("cmake", "-B", "build", *options, cwd=project, env=environment)
+        run("cmake", "-B", "build", "-GUnix Makefiles", *options, cwd=project, env=environment)
         run("cmake", "--build", "build", "-j2", cwd=project, env=environment)
-        return [str(path) for path in project.glob("build/**/*.o")]
+        # Sources are compiled in groups, so ask the compiler what it read.
+        return " ".join(path.read_text() for path in project.glob("build/**/*.o.d"))
 
-    objects = compiled()
-    assert any("hosts/triton/" in path for path in objects)
-    assert [path for path in objects if "hosts/process/" in path] == []
-    assert any("hosts/process/" in path for path in compiled("-DTRITON_PIPELINE_ISOLATION=process"))
+    sources = compiled()
+    assert "hosts/triton/" in sources
+    assert "hosts/process/" not in sources
+    assert "hosts/process/" in compiled("-DTRITON_PIPELINE_ISOLATION=process")
 
 
 @pytest.mark.parametrize(
