@@ -39,10 +39,13 @@ void passOn(int signal, siginfo_t* info, void* context)
   if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
     dieOf(signal);
   }
-  if ((action.sa_flags & SA_RESETHAND) != 0U) {
+  const auto has = [&action](unsigned flag) {
+    return (static_cast<unsigned>(action.sa_flags) & flag) != 0;
+  };
+  if (has(SA_RESETHAND)) {
     std::signal(signal, SIG_DFL);
   }
-  if ((action.sa_flags & SA_SIGINFO) != 0) {
+  if (has(SA_SIGINFO)) {
     action.sa_sigaction(signal, info, context);
   } else {
     action.sa_handler(signal);

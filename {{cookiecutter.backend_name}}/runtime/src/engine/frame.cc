@@ -1,6 +1,7 @@
 #include "engine/frame.h"
 
 #include <algorithm>
+#include <thread>
 #include <utility>
 
 #include "core/failure.h"

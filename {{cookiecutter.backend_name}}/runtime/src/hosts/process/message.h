@@ -98,7 +98,7 @@ class Reader {
   T number()
   {
     T value{};
-    std::memcpy(&value, take(sizeof(T)).data(), sizeof(T));
+    take(sizeof(T)).copy(reinterpret_cast<char*>(&value), sizeof(T));
     return value;
   }
   std::uint64_t count() { return number<std::uint64_t>(); }
