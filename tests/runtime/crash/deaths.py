@@ -15,7 +15,9 @@ unsanitized = pytest.mark.skipif(
 )
 
 _NAMES = "SEGFAULT ABORT EXIT OVERFLOW DIVISION TERMINATE THREAD THREAD_EXIT DOUBLE_FREE HANG FATAL"
-Death = enum.IntEnum("Death", f"{_NAMES} KILLED QUICK_EXIT STOPPED CLOSES TRUNCATES FORKS")
+Death = enum.IntEnum(
+    "Death", f"{_NAMES} KILLED QUICK_EXIT STOPPED CLOSES TRUNCATES FORKS POOL_EXIT"
+)
 
 CAUSES = {
     Death.SEGFAULT: "died of SIGSEGV",
@@ -27,6 +29,7 @@ CAUSES = {
     Death.THREAD: "died of SIGSEGV",
     Death.THREAD_EXIT: "called exit(4)",
     Death.DOUBLE_FREE: "died of SIGABRT",
+    Death.POOL_EXIT: "called exit(0)",
 }
 _SOURCE = (building.SOURCE / "pipelines/deaths.cc").read_text()
 SEGFAULT_LINE = f"deaths.cc:{_SOURCE.partition('the line of the segfault')[0].count(chr(10)) + 1}"

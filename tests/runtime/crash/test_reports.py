@@ -50,7 +50,7 @@ def test_a_death_is_explained_and_dumped_and_ends_the_server(tmp_path, death):
     assert re.search(
         rf'^E m: the pipeline {re.escape(CAUSES[death])}.*request "event 7"', log, re.M
     )
-    assert has_frame(log, "")
+    assert has_frame(log, "") == (death != Death.POOL_EXIT)
     assert "Scheduler::execute" not in log
     (manifest,) = manifests(tmp_path)
     assert CAUSES[death] in manifest["error"]
@@ -144,6 +144,14 @@ def test_a_hang_is_reported_and_is_fatal(tmp_path, pipeline):
         served.logs("successfully unloaded 'm'")
         served.load("m", model)
         assert send(served, "m", 100)["Y"] == 200
+
+
+def test_a_hang_after_an_early_answer_is_fatal_too():
+    with serve({"m": mortal("none", pipeline="MortalLater", max_request_seconds=0.3)}) as served:
+        with refused("answered early"):
+            send(served, "m", Death.HANG, parameters={"early": True})
+        with refused("out of service.*ran past"):
+            send(served, "m", 100)
 
 
 def test_a_slow_call_that_returns_after_all_harms_nothing(gate):

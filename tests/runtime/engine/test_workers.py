@@ -97,7 +97,7 @@ def test_a_handle_answers_while_the_call_goes_on(served, gate, protocol, model, 
     else:
         assert (call(parameters={"how": how, **gate.parameters})["Y"] == x).all()
     gate.open()
-    served.logs(f"{name}: {how} went on with 7 and 300006")
+    served.logs(f"{name}: {how} went on with 7 and 300006, {gate.parameters['opened']}")
     served.logs(f"{name}: the pipeline failed after its request had ended: too late to {how}")
 
 

@@ -1,7 +1,9 @@
 // Pipelines that crash, exit, hang or damage their process, as X says.
 // tests/runtime/crash/deaths.py has the numbers.
+#include <dlfcn.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -96,6 +98,15 @@ void die(int how)
         }
         writeToNowhere();
       },
+      [] {
+        // A thread with no frame of ours, as in a library's pool.
+        pthread_t thread{};
+        pthread_create(
+            &thread, nullptr,
+            reinterpret_cast<void* (*)(void*)>(dlsym(RTLD_DEFAULT, "exit")),
+            nullptr);
+        pthread_join(thread, nullptr);
+      },
   };
   if (how < 0) {
     babble(-how);
@@ -113,6 +124,9 @@ class Mortal : public tp::Pipeline<Inputs, Outputs> {
   {
     if (access(context().parameter("dies_if", "").c_str(), F_OK) == 0) {
       writeToNowhere();
+    }
+    if (access(context().parameter("hangs_if", "").c_str(), F_OK) == 0) {
+      spin();
     }
     if (context().parameter("own_handler", false)) {
       std::signal(SIGSEGV, [](int) { std::exit(1); });  // NOLINT: as ROOT does
@@ -154,8 +168,13 @@ class Mortal : public tp::Pipeline<Inputs, Outputs> {
 struct LaterInputs : Inputs {};
 
 class MortalLater : public tp::Pipeline<LaterInputs, Outputs> {
-  void runPipeline(const LaterInputs& /*in*/, Outputs& /*out*/) override
+  void runPipeline(const LaterInputs& given, Outputs& /*out*/) override
   {
+    if (request().hasParameter("early")) {
+      request().defer().fail(tp::Error("answered early"));
+      die(given.x(0));
+      return;
+    }
     std::thread([handle = request().defer()]() mutable {
       handle.answer([&](const Inputs& in, Outputs& out) {
         gates::pass(handle.request());
@@ -167,16 +186,37 @@ class MortalLater : public tp::Pipeline<LaterInputs, Outputs> {
   }
 };
 
+// Y is whether a grandchild can use a pipe that the child made.
+void forksTwice(const gates::Inputs& /*in*/, gates::Outputs& out)
+{
+  const auto statusOf = [](const std::function<int()>& work) {
+    const pid_t child = fork();
+    if (child == 0) {
+      _exit(work());
+    }
+    int status = 1;
+    waitpid(child, &status, 0);
+    return status == 0 ? 0 : 1;
+  };
+  const int status = statusOf([&] {
+    int ends[2];
+    return pipe(ends) != 0
+               ? 1
+               : statusOf([&] { return write(ends[1], "x", 1) == 1 ? 0 : 1; });
+  });
+  out.y.set(status == 0 ? 1 : 0);
+}
+
 // Calls the model `to`, which is to call `then`, or to stop there.
 void callBack(
     const gates::Inputs& in, gates::Outputs& out, tp::Context& context)
 {
   const tp::Request request = context.request();
+  gates::pass(request);
   if (request.hasParameter("stop")) {
     out.y.assign(in.x);
     return;
   }
-  gates::pass(request);
   tp::CallOptions options;
   options.parameters = {
       {request.hasParameter("stop_there") ? "stop" : "callee",
@@ -187,8 +227,28 @@ void callBack(
   out.y.assign(result.output<int, 1>("Y"));
 }
 
+struct DeferredNumbers : gates::Inputs {};
+
+// As callBack, on a thread unless the parameter `later` is false.
+class CallBackLater : public tp::Pipeline<DeferredNumbers, gates::Outputs> {
+  void runPipeline(const DeferredNumbers& in, gates::Outputs& out) override
+  {
+    if (!request().parameter("later", true)) {
+      callBack(in, out, context());
+      return;
+    }
+    std::thread([this, handle = request().defer()]() mutable {
+      handle.answer([this](const gates::Inputs& x, gates::Outputs& y) {
+        callBack(x, y, context());
+      });
+    }).detach();
+  }
+};
+
 }  // namespace
 
 TRITON_PIPELINE(Mortal)
 TRITON_PIPELINE(MortalLater)
+TRITON_PIPELINE(CallBackLater)
 TRITON_PIPELINE_FUNCTION(callBack)
+TRITON_PIPELINE_FUNCTION(forksTwice)

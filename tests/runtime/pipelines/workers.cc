@@ -80,6 +80,7 @@ void endEarly(
   const auto y = out.y.assign(in.x);
   const auto opened = request.template parameter<std::string>("opened");
   const auto how = request.template parameter<std::string>("how");
+  const tp::Parameters& given = request.parameters();
   auto handle = request.defer();
   if (how == "fail") {
     handle.fail(tp::InvalidArgument("refused early"));
@@ -90,7 +91,9 @@ void endEarly(
   }
   gates::awaitFile(opened);
   std::fill(y.begin(), y.end(), -1);
-  log.info(how, " went on with ", x[0], " and ", in.x[x.size() - 1]);
+  log.info(
+      how, " went on with ", x[0], " and ", in.x[x.size() - 1], ", ",
+      tp::detail::findIn(given, "opened")->text());
   throw tp::Error("too late to " + how);
 }
 

@@ -102,6 +102,17 @@ void stateOutlivesAnEarlyEnd()
   TP_CHECK(ownersAfterTheEnd == 2 && token.use_count() == 1);
 }
 
+void anErrorFollowsADroppedHandle()
+{
+  tp::Runner runner = runnerOf("Scripted");
+  Scripted::script = [](Scripted& self, const Inputs& in, Outputs& out) {
+    out.y.assign(in.x);
+    self.request().defer();
+    throw tp::InvalidArgument("the queue is full");
+  };
+  TP_CHECK(failsWith("the queue is full", [&] { runner.run(x(1)); }));
+}
+
 void deferringIsNotJoined()
 {
   tp::Runner runner = runnerOf("Scripted");
@@ -156,6 +167,7 @@ int main(int count, char** words)
       {{"kept_handles", keptHandles},
        {"helper_threads", helperThreads},
        {"state_outlives_an_early_end", stateOutlivesAnEarlyEnd},
+       {"an_error_follows_a_dropped_handle", anErrorFollowsADroppedHandle},
        {"deferring_is_not_joined", deferringIsNotJoined},
        {"splitting_throws_nothing", splittingThrowsNothing}});
 }

@@ -9,6 +9,7 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import numpy as np
 import pytest
 
@@ -226,10 +227,25 @@ def test_a_cycle_of_calls_is_an_error_and_blocks_nobody(served):
             call(served, "", 1, through="ping")
 
 
-def test_a_cycle_through_another_backend_is_an_error_too(served):
-    served.load("there", Model("deaths", "callBack"))
+@pytest.mark.parametrize("pipeline", ["callBack", "CallBackLater"])
+def test_a_cycle_through_another_backend_is_an_error_too(served, pipeline):
+    served.load(pipeline, Model("deaths", pipeline))
     with refused("would wait for ever"):
-        call(served, "there", 1)
+        call(served, pipeline, 1)
+
+
+def test_a_callee_that_has_deferred_is_in_no_cycle(served, wire, tmp_path):
+    served.load("patient", Model("deaths", "CallBackLater"))
+    first, second = Gate(tmp_path), Gate(tmp_path)
+    held = wire.start("forward", [1], callee="patient", stop=True, **first.parameters)
+    first.wait_until_reached()
+    back = wire.start("patient", [2], later=False, then="worker", **second.parameters)
+    second.wait_until_reached()
+    second.open()
+    with pytest.raises(grpc.FutureTimeoutError):
+        back.exception(timeout=0.3)
+    first.open()
+    assert (y_of(held.result()), y_of(back.result())) == ([1], [4])
 
 
 def test_two_requests_that_wait_for_each_other_do_not_both_hang(served, wire, tmp_path):

@@ -148,6 +148,27 @@ def test_a_worker_that_keeps_dying_at_start_up_backs_off_and_is_unready(tmp_path
         worker_of(served, "m")
 
 
+def test_a_worker_that_hangs_as_it_restarts_is_given_up(served, load, tmp_path):
+    name = load(isolated(hangs_if=tmp_path / "stuck", max_request_seconds=0.2))
+    (tmp_path / "stuck").touch()
+    with refused("SIGABRT"):
+        send(served, name, Death.ABORT)
+    with refused("hung outside any request", "UNAVAILABLE"):
+        send(served, name, 100)
+
+
+def test_a_worker_that_hangs_after_an_early_answer_is_replaced(served, load):
+    name = load(isolated(pipeline="MortalLater", max_request_seconds=0.5))
+    with refused("answered early"):
+        send(served, name, Death.HANG, parameters={"early": True})
+    worker_of(served, name)
+
+
+def test_a_pipelines_children_keep_their_own_files(served, load):
+    name = load(Model("deaths", "forksTwice", isolation="process"))
+    assert served.grpc.infer(name, {"X": [0]})["Y"] == 1
+
+
 def test_exit_on_fatal_ends_a_server_whose_workers_cannot_start(tmp_path):
     model = isolated(dies_if=tmp_path / "broken", exit_on_fatal=True)
     with serve({"m": model}, exit_status=70) as served:

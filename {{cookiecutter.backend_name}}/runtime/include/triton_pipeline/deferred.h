@@ -54,7 +54,7 @@ class DeferredBase {
   // False once finished or moved from.
   explicit operator bool() const noexcept;
 
-  Request request() const { return Request(refOf(frame())); }
+  Request request() const;
 
   // True also once finished.
   bool cancelled() const;
@@ -77,6 +77,7 @@ class DeferredBase {
   void answerWith(const std::function<void(Frame&)>& work) noexcept;
 
  private:
+  void drop() noexcept;
   void letGo(const std::exception_ptr& error, bool evenInCall) noexcept;
 
   struct Hold;
@@ -86,7 +87,8 @@ class DeferredBase {
 }  // namespace detail
 
 // Keeps a request open, with its inputs and outputs, and ends it when
-// destroyed. Its methods may be called from any thread.
+// destroyed; within runPipeline, as that returns. Its methods may be called
+// from any thread.
 template <typename Inputs, typename Outputs>
 class Deferred : public detail::DeferredBase {
  public:

@@ -72,12 +72,14 @@ void explain(
 
 // False where the death is not ours. Walking a damaged stack can itself end the
 // process, so that comes last where it can.
-bool report(const FixedText& cause, Stack (*takeStack)(const void*)) noexcept
+bool report(
+    const FixedText& cause, Stack (*takeStack)(const void*),
+    bool surelyOurs) noexcept
 {
   constexpr unsigned kMostSeconds = 30;
   static std::atomic<pid_t> reporter{0};
   const UserCode* code = UserCode::onThread(thisThread());
-  if (getpid() != reportingProcess || (code == nullptr && lastWordsFile < 0 &&
+  if (getpid() != reportingProcess || (code == nullptr && !surelyOurs &&
                                        !takeStack(nullptr).touchesOurCode())) {
     return false;
   }
@@ -122,7 +124,7 @@ void claimSignal(int signal)
   } else {
     addSignalName(cause, signal);
   }
-  if (report(cause, interruptedStack)) {
+  if (report(cause, interruptedStack, lastWordsFile >= 0)) {
     dieOf(signal);
   }
 }
@@ -131,9 +133,14 @@ void claimSignal(int signal)
 // ready.
 void onExit(int status, void* /*state*/)
 {
+  // A server exits in order on its main thread. Any other, while a pipeline
+  // runs, is likely of a pool in one of its libraries, and would hang the
+  // server too.
+  const bool ours = lastWordsFile >= 0 ||
+                    (thisThread() != getpid() && UserCode::anyRunning());
   if (!exitAllowed && report(
                           FixedText({"the pipeline called exit(", status, ")"}),
-                          exitingStack)) {
+                          exitingStack, ours)) {
     std::fflush(stdout);  // Fortran's STOP and its kin say why there
     _exit(kFailureStatus);
   }

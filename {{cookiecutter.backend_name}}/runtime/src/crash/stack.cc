@@ -169,7 +169,7 @@ void printFrames(
   char* words[Stack::kMostFrames + 4] = {
       addr2line, options, module.path.data()};
   FixedText heading(
-      {"  in ", module.path.view().empty() ? "no file" : module.path.view(),
+      {"in ", module.path.view().empty() ? "no file" : module.path.view(),
        " at"});
   for (std::size_t i = 0; i < count; ++i) {
     std::to_chars(
@@ -177,7 +177,7 @@ void printFrames(
     words[3 + i] = offsets[i];
     heading.add({" 0x", offsets[i]});
   }
-  writeAll(STDERR_FILENO, heading.add({"\n"}).view());
+  writeAll(STDERR_FILENO, heading.add({":\n"}).view());
   // Nobody needs the C library's lines, and its debug file takes long to read.
   const bool system =
       module.path.view().find("/libc.so") != std::string_view::npos;
@@ -225,7 +225,7 @@ void Stack::print() const noexcept
   if (addr2line[0] == '\0') {
     writeAll(
         STDERR_FILENO,
-        "  for functions and lines, install binutils, or run: addr2line -Cfipe "
+        "for functions and lines, install binutils, or run: addr2line -Cfipe "
         "FILE ADDRESSES\n");
   }
 }

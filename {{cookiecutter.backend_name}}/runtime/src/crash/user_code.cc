@@ -130,6 +130,15 @@ const UserCode* UserCode::onThread(pid_t thread) noexcept
   return nullptr;
 }
 
+bool UserCode::anyRunning() noexcept
+{
+  const Seat* each = seats;
+  while (each != nullptr && each->code == nullptr) {
+    each = each->next;
+  }
+  return each != nullptr;
+}
+
 void UserCode::forEach(
     void (*visit)(const UserCode&, const void*), const void* state) noexcept
 {

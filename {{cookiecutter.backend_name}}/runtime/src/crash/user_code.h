@@ -26,6 +26,8 @@ class UserCode {
   // Null where the thread is not in user code. Safe in a signal handler.
   static const UserCode* onThread(pid_t thread) noexcept;
 
+  static bool anyRunning() noexcept;
+
   // Only for a process that is about to end, since the threads go on meanwhile.
   static void forEach(
       void (*visit)(const UserCode&, const void* state),

@@ -44,6 +44,8 @@ std::exception_ptr unsliced(const std::exception& error) noexcept
 struct DeferredBase::Hold {
   std::mutex mutex;
   Scheduler* scheduler = nullptr;
+  RequestRef request;
+  const std::thread::id caller = std::this_thread::get_id();
   Frame* frame = nullptr;  // null once finished
 };
 
@@ -53,6 +55,7 @@ DeferredBase::DeferredBase(Scheduler& scheduler, const RequestRef& request)
     : hold_(std::make_unique<Hold>())
 {
   hold_->scheduler = &scheduler;
+  hold_->request = request;
   hold_->frame = &scheduler.defer(request);
 }
 
@@ -61,7 +64,7 @@ DeferredBase::DeferredBase(DeferredBase&& other) noexcept = default;
 DeferredBase& DeferredBase::operator=(DeferredBase&& other) noexcept
 {
   if (this != &other) {
-    finish();
+    drop();
     hold_ = std::move(other.hold_);
   }
   return *this;
@@ -76,7 +79,22 @@ DeferredBase::~DeferredBase()
         attempt([] { raise({"an exception dropped the deferred request"}); }),
         false);
   }
-  finish();
+  drop();
+}
+
+// On the call's own thread an exception may follow, as after a queue has
+// refused the handle, and must not find the request answered.
+void DeferredBase::drop() noexcept
+{
+  if (hold_) {
+    letGo(nullptr, hold_->caller != std::this_thread::get_id());
+  }
+}
+
+Request DeferredBase::request() const
+{
+  frame();
+  return Request(hold_->request);
 }
 
 DeferredBase::operator bool() const noexcept
@@ -93,8 +111,7 @@ bool DeferredBase::cancelled() const
   if (!hold_) {
     return true;
   }
-  const std::lock_guard lock(hold_->mutex);
-  return hold_->frame == nullptr || Request(hold_->frame->ref()).cancelled();
+  return !*this || Request(hold_->request).cancelled();
 }
 
 bool DeferredBase::send()

@@ -10,12 +10,12 @@
 namespace triton_pipeline::detail {
 
 Frame::Frame(const FrameResources& resources)
-    : RequestGroup(resources.environment),
+    : RequestGroup(
+          resources.environment,
+          !resources.config.signature.defers &&
+              resources.config.settings.maxRequestSeconds == 0),
       device_(resources.mover.device()),
       health_(resources.health),
-      lends_(
-          !resources.config.signature.defers &&
-          resources.config.settings.maxRequestSeconds == 0),
       members_(resources.registration),
       inputs_(resources.config.signature.inputs.size()),
       outputResources_{
@@ -326,6 +326,7 @@ void Frame::reset() noexcept
 {
   state_ = State::Idle;
   stateInUse_.reset();
+  forgetCopies();
   for (InputSlot& input : inputs_) {
     input.clear();
   }

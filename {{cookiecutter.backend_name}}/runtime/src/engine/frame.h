@@ -89,9 +89,6 @@ class Frame final : public RequestGroup {
 
   const Device& device_;
   Health& health_;
-  // Deferring and max_request_seconds can end a request while the pipeline
-  // still holds views. It then never gets the request's own memory.
-  const bool lends_;
   std::atomic<bool> wasDeferred_{false};
   Members members_;
   std::vector<InputSlot> inputs_;

@@ -331,8 +331,12 @@ void Scheduler::giveUpIfOverdue()
 {
   const std::lock_guard watched(watched_);
   const double limit = config_.settings.maxRequestSeconds;
+  // A call can go on after its requests have ended.
+  const auto isBusy = [this](const Frame& frame) {
+    return frame.isOpen() || (current_.inCall() && &frame == inCall_.front());
+  };
   const auto isOverdue = [&](const std::shared_ptr<Frame>& frame) {
-    return frame->isOpen() &&
+    return isBusy(*frame) &&
            static_cast<double>(nowNs() - frame->timing.computeStart) >
                limit * 1e9;
   };
@@ -352,7 +356,7 @@ void Scheduler::giveUpIfOverdue()
        each != frames.end() && (hangs || each < inTime); ++each) {
     Frame& frame = **each;
     const bool seized = frame.seize();
-    if (each < inTime && (seized || frame.isOpen())) {
+    if (each < inTime && (seized || isBusy(frame))) {
       hangs = true;
       reportHang(frame, seized, cause.c_str());
       health_.inspect(fatal);

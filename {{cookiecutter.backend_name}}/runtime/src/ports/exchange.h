@@ -63,6 +63,7 @@ class Exchange {
   virtual std::string traceContext() const = 0;
 
   // For a call that this request makes, in the host's own terms; or null.
+  virtual const void* identity() const noexcept = 0;
   virtual void* spawnTrace() const noexcept = 0;
 
   // These add to the open response, and open one if need be. An output can be

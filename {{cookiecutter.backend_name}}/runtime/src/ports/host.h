@@ -21,6 +21,7 @@ struct CallRequest {
   // Stands for the instance that can do nothing else until the answer comes,
   // or until Host::noteUnblocked. Null where none waits.
   const void* blocked;
+  const void* parent;  // the calling request's identity(), or null
 };
 
 // Where a host reports on a call to another model, from any thread. The end and

@@ -87,8 +87,11 @@ std::shared_ptr<detail::PendingCall> Model::start(
     if (options.outputsOnDevice && !device.isGpu()) {
       detail::raise({"outputsOnDevice needs an instance of KIND_GPU"});
     }
+    const void* identity = nullptr;
     if (parent.turn != 0) {
-      detail::LockedRequest(parent)->adopt(call);
+      const detail::LockedRequest group(parent);
+      group->adopt(call);
+      identity = group->first().identity();
     }
     const auto spawnTrace = [&parent] {
       const detail::LockedRequest group(parent);
@@ -97,7 +100,7 @@ std::shared_ptr<detail::PendingCall> Model::start(
     caller().model.host().submit(
         {name_, version_, call->inputs(), options,
          options.outputsOnDevice ? device.id() : kHost, spawnTrace,
-         blockedBy(caller())},
+         blockedBy(caller()), identity},
         call);
   });
   if (error) {

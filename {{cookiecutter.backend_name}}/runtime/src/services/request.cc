@@ -32,7 +32,7 @@ bool Request::cancelled() const
 
 const Parameters& Request::parameters() const
 {
-  return LockedRequest(request_)->first().parameters();
+  return LockedRequest(request_)->parameters();
 }
 
 Sequence Request::sequence() const
@@ -57,7 +57,7 @@ void Request::addResponseParameter(Parameter parameter) const
 
 const Parameter* Request::findParameter(std::string_view key) const
 {
-  return detail::findIn(LockedRequest(request_)->first().parameters(), key);
+  return detail::findIn(LockedRequest(request_)->parameters(), key);
 }
 
 void Request::missingParameter(std::string_view key)
@@ -67,7 +67,7 @@ void Request::missingParameter(std::string_view key)
 
 const SequenceId& Sequence::id() const
 {
-  return LockedRequest(request_)->first().sequence.id;
+  return LockedRequest(request_)->sequenceId();
 }
 
 bool Sequence::start() const

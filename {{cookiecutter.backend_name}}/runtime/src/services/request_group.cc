@@ -14,6 +14,22 @@ bool RequestGroup::cancelled() const noexcept
   });
 }
 
+const Parameters& RequestGroup::parameters()
+{
+  if (lends_) {
+    return first().parameters();
+  }
+  return parameters_ ? *parameters_ : parameters_.emplace(first().parameters());
+}
+
+const SequenceId& RequestGroup::sequenceId()
+{
+  if (lends_) {
+    return first().sequence.id;
+  }
+  return sequenceId_ ? *sequenceId_ : sequenceId_.emplace(first().sequence.id);
+}
+
 void RequestGroup::addResponseParameter(Parameter parameter)
 {
   for (Parameter& earlier : responseParameters_) {

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <optional>
 
 #include "ports/exchange.h"
 
@@ -45,13 +46,20 @@ class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
   std::size_t rows() const noexcept { return rows_; }
   bool cancelled() const noexcept;
 
+  // Valid until the pipeline's call returns, though the request may end sooner.
+  const Parameters& parameters();
+  const SequenceId& sequenceId();
+
   void addResponseParameter(Parameter parameter);
 
   // A call to another model must not outlive the request that it reads.
   void adopt(const std::shared_ptr<PendingCall>& call);
 
  protected:
-  explicit RequestGroup(Environment& environment) : environment_(environment) {}
+  RequestGroup(Environment& environment, bool lends)
+      : lends_(lends), environment_(environment)
+  {
+  }
   ~RequestGroup() = default;
 
   void open(Exchanges exchanges)
@@ -72,6 +80,16 @@ class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
   bool hasCalls() const noexcept { return !calls_.empty(); }
   void dropCalls() noexcept;
 
+  void forgetCopies() noexcept
+  {
+    parameters_.reset();
+    sequenceId_.reset();
+  }
+
+  // Deferring and max_request_seconds can end a request while the pipeline
+  // still holds views and references. It then never gets the request's own
+  // memory.
+  const bool lends_;
   Parameters responseParameters_;
 
  private:
@@ -85,6 +103,8 @@ class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
   std::atomic<std::uint64_t> openTurn_{0};
   std::vector<Exchange*> exchanges_;
   std::size_t rows_ = 0;
+  std::optional<Parameters> parameters_;
+  std::optional<SequenceId> sequenceId_;
   std::vector<std::weak_ptr<PendingCall>> calls_;
 };
 

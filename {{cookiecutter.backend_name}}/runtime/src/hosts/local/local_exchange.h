@@ -35,6 +35,7 @@ class LocalExchange final : public Exchange {
     return options_.timeout;
   }
   std::string traceContext() const override { return {}; }
+  const void* identity() const noexcept override { return nullptr; }
   void* spawnTrace() const noexcept override { return nullptr; }
   Memory addOutput(
       const Port& port, const Shape& shape, std::size_t size,

@@ -126,7 +126,7 @@ void onResponse(
   }
   if (last) {
     const auto held = std::move(flight.untilEnded);
-    waits().endWaits(&flight);
+    waits().endWaits(flight.request.get());
     flight.call->ended();
   }
 }
@@ -255,9 +255,8 @@ void TritonHost::submit(
     });
   }
 
-  if (request.blocked != nullptr &&
-      !waits().beginWait(
-          this, request.blocked, flight.get(), request.model.c_str(),
+  if (!waits().beginWait(
+          this, request.blocked, request.parent, made, request.model.c_str(),
           request.version)) {
     raise(
         {"the call would wait for ever, because it closes a cycle of models "
@@ -269,7 +268,7 @@ void TritonHost::submit(
       server_, made,
       static_cast<TRITONSERVER_InferenceTrace*>(request.spawnTrace()));
   if (refused != nullptr) {
-    waits().endWaits(flight.get());
+    waits().endWaits(made);
     flight->untilEnded.reset();
     flight->untilReleased.reset();
     throwTritonError(refused);

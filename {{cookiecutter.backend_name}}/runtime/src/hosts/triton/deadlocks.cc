@@ -118,17 +118,27 @@ void removeInstance(const void* model)
 }
 
 bool beginWait(
-    const void* model, const void* instance, const void* call, const char* name,
-    std::int64_t version)
+    const void* model, const void* instance, const void* parent,
+    const void* call, const char* name, std::int64_t version)
 {
   WaitGraph& all = graph();
   const std::lock_guard lock(all.mutex);
   const WaitingModel* callee = all.find(name, version);
-  if (callee == nullptr || attempt([&] {
-        all.waits.push_back({model, instance, call, callee->key});
-      })) {
+  std::list<Wait> added;
+  const auto add = [&] {
+    if (instance != nullptr) {
+      added.push_back({model, instance, call, callee->key});
+    }
+    for (const Wait& each : all.waits) {
+      if (each.call == parent) {
+        added.push_back({each.model, each.instance, call, callee->key});
+      }
+    }
+  };
+  if (callee == nullptr || attempt(add) || added.empty()) {
     return true;
   }
+  all.waits.splice(all.waits.end(), added);
   // The usual callee calls nobody, and needs no search.
   if (std::none_of(all.waits.begin(), all.waits.end(), [&](const Wait& each) {
         return each.model == callee->key;
@@ -137,9 +147,17 @@ bool beginWait(
   }
   all.findBlocked();
   if (callee->blocked) {
-    all.waits.pop_back();
+    all.waits.remove_if([call](const Wait& each) { return each.call == call; });
   }
   return !callee->blocked;
+}
+
+void noteDeferred(const void* call)
+{
+  const std::lock_guard lock(graph().mutex);
+  for (Wait& each : graph().waits) {
+    each.callee = each.call == call ? nullptr : each.callee;
+  }
 }
 
 void endWaits(const void* key)
@@ -155,7 +173,7 @@ void endWaits(const void* key)
 const WaitTable& waits() noexcept
 {
   static constexpr WaitTable kOwn{
-      addInstance, removeInstance, beginWait, endWaits};
+      addInstance, removeInstance, beginWait, noteDeferred, endWaits};
   static const WaitTable& table = common("waits 1", kOwn);
   return table;
 }

@@ -15,10 +15,15 @@ struct WaitTable {
       const void* model, const char* name, std::int64_t version);
   void (*removeInstance)(const void* model);
 
-  // False where waiting would never end.
+  // A call is known by its request, which its callee gets at the same address.
+  // It holds up `instance`, if any, and whoever waits for `parent`. False where
+  // waiting would never end.
   bool (*beginWait)(
-      const void* model, const void* instance, const void* call,
-      const char* callee, std::int64_t version);
+      const void* model, const void* instance, const void* parent,
+      const void* call, const char* callee, std::int64_t version);
+
+  // The call no longer needs an instance of its callee.
+  void (*noteDeferred)(const void* call);
 
   // Of one call, or of all calls of an instance.
   void (*endWaits)(const void* callOrInstance);

@@ -2,6 +2,8 @@
 
 #include <triton_pipeline/version.h>
 
+#include <algorithm>
+
 #include "hosts/triton/deadlocks.h"
 #include "hosts/triton/movers.h"
 #include "hosts/triton/process.h"
@@ -155,6 +157,9 @@ void ServedInstance::execute(
     }
   }
   const Execution done = instance_->execute({batch_.data(), batch_.size()});
+  if (pool_.config.signature.defers) {
+    std::for_each(requests, requests + count, waits().noteDeferred);
+  }
   if (done.rows > 0) {
     logged(
         TRITONBACKEND_ModelInstanceReportBatchStatistics(

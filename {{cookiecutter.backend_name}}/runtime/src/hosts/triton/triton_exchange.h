@@ -33,6 +33,7 @@ class TritonExchange final : public Exchange {
   bool cancelled() const noexcept override;
   std::chrono::microseconds timeout() const override;
   std::string traceContext() const override;
+  const void* identity() const noexcept override { return request_; }
   void* spawnTrace() const noexcept override;
   Memory addOutput(
       const Port& port, const Shape& shape, std::size_t size,

@@ -54,6 +54,7 @@ void OpenRequests::add(Exchanges batch, Writer& message, bool& taken)
     open_.push_back({++numbered_, exchange, {}, lastNews_, true});
   }
   taken = true;
+  inBatch_ = true;
   message.put(batch.size());
   for (auto open = open_.end() - static_cast<long>(batch.size());
        open != open_.end(); ++open) {
@@ -258,6 +259,7 @@ void OpenRequests::finish(Open& open, Reader& message)
 void OpenRequests::endBatch() noexcept
 {
   const std::lock_guard lock(mutex_);
+  inBatch_ = false;
   for (Open& open : open_) {
     open.inBatch = false;
   }
@@ -280,6 +282,16 @@ void OpenRequests::withdraw(bool ofBatch, std::vector<Exchange*>& to)
   open_.erase(std::remove_if(open_.begin(), open_.end(), isTaken), open_.end());
 }
 
+const void* OpenRequests::identity(std::uint64_t number) noexcept
+{
+  const std::lock_guard lock(mutex_);
+  const void* found = nullptr;
+  attempt([&] {
+    found = number != 0 ? find(number).exchange->identity() : nullptr;
+  });
+  return found;
+}
+
 void* OpenRequests::spawnTrace(std::uint64_t number) noexcept
 {
   const std::lock_guard lock(mutex_);
@@ -293,7 +305,7 @@ void* OpenRequests::spawnTrace(std::uint64_t number) noexcept
 std::uint64_t OpenRequests::waitingSince() noexcept
 {
   const std::lock_guard lock(mutex_);
-  return open_.empty() ? 0 : lastNews_;
+  return open_.empty() && !inBatch_ ? 0 : lastNews_;
 }
 
 }  // namespace triton_pipeline::detail

@@ -32,9 +32,11 @@ class OpenRequests {
   // Gives back those of the batch, or those that were deferred.
   void withdraw(bool ofBatch, std::vector<Exchange*>& to);
 
+  // Null for a request that has ended.
+  const void* identity(std::uint64_t number) noexcept;
   void* spawnTrace(std::uint64_t number) noexcept;
 
-  // When the worker was last heard of about a request; 0 where it has none.
+  // When the worker was last heard of about a request; 0 where it is idle.
   std::uint64_t waitingSince() noexcept;
 
  private:
@@ -71,6 +73,7 @@ class OpenRequests {
   std::vector<Open> open_;
   std::uint64_t numbered_ = 0;
   std::uint64_t lastNews_ = 0;
+  bool inBatch_ = false;
   std::vector<Output> outputs_;
   Buffer bounce_;
 };

@@ -36,7 +36,7 @@ Supervisor::~Supervisor()
     const std::lock_guard lock(mutex_);
     stopping_ = true;
     if (worker_) {
-      worker_->askToEnd();
+      askToEnd(*worker_);
     }
   }
   changed_.notify_all();
@@ -51,7 +51,13 @@ void Supervisor::supervise() noexcept
     std::shared_ptr<Worker> worker;
     std::exception_ptr error = attempt([&] {
       worker = std::make_shared<Worker>(program_, model_, *mover_);
+      const std::uint64_t start = nowNs();
+      worker->setDeadline(first ? 0 : patience());
       worker->start(name_, device_);
+      worker->setDeadline(0);
+      if (first) {
+        firstStartSeconds_ = static_cast<double>(nowNs() - start) / 1e9;
+      }
     });
     bool served = false;
     std::unique_lock lock(mutex_);
@@ -65,7 +71,7 @@ void Supervisor::supervise() noexcept
       worker_ = worker;
       downFor_ = nullptr;
       if (stopping_) {
-        worker->askToEnd();
+        askToEnd(*worker);
       }
       changed_.notify_all();
       lock.unlock();
@@ -89,6 +95,22 @@ void Supervisor::supervise() noexcept
     }
     attempt([this] { restarts_.add(1); });
   }
+}
+
+// For a later start or an end, which a stale lock or a dead mount can hang.
+double Supervisor::patience() const noexcept
+{
+  constexpr double kWithNoLimit = 60;
+  const double limit = model_.config().settings.maxRequestSeconds;
+  return 10 * firstStartSeconds_ + (limit > 0 ? 2 * limit + 1 : kWithNoLimit);
+}
+
+// With no time limit it may take as long as it would in the server.
+void Supervisor::askToEnd(Worker& worker) const noexcept
+{
+  worker.setDeadline(
+      model_.config().settings.maxRequestSeconds > 0 ? patience() : 0);
+  worker.askToEnd();
 }
 
 // False where no other worker is wanted.

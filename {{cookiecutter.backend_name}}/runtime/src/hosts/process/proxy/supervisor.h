@@ -21,6 +21,8 @@ class Supervisor final : public Instance {
 
  private:
   void supervise() noexcept;
+  double patience() const noexcept;
+  void askToEnd(Worker& worker) const noexcept;
   bool backOff(const std::exception_ptr& error, unsigned failures);
   void requireUp() const;  // under the mutex
   std::shared_ptr<Worker> awaitWorker();
@@ -37,6 +39,7 @@ class Supervisor final : public Instance {
   const Device host_{kHost};
   const std::unique_ptr<Mover> mover_;
   Series& restarts_;
+  double firstStartSeconds_ = 0;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -126,6 +126,12 @@ bool Worker::serveSide(Reader& message, bool untilBegun)
   return false;
 }
 
+void Worker::setDeadline(double seconds) noexcept
+{
+  deadline_ =
+      seconds > 0 ? nowNs() + static_cast<std::uint64_t>(seconds * 1e9) : 0;
+}
+
 void Worker::askToEnd() const noexcept
 {
   shutdown(child_.work.socket(), SHUT_WR);
@@ -228,6 +234,10 @@ void Worker::killIfWedged() noexcept
 {
   constexpr double kSecondsForItsReport = 3;
   const double limit = model_.config().settings.maxRequestSeconds;
+  if (const std::uint64_t deadline = deadline_;
+      deadline != 0 && nowNs() > deadline) {
+    child_.kill("the worker hung outside any request");
+  }
   const std::uint64_t since = limit > 0 ? requests_.waitingSince() : 0;
   if (since != 0 && static_cast<double>(nowNs() - since) / 1e9 >
                         2 * limit + kSecondsForItsReport) {

@@ -25,6 +25,9 @@ class Worker {
   // had deferred fail.
   std::string serveUntilEnd() noexcept;
 
+  // Has it killed unless it has started, or ended, within this time. 0: never.
+  void setDeadline(double seconds) noexcept;
+
   // Has it finalize the pipeline and end.
   void askToEnd() const noexcept;
 
@@ -57,6 +60,7 @@ class Worker {
   WorkerServices services_;
   Writer workOut_;
   std::atomic<bool> worked_{false};
+  std::atomic<std::uint64_t> deadline_{0};
 
   std::mutex mutex_;
   std::condition_variable endedNow_;

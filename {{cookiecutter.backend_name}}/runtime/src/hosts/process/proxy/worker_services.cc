@@ -163,7 +163,8 @@ void WorkerServices::submit(Reader& message)
   }
   model_.host().submit(
       {name, version, call->inputs, options, kHost,
-       [&] { return requests_.spawnTrace(parent); }, blocked ? this : nullptr},
+       [&] { return requests_.spawnTrace(parent); }, blocked ? this : nullptr,
+       requests_.identity(parent)},
       call);
 }
 

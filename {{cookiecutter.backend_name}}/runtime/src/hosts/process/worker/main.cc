@@ -22,7 +22,9 @@ void keepFilesFromChildren()
     fcntl(file, F_SETFD, FD_CLOEXEC);
   }
   pthread_atfork(nullptr, nullptr, [] {
-    for (int file = kWorkSocket; file < kFirstUnusedFile; ++file) {
+    // Only once: in a child's child, these numbers are the child's own files.
+    static int file = kWorkSocket;
+    for (; file < kFirstUnusedFile; ++file) {
       close(file);
     }
   });

@@ -71,8 +71,7 @@ std::string RemoteExchange::traceContext() const
       [](Reader& reply) { return reply.string(); });
 }
 
-// The proxy spawns it, from this request's number.
-void* RemoteExchange::spawnTrace() const noexcept
+const void* RemoteExchange::identity() const noexcept
 {
   return reinterpret_cast<void*>(number_);  // NOLINT(performance-no-int-to-ptr)
 }

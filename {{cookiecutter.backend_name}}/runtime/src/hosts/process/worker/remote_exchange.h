@@ -25,7 +25,11 @@ class RemoteExchange final : public Exchange {
   bool cancelled() const noexcept override;
   std::chrono::microseconds timeout() const override;
   std::string traceContext() const override;
-  void* spawnTrace() const noexcept override;
+  const void* identity() const noexcept override;
+  void* spawnTrace() const noexcept override
+  {
+    return nullptr;
+  }  // the proxy does
   Memory addOutput(
       const Port& port, const Shape& shape, std::size_t size,
       Place preferred) override;

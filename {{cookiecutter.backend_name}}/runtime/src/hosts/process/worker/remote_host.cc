@@ -80,7 +80,7 @@ void RemoteHost::submit(
     std::thread([this] { receiveEvents(); }).detach();
   });
   const Tensors inputs = movedTo(kHost, request.inputs);
-  const auto parent = reinterpret_cast<std::uint64_t>(request.spawnTrace());
+  const auto parent = reinterpret_cast<std::uint64_t>(request.parent);
   std::unique_lock lock(mutex_);
   const std::uint64_t id = ++callsMade_;
   calls_[id] = {call, request.outputDevice};
