@@ -8,6 +8,7 @@ from devtools.client import Client
 from devtools.server import Server
 from tests.runtime import building
 from tests.runtime.cmake.test_model_repository import make_repository
+from tests.runtime.sanitizers.reporting import preloading
 from tests.runtime.scraping import metric
 from tests.runtime.serving import Model, Served, serve
 
@@ -34,7 +35,10 @@ def test_two_models_share_one_copy(tmp_path, mirror):
         make_repository(
             "process", tmp_path / "source", tmp_path / "made", tmp_path / LIBRARY, mirror
         )
-    with Server(tmp_path / "made") as server, Client(server.grpc_url) as client:
+    with (
+        Server(tmp_path / "made", env=preloading(None)) as server,
+        Client(server.grpc_url) as client,
+    ):
         assert [counts(client, name) for name in "aba"] == [[1, 1, 1], [2, 2, 1], [3, 3, 2]]
     assert "two copies" not in server.log()
 
@@ -86,7 +90,7 @@ def test_models_of_one_name_in_two_namespaces_have_a_series_each(tmp_path, optio
     for space in "ab":
         COUNTS.write(tmp_path / space / "same")
         Model(config=ensemble).write(tmp_path / space / f"via_{space}")
-    with Server([tmp_path / "a", tmp_path / "b"], args=option) as server:
+    with Server([tmp_path / "a", tmp_path / "b"], args=option, env=preloading(None)) as server:
         served = Served(server, tmp_path, "", "builtin")
         for space in "abb":
             counts(served.grpc, f"via_{space}")
