@@ -36,6 +36,8 @@ def preloading(env):
     """`env` for a program that was built with no sanitizer, and loads a library that has one."""
     env = dict(env or {})
     if building.SANITIZER:
+        if building.ISOLATION == "process" and "LD_PRELOAD" in env:
+            env["KEEP_PRELOAD"] = "1"  # a worker needs the simulated GPUs too
         first = f"{_library()} {building.built('start_first')}"
         env["LD_PRELOAD"] = f"{first} {env.get('LD_PRELOAD', '')}".strip()
     return env

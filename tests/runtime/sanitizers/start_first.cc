@@ -4,6 +4,18 @@
 
 namespace {
 
+// getenv() does not work yet.
+char* valueOf(const char* start, char** variables)
+{
+  const std::size_t length = std::strlen(start);
+  for (; *variables != nullptr; ++variables) {
+    if (std::strncmp(*variables, start, length) == 0) {
+      return *variables + length;
+    }
+  }
+  return nullptr;
+}
+
 [[gnu::constructor]] void start(int /*argc*/, char** /*argv*/, char** variables)
 {
   // Starts the sanitizer. Started later, from inside one of its libraries'
@@ -11,11 +23,9 @@ namespace {
   std::free(std::malloc(1));
 
   // The server's children, a shell and Python, are not under test.
-  constexpr char kPreload[] = "LD_PRELOAD=";
-  for (; *variables != nullptr; ++variables) {
-    if (std::strncmp(*variables, kPreload, sizeof(kPreload) - 1) == 0) {
-      (*variables)[sizeof(kPreload) - 1] = '\0';
-    }
+  char* preload = valueOf("LD_PRELOAD=", variables);
+  if (preload != nullptr && valueOf("KEEP_PRELOAD=", variables) == nullptr) {
+    *preload = '\0';
   }
 }
 
