@@ -6,6 +6,7 @@ so that what is left can be counted.
 
 import dataclasses
 import itertools
+import os
 import re
 import shutil
 from collections.abc import Callable
@@ -244,7 +245,12 @@ def shared_rig(tmp_path_factory):
     board = Board.create(folder / "board")
     tracing = ["level=TIMESTAMPS", "rate=1", f"triton,file={folder / 'traces'}"]
     args = [f"--trace-config={setting}" for setting in tracing]
-    with serve(CALLEES, args=args, env={"FAULTS_BOARD": str(folder / "board")}) as served:
+    env = {
+        "FAULTS_BOARD": str(folder / "board"),
+        # Triton's tracer frees a mutex that it holds. TSan counts it as held for good, up to 64.
+        "TSAN_OPTIONS": f"{os.environ.get('TSAN_OPTIONS', '')}:detect_deadlocks=0",
+    }
+    with serve(CALLEES, args=args, env=env) as served:
         yield Rig(served, board, folder)
 
 
