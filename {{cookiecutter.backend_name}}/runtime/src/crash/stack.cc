@@ -19,6 +19,7 @@
 #include <mutex>
 
 #include "core/files.h"
+#include "crash/user_code.h"
 
 // The linker's names for the two ends of the object that it is making.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
@@ -197,7 +198,7 @@ struct Snapshot {
 void takeSnapshot(int /*signal*/)
 {
   const int saved = errno;
-  auto own = static_cast<pid_t>(syscall(SYS_gettid));
+  pid_t own = thisThread();
   if (snapshot.thread.compare_exchange_strong(own, 0)) {
     snapshot.stack = takeStack(snapshot.base, false);
     snapshot.taken = true;

@@ -79,6 +79,13 @@ class Exchange {
   // Sends the last response, or `error`. The exchange is gone afterwards.
   virtual void finish(const Timing& timing) noexcept = 0;
 
+  void keepFirstError(const std::exception_ptr& another) noexcept
+  {
+    if (!error) {
+      error = another;
+    }
+  }
+
   std::vector<InputData> inputs;        // by port; none once they are gone
   std::vector<std::uint8_t> requested;  // by port
   SequenceStep sequence;

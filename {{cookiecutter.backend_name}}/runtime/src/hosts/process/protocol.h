@@ -18,6 +18,10 @@ namespace triton_pipeline::detail {
 inline constexpr const char* kProtocol =
     "triton_pipeline " TRITON_PIPELINE_VERSION " protocol 1";
 
+// Either side may be the first to notice.
+inline constexpr const char* kSocketsClosed =
+    "the pipeline closed the worker's sockets";
+
 // The worker's descriptors.
 enum WorkerFile : int {
   kWorkSocket = 3,

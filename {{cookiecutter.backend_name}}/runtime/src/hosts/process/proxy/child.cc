@@ -224,7 +224,7 @@ std::string Child::reap()
     usleep(100);
   }
   if (!hasExited()) {
-    kill("the pipeline closed the worker's sockets");
+    kill(kSocketsClosed);
   }
   const int status = killAndWait();
   std::string cause = killedFor_.empty() ? events->lastWords() : killedFor_;

@@ -61,9 +61,7 @@ void OpenRequests::add(Exchanges batch, Writer& message, bool& taken)
     Exchange& exchange = *open->exchange;
     Memory memory;
     if (!exchange.error) {
-      const std::exception_ptr error =
-          attempt([&] { memory = gatherInputs(*open); });
-      exchange.error = exchange.error ? exchange.error : error;
+      exchange.keepFirstError(attempt([&] { memory = gatherInputs(*open); }));
     }
     const SequenceStep& step = exchange.sequence;
     const bool gone = exchange.error != nullptr;
@@ -210,7 +208,7 @@ void OpenRequests::deliver(
       }
     }
   });
-  exchange.error = exchange.error ? exchange.error : error;
+  exchange.keepFirstError(error);
 }
 
 // From a copy, which the worker cannot change once its lengths are checked.

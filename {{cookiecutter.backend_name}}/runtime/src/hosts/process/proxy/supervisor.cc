@@ -82,9 +82,7 @@ void Supervisor::supervise() noexcept
       if (stopping_ && cause.empty()) {
         return;
       }
-      error = attempt([&] {
-        raise({cause.empty() ? "the worker exited with status 0" : cause});
-      });
+      error = attempt([&] { raise({cause.empty() ? kPlainExit : cause}); });
       served = worker->hasWorked() || nowNs() - born > kShortLifeNs;
     }
     lock.unlock();
@@ -246,7 +244,7 @@ void Supervisor::fail(
 {
   const std::uint64_t now = nowNs();
   if (!toBlame) {
-    exchange.error = exchange.error ? exchange.error : error;
+    exchange.keepFirstError(error);
     exchange.finish({now, now, now});
     return;
   }

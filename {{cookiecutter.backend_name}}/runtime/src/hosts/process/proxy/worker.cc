@@ -7,8 +7,6 @@
 namespace triton_pipeline::detail {
 namespace {
 
-constexpr const char* kPlainExit = "the worker exited with status 0";
-
 std::string causeOfKilling(const std::exception_ptr& error)
 {
   try {

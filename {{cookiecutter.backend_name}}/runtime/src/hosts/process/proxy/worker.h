@@ -9,6 +9,8 @@
 
 namespace triton_pipeline::detail {
 
+inline constexpr const char* kPlainExit = "the worker exited with status 0";
+
 // Runs the program just to learn what it declares.
 Signature describeInWorker(
     const WorkerProgram& program, const std::string& pipeline);

@@ -6,11 +6,6 @@
 #include "crash/report.h"
 
 namespace triton_pipeline::detail {
-namespace {
-
-constexpr const char* kLost = "the pipeline closed the worker's sockets";
-
-}  // namespace
 
 bool Link::awaitWork(Reader& message)
 {
@@ -28,7 +23,7 @@ void Link::endBatch(
 void Link::flush(const Channel& channel, Writer& out)
 {
   if (!channel.send(out)) {
-    endWorker(kLost);
+    endWorker(kSocketsClosed);
   }
   out.clear();
 }
@@ -38,7 +33,7 @@ Reader Link::awaitReply(Channel& channel, Writer& out)
   flush(channel, out);
   Reader reply;
   if (channel.receive(reply) != Channel::Got::Message) {
-    endWorker(kLost);
+    endWorker(kSocketsClosed);
   }
   if (const std::exception_ptr error = reply.error()) {
     std::rethrow_exception(error);
