@@ -23,6 +23,7 @@ config.pbtxt, or over the config that was saved with the request.
   --stream               as for a decoupled model: each response gets a folder
   --sequence             run the request as a whole sequence
   --verbose              print log().verbose lines
+  --events FD            for `dev run`: take events from this socket
   --describe             print the declared tensors as JSON, and exit
 )";
 
@@ -72,6 +73,8 @@ void setOption(std::string_view option, Value value, CommandLine& line)
     line.modelVersion = Parameter(option, value()).as<std::int64_t>();
   } else if (option == "--device") {
     line.device = Parameter(option, value()).as<int>();
+  } else if (option == "--events") {
+    line.eventSocket = Parameter(option, value()).as<int>();
   } else {
     refuse({"there is no option ", option, "; --help lists them"});
   }
@@ -104,7 +107,8 @@ CommandLine parseCommandLine(int count, char** words)
       refuse({"give one INPUT_DIR; got ", line.inputFolder, " and ", word});
     }
   }
-  if (line.inputFolder.empty() && !line.help && !line.describe) {
+  if (line.inputFolder.empty() && !line.eventSocket && !line.help &&
+      !line.describe) {
     refuse({"give the folder that holds the inputs; --help says more"});
   }
   if (line.repeat == 0) {

@@ -23,6 +23,7 @@ struct CommandLine {
   std::optional<std::int64_t> modelVersion;
   std::string pipeline;
   std::optional<int> device;
+  std::optional<int> eventSocket;
   std::size_t repeat = 1;
   Parameters parameters;
   Parameters requestParameters;

@@ -135,7 +135,8 @@ void append(Parameters& to, const Parameters& more)
 
 Job readJob(const CommandLine& line, const char* modelName)
 {
-  if (!isFolder(line.inputFolder)) {
+  const bool hasFolder = !line.eventSocket;
+  if (hasFolder && !isFolder(line.inputFolder)) {
     raise(
         {line.inputFolder,
          " is not a folder; give the one that holds the .npy files"});
@@ -143,7 +144,7 @@ Job readJob(const CommandLine& line, const char* modelName)
   Job job;
   job.runner.modelName = modelName;
   const std::string manifest = concat({line.inputFolder, "/", kDumpManifest});
-  const bool isDump = fileExists(manifest);
+  const bool isDump = hasFolder && fileExists(manifest);
   if (isDump) {
     try {
       readDump(line.inputFolder, Json::parse(readFile(manifest)), job);
@@ -181,7 +182,8 @@ Job readJob(const CommandLine& line, const char* modelName)
   job.runner.verbose = line.verbose;
 
   const ModelConfig config = localConfig(job.runner).model;
-  if (!isDump) {
+  job.configJson = config.json;
+  if (hasFolder && !isDump) {
     readInputFiles(line.inputFolder, config.signature, job);
   }
   job.stream = job.stream || line.stream || config.streams;
@@ -191,6 +193,20 @@ Job readJob(const CommandLine& line, const char* modelName)
     job.call.sequenceEnd = true;
   }
   return job;
+}
+
+CallOptions callForEvent(const Job& job, const Json& header)
+{
+  CallOptions call = job.call;
+  call.requestId = header["id"].text();
+  call.parameters = recordedParameters(header["parameters"]);
+  append(call.parameters, job.call.parameters);
+  if (header["start"].exists()) {
+    call.sequenceId = 1;
+    call.sequenceStart = header["start"].isTrue();
+    call.sequenceEnd = header["end"].isTrue();
+  }
+  return call;
 }
 
 std::string npyFileName(std::string_view tensor)

@@ -6,6 +6,7 @@
 #include "core/failure.h"
 #include "core/text.h"
 #include "model/signature.h"
+#include "tools/event_socket.h"
 #include "tools/job.h"
 #include "tools/output_folder.h"
 
@@ -70,9 +71,9 @@ void saveOutputs(
   }
 }
 
-void reportTimings(
-    double startUp, std::vector<double> runs, const Runner& runner,
-    OutputFolder& folder)
+// Gives what it has printed, for timings.json.
+Json reportTimings(
+    double startUp, std::vector<double> runs, const Runner& runner)
 {
   Json each;
   for (const double seconds : runs) {
@@ -99,7 +100,66 @@ void reportTimings(
   timings.set("initialize_seconds", jsonNumber(startUp));
   timings.set("run_seconds", std::move(each));
   timings.set("stages", std::move(stages));
-  folder.save("timings.json", timings);
+  return timings;
+}
+
+// Gives the last run's results, and adds each run's time to `runs`.
+std::vector<Result> runRepeatedly(
+    Runner& runner, const Job& job, std::size_t repeat,
+    std::vector<double>& runs)
+{
+  std::vector<Result> results;
+  for (std::size_t i = 0; i < repeat; ++i) {
+    results.clear();
+    runs.push_back(secondsFor([&] {
+      if (job.stream) {
+        results = runner.stream(job.inputs, job.call);
+      } else {
+        results.push_back(runner.run(job.inputs, job.call));
+      }
+    }));
+  }
+  return results;
+}
+
+// Says that it is ready, with the config. Each event then gets a message for
+// each response, and one that is `last`.
+void runEvents(const CommandLine& line, int descriptor)
+{
+  EventSocket socket(descriptor);
+  const Job job = readJob(line, kBackendName);
+  std::unique_ptr<Runner> runner;
+  const double startUp =
+      secondsFor([&] { runner = std::make_unique<Runner>(job.runner); });
+  Json greeting;
+  greeting.set("config", Json::parse(job.configJson));
+  greeting.set("stream", Json::boolean(job.stream));
+  socket.send(std::move(greeting));
+
+  std::vector<double> runs;
+  Job event = job;
+  while (std::optional<EventSocket::Message> message = socket.receive()) {
+    event.inputs = std::move(message->tensors);
+    event.call = callForEvent(job, message->header);
+    std::vector<Result> results;
+    const std::exception_ptr error = attempt(
+        [&] { results = runRepeatedly(*runner, event, line.repeat, runs); });
+    std::fflush(stdout);  // or a later crash would lose what it has printed
+    for (const Result& result : results) {
+      socket.send({}, result.tensors());
+    }
+    Json last;
+    last.set("last", Json::boolean(true));
+    if (error) {
+      const Failure failure(error);
+      last.set("error", Json::string(failure.message()));
+      last.set("fatal", Json::boolean(failure.fatal()));
+    }
+    socket.send(std::move(last));
+  }
+  if (!runs.empty()) {
+    reportTimings(startUp, std::move(runs), *runner);
+  }
 }
 
 void runJob(const CommandLine& line)
@@ -109,24 +169,16 @@ void runJob(const CommandLine& line)
   const double startUp =
       secondsFor([&] { runner = std::make_unique<Runner>(job.runner); });
 
-  std::vector<Result> results;
   std::vector<double> runs;
-  while (runs.size() < line.repeat) {
-    results.clear();
-    runs.push_back(secondsFor([&] {
-      if (job.stream) {
-        results = runner->stream(job.inputs, job.call);
-      } else {
-        results.push_back(runner->run(job.inputs, job.call));
-      }
-    }));
-  }
+  const std::vector<Result> results =
+      runRepeatedly(*runner, job, line.repeat, runs);
   OutputFolder folder(line.outputFolder);
   const std::exception_ptr error = attempt([&] {
     for (std::size_t i = 0; i < results.size(); ++i) {
       saveOutputs(results[i], job.stream ? concat({i, "/"}) : "", folder);
     }
-    reportTimings(startUp, std::move(runs), *runner, folder);
+    folder.save(
+        "timings.json", reportTimings(startUp, std::move(runs), *runner));
   });
   folder.close();  // a full disk must not leave files that no record lists
   if (error) {
@@ -149,6 +201,8 @@ int main(int count, char** words)
       std::fputs(kUsage, stdout);
     } else if (line.describe) {
       std::puts(describePipelines().dump().c_str());
+    } else if (line.eventSocket) {
+      runEvents(line, *line.eventSocket);
     } else {
       runJob(line);
     }
