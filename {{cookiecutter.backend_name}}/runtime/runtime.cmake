@@ -6,6 +6,7 @@ if(PROJECT_IS_TOP_LEVEL)
   endif()
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   option(BUILD_TESTING "Build the C++ tests" ON)
+  option(TRITON_PIPELINE_INSTALL_IN_BACKENDS "Install the library in backends/<name>/" OFF)
 endif()
 # Whatever this folder builds ends up in a shared library.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)

@@ -1,20 +1,26 @@
 """The build's and the installation's copy of model_repository/."""
 
+import os
+import stat
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from tests.runtime.building import RUNTIME
 
 LIBRARY = "libtriton_my.backend.so"
+OURS = 'backend: "my.backend"'
+both_ways = pytest.mark.parametrize("mirror", [True, False], ids=["built", "installed"])
 
 
-def make_repository(name, source, destination, library, mirror):
-    given = {"NAMES": name, "SOURCES": source, "DESTINATION": destination}
+def make_repository(name, source, destination, library, mirror, **more):
+    given = {"NAMES": name, "SOURCES": source, "DESTINATION": destination, **more}
     given |= {"LIBRARIES": library, "MIRROR": mirror}
     options = [f"-D{key}={value}" for key, value in given.items()]
     script = RUNTIME / "cmake/model_repository.cmake"
-    subprocess.run(["cmake", *options, "-P", script], check=True, capture_output=True)
+    return subprocess.run(["cmake", *options, "-P", script], check=True, capture_output=True)
 
 
 class Project:
@@ -27,8 +33,10 @@ class Project:
         (self.source / path).parent.mkdir(parents=True, exist_ok=True)
         (self.source / path).write_text(text)
 
-    def make(self, mirror=True):
-        make_repository("my.backend", self.source, self.copy, self.library, mirror)
+    def make(self, mirror=True, **more):
+        more["PROJECT"] = self.source.parent
+        done = make_repository("my.backend", self.source, self.copy, self.library, mirror, **more)
+        self.said = os.fsdecode(done.stderr)
         return sorted(str(path.relative_to(self.copy)) for path in self.copy.rglob("*"))
 
 
@@ -71,15 +79,134 @@ def test_a_mirror_follows_the_source(project):
     assert (project.copy / "m" / LIBRARY).read_text() == "second"
 
 
-@pytest.mark.parametrize("mirror", [True, False])
-def test_large_files_are_linked_only_in_a_mirror(project, mirror):
-    project.add("m/1/weights.bin", "w" * 2_000_000)
+@both_ways
+def test_a_large_file_is_no_symbolic_link_and_only_a_mirror_shares_it(project, mirror):
+    project.add("m/1/model.onnx.data", "w" * 2_000_000)
+    original, weights = (each / "m/1/model.onnx.data" for each in (project.source, project.copy))
+    weights.parent.mkdir(parents=True)
+    weights.symlink_to(original)  # as release 1 left it
     project.make(mirror)
-    weights = project.copy / "m/1/weights.bin"
-    assert (weights.is_symlink(), weights.stat().st_size) == (mirror, 2_000_000)
-    project.add("m/1/weights.bin", "small")
+    assert (weights.is_symlink(), weights.stat().st_size) == (False, 2_000_000)
+    assert weights.samefile(original) == mirror
+    original.write_text("small")
     project.make(mirror)
-    assert (weights.is_symlink(), weights.read_text()) == (False, "small")
+    assert (weights.samefile(original), weights.read_text()) == (False, "small")
+
+
+def test_a_large_file_on_another_file_system_is_copied_once(project):
+    project.add("m/config.pbtxt", "")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
+        Path(elsewhere, "w").write_text("w" * 2_000_000)
+        (project.source / "m/w").symlink_to(Path(elsewhere, "w"))
+        project.make()
+        with (project.copy / "m/w").open() as first:
+            project.make()
+            assert os.path.samestat(os.fstat(first.fileno()), (project.copy / "m/w").lstat())
+    assert (project.copy / "m/w").stat().st_size == 2_000_000
+
+
+@both_ways
+def test_any_name_and_mode(project, mirror):
+    names = [
+        "tree;1.root",
+        "a[",
+        "]b",
+        "back\\slash",
+        "new\nline\n",
+        "-rf",
+        "*",
+        "$(x) ${y} @",
+        "é",
+    ]
+    names += [os.fsdecode(b"latin\xe9"), "x", "x.new", "n" * 255, ".hidden", "#config.pbtxt#"]
+    modes = [0o600, 0o644, 0o755, 0o440]
+    for i, name in enumerate(names):
+        project.add(f"{name}/1/{name}", str(i))
+        (project.source / name / "1" / name).chmod(modes[i % 4])
+    (project.source / "x/1").chmod(0o750)
+    project.make(mirror)
+    (project.source / "x/1/x").chmod(0o640)
+    project.make(mirror)
+
+    def facts(root):
+        return {
+            path.relative_to(root): (
+                stat.S_IMODE(path.stat().st_mode),
+                path.is_dir() or path.read_text(),
+            )
+            for path in root.rglob("*")
+        }
+
+    assert len(facts(project.copy)) == 3 * len(names)
+    assert facts(project.copy) == facts(project.source)
+
+
+def test_an_editors_lock_is_left_out(project):
+    project.add("m/config.pbtxt", "")
+    (project.source / "m/.#config.pbtxt").symlink_to("someone@host.1234:5678")
+    assert project.make() == ["m", "m/1", "m/config.pbtxt"]
+
+
+@both_ways
+@pytest.mark.parametrize("mounted", [True, False])
+def test_a_link_to_a_sites_folder_stays_a_link(project, tmp_path, mirror, mounted):
+    project.add("m/config.pbtxt", OURS)
+    site = tmp_path / "cvmfs/geometry"
+    if mounted:
+        site.mkdir(parents=True)
+    (project.source / "m/absolute").symlink_to(site)
+    (project.source / "m/relative").symlink_to("../../../cvmfs/geometry")
+    (project.source / "whole").symlink_to(site)
+    project.make(mirror)
+    for link in "m/absolute", "m/relative", "whole":
+        assert (project.copy / link).readlink() == site
+    assert ("must exist where it is served" in project.said) != mounted
+
+
+def test_nothing_is_written_through_a_link(project, tmp_path):
+    (tmp_path / "site/1").mkdir(parents=True)
+    (tmp_path / "site/config.pbtxt").write_text("")
+    (project.source / "m").symlink_to(tmp_path / "site")
+    project.make()
+    (tmp_path / "site/config.pbtxt").write_text(OURS)
+    assert project.make() == ["m", "m/1", "m/config.pbtxt", f"m/{LIBRARY}"]
+    assert sorted(path.name for path in (tmp_path / "site").iterdir()) == ["1", "config.pbtxt"]
+
+
+def test_an_install_needs_nothing_that_the_project_links_to_in_itself(project):
+    project.add("../data/cells.txt", "cells")
+    project.add("m/libv.so.1", "library")
+    (project.source / "m/data").symlink_to(project.source.parent / "data")
+    (project.source / "m/cells.txt").symlink_to("../../data/cells.txt")
+    (project.source / "m/libv.so").symlink_to("libv.so.1")
+    project.make(mirror=False)
+    links = [path.name for path in project.copy.rglob("*") if path.is_symlink()]
+    assert links == ["libv.so"]
+    texts = [
+        (project.copy / "m" / n).read_text() for n in ("data/cells.txt", "cells.txt", "libv.so")
+    ]
+    assert texts == ["cells", "cells", "library"]
+
+
+@pytest.mark.parametrize(("target", "cause"), [("..", "that holds it"), ("typo", "does not exist")])
+def test_a_broken_link_is_named(project, target, cause):
+    project.add("m/1/x", "")
+    (project.source / "m/1/link").symlink_to(target)
+    with pytest.raises(subprocess.CalledProcessError) as caught:
+        project.make()
+    assert "m/1/link is a link to" in caught.value.stderr.decode()
+    assert cause in caught.value.stderr.decode()
+
+
+def test_an_install_in_backends_leaves_no_library_in_the_repository(project):
+    project.add("m/config.pbtxt", OURS)
+    project.add("m/libvendor.so.2", "")
+    project.make(mirror=False)
+    backends = project.copy.parent / "backends"
+    made = project.make(mirror=False, BACKENDS=backends)
+    assert made == ["m", "m/1", "m/1/.keep", "m/config.pbtxt", "m/libvendor.so.2"]
+    beside = sorted(path.name for path in (backends / "my.backend").iterdir())
+    assert beside == [LIBRARY, "libvendor.so.2"]
 
 
 def test_installing_leaves_other_models_alone(project):

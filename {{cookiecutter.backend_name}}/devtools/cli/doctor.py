@@ -9,13 +9,15 @@ from typing import Annotated
 
 import click
 
+from ..cmake.build_tree import Backend
 from ..config import sync
 from ..config.model_folder import ModelFolder, config_names, models_in
 from ..errors import DevError
 from ..project import Project
 from ..project.server_setup import ServerSetup
-from ..server import ServerError, linkage, startup_log
+from ..server import ServerError, linkage, preload, startup_log
 from ..server.arguments import ServerArgs
+from ..server.elf import Loader
 from ..server.installation import Installation, find_server
 from .options import FILE, ServerOptions, command, refuse_with
 
@@ -56,8 +58,8 @@ def _examine(setup: ServerSetup, library: Path | None) -> bool:
         return False
     backends = project.backends()
     binaries = {
-        "the library": [(each.repository, each.library) for each in backends],
-        "the worker": [(each.repository, each.worker) for each in backends if each.worker],
+        "the library": [(each, each.library) for each in backends],
+        "the worker": [(each, each.worker) for each in backends if each.worker],
     }
     results = [
         *(
@@ -91,13 +93,16 @@ def _built(project: Project) -> list[str]:
 
 
 def _link_problems(
-    project: Project, files: Sequence[tuple[Path, Path]], server: Installation
+    project: Project, files: Sequence[tuple[Backend, Path]], server: Installation
 ) -> list[str]:
+    loader = Loader(server.prefix(project.repositories))
+    preloaded = preload.needed(preload.binaries_in(project.repositories), server, loader)
     problems = []
-    for repository, file in files:
+    for backend, file in files:
         # Prefer the copy that Triton opens, since $ORIGIN depends on where it lies.
-        copies = sorted(project.built(repository).glob(f"*/{file.name}"))
-        problems += linkage.problems(project.built([*copies, file][0]), server)
+        copies = sorted(project.built(backend.repository).glob(f"*/{file.name}"))
+        home = f"the config in {backend.models / copies[0].parent.name}" if copies else "it"
+        problems += linkage.problems(project.built([*copies, file][0]), server, preloaded, home)
     return problems
 
 

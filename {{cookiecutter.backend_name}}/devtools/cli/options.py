@@ -110,7 +110,7 @@ class ServerOptions(LoadOptions):
             metavar="PATH",
             help="A tritonserver, an Apptainer image, or a release to download "
             f"({', '.join(sorted(wheels.TRITON_VERSIONS.values()))}). Default: the one on PATH or "
-            f"in /opt/tritonserver, else {wheels.TRITON_VERSIONS[wheels.DEFAULT_VERSION]}.",
+            "in /opt/tritonserver, else the newest that this machine's glibc can run.",
         ),
     ]
     repositories: Annotated[

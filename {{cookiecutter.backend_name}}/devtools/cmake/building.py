@@ -21,6 +21,7 @@ _INSTALL_TOOLS = (
 )
 # Make says this of every target, even where there was nothing to do.
 _UP_TO_DATE = re.compile(r"\[ *\d+%\] Built target ")
+_OF_THE_TOOLCHAIN = re.compile(r"@+(GLIBCXX|CXXABI|GLIBC|GCC|G?OMP)_\d|\b__cxa_|\b__isoc\d\d_")
 
 # What CMake prints when something is missing, and what to do about it. The first match wins.
 _ADVICE = (
@@ -149,6 +150,12 @@ def _compile_advice(output: str) -> str:
     if first is None:
         return "the build failed; see above"
     if missing := re.search(r"undefined (?:reference|symbol).*", first[0]):
+        if _OF_THE_TOOLCHAIN.search(missing[0]):
+            return (
+                f"the build failed: {missing[0].strip()}; a library that it links was made by a "
+                "newer compiler or system than this one. Name that library's compiler in CXX (in "
+                "conda, install gxx_linux-64), delete the build folder, and build again"
+            )
         return (
             f"the build failed: {missing[0].strip()}; define it, or add its source or library to "
             "the target `pipeline` in CMakeLists.txt"

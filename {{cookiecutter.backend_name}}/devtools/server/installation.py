@@ -47,6 +47,11 @@ class Installation:
         tool = "APPTAINER" if shutil.which("apptainer") else "SINGULARITY"
         return {f"{tool}ENV_{name}": value for name, value in env.items()}
 
+    def setting(self, name: str, value: str) -> str:
+        """What a user writes before a command, to give the server that variable."""
+        (spelled,) = self.variables({name: value})
+        return f"{spelled}={value}"
+
     def default_arguments(self) -> list[str]:
         """Triton looks for these under /opt/tritonserver wherever it is itself installed."""
         if self.image:
@@ -94,9 +99,11 @@ def _is_image(path: Path) -> bool:
 
 
 def _with_link_targets(folders: Iterable[Path]) -> list[Path]:
-    """The build's model repository links to files outside itself, which must be mounted too."""
+    """What a model repository links to outside itself must be mounted too."""
     wanted: set[Path] = set()
     for folder in folders:
         wanted.add(folder.absolute())
-        wanted.update(path.resolve().parent for path in folder.rglob("*") if path.is_symlink())
+        for link in filter(Path.is_symlink, folder.rglob("*")):
+            target = link.readlink() if link.readlink().is_absolute() else link.resolve()
+            wanted.add(target if target.is_dir() else target.parent)
     return sorted(path for path in wanted if path.exists() and wanted.isdisjoint(path.parents))

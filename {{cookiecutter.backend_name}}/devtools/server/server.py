@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ..config.model_folder import models_in
-from ..errors import DevError
-from . import ports, python_backend, startup_log
+from ..errors import DevError, say
+from . import ports, preload, python_backend, startup_log
 from .arguments import ServerArgs
+from .elf import Loader
 from .guarded_process import GuardedProcess
 from .installation import find_server
 from .witness import Witness, ending
@@ -111,11 +112,14 @@ class Server:
 
     def start(self, while_waiting: Callable[[], None] = lambda: None) -> "Server":
         environment = self._environment()
+        libraries = self._newer_libraries(environment)
         attempts_left = _ATTEMPTS
         while True:
             attempts_left -= 1
             try:
-                self._start_once(environment, while_waiting)
+                self._start_once(
+                    environment | self._preloading(libraries, environment), while_waiting
+                )
             except ServerError as error:
                 if not (attempts_left and self._lost_a_free_port(error)):
                     raise
@@ -168,8 +172,11 @@ class Server:
         """The Python backend gives a model's path to a shell unquoted, and hangs on a space."""
         if shlex.quote(str(repository)) == str(repository) or not _has_python_model(repository):
             return repository
-        link = Path(self._links.enter_context(tempfile.TemporaryDirectory()), "models")
-        link.symlink_to(repository)
+        return self._link_to(repository)
+
+    def _link_to(self, path: Path) -> Path:
+        link = Path(self._links.enter_context(tempfile.TemporaryDirectory()), "link")
+        link.symlink_to(path)
         return link
 
     def _environment(self) -> dict[str, str]:
@@ -188,6 +195,26 @@ class Server:
                     if not loads_later:
                         raise
         return environment
+
+    def _newer_libraries(self, environment: Mapping[str, str]) -> list[Path]:
+        backends = self._args.option("backend-directory")
+        binaries = preload.binaries_in(self.repositories, Path(backends) if backends else None)
+        loader = Loader(self.installation.prefix(self.repositories), environment)
+        libraries = list(preload.needed(binaries, self.installation, loader).values())
+        if libraries:
+            say(
+                "The backend's C++ runtime is newer than the server's, so the server starts, as it "
+                f"must in production, with {preload.setting(self.installation, libraries)}"
+            )
+        return libraries
+
+    def _preloading(self, libraries: Sequence[Path], env: Mapping[str, str]) -> dict[str, str]:
+        if not libraries:
+            return {}
+        # Ours come last, since a sanitizer must be first. The variable cannot quote a space.
+        ours = [self._link_to(path) if " " in str(path) else path for path in libraries]
+        paths = [*preload.already(self.installation, env), *ours]
+        return self.installation.variables({"LD_PRELOAD": ":".join(map(str, paths))})
 
     def _wait_until_ready(self, while_waiting: Callable[[], None]) -> None:
         # Triton opens its ports only after loading its models, and exits if one fails.

@@ -3,8 +3,8 @@
 #                               [MODELS <folder>] [DEVICE cpu|cuda] [ISOLATION none|process]
 #                               [EXPORT <C++ names>])
 #   triton_pipeline_add_test(<name> PIPELINE <object library> SOURCES <files>)
-# These read TRITON_PIPELINE_CUDA, TRITON_PIPELINE_ISOLATION and TRITON_BACKEND_UTILS. Nothing is
-# downloaded, and no setting of the including project is changed.
+# These read TRITON_PIPELINE_CUDA, TRITON_PIPELINE_ISOLATION, TRITON_PIPELINE_INSTALL_IN_BACKENDS and
+# TRITON_BACKEND_UTILS. Nothing is downloaded, and no setting of the including project is changed.
 cmake_policy(VERSION 3.22)
 include("${CMAKE_CURRENT_LIST_DIR}/version.cmake")
 
@@ -21,5 +21,6 @@ set_property(GLOBAL PROPERTY TRITON_PIPELINE_VERSION ${TRITON_PIPELINE_VERSION})
 
 include("${CMAKE_CURRENT_LIST_DIR}/libraries.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/nvidia_utils.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/cxx_runtime.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/link.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/targets.cmake")

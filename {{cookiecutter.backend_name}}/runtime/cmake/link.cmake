@@ -33,6 +33,16 @@ function(_triton_pipeline_forbid_undefined target)
   _triton_pipeline_host_link_option(${target} "@${file}")
 endfunction()
 
+# What depends on the pipeline's libraries and its backend, which a folder may name in any order.
+function(_triton_pipeline_finish_link target pipeline)
+  _triton_pipeline_use_newest_libstdcxx(${target})
+  get_target_property(type ${target} TYPE)
+  if(type MATCHES "^EXECUTABLE$")
+    get_property(folders TARGET ${pipeline} PROPERTY TRITON_PIPELINE_FOLDERS)
+    set_property(TARGET ${target} APPEND PROPERTY BUILD_RPATH ${folders})
+  endif()
+endfunction()
+
 # `cuda` is linked or borrowed. DT_RPATH, unlike DT_RUNPATH, also finds a library's own
 # dependencies.
 function(_triton_pipeline_link_core target pipeline cuda)
@@ -48,6 +58,8 @@ function(_triton_pipeline_link_core target pipeline cuda)
   if(separable)
     set_target_properties(${target} PROPERTIES CUDA_RESOLVE_DEVICE_SYMBOLS ON)
   endif()
+  cmake_language(EVAL CODE
+    "cmake_language(DEFER CALL _triton_pipeline_finish_link ${target} ${pipeline})")
 endfunction()
 
 # Anything exported beside Triton's entry points could clash with another backend in the server.

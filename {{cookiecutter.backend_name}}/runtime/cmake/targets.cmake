@@ -55,7 +55,9 @@ function(_triton_pipeline_add_models result suffix name models)
     endforeach()
     add_custom_target(${target} ALL
       COMMAND "${CMAKE_COMMAND}" ${lists} "-DDESTINATION=${CMAKE_CURRENT_BINARY_DIR}/model_repository"
-              -DMIRROR=ON -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/model_repository.cmake"
+              -DMIRROR=ON "-DPROJECT=${CMAKE_SOURCE_DIR}"
+              -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/model_repository.cmake"
+              > /dev/null  # it would report each RPATH that it sets
       VERBATIM)
   endif()
   foreach(part IN LISTS ARGN)
@@ -70,14 +72,34 @@ endfunction()
 function(_triton_pipeline_install name models library)
   # CMake sets its RPATH as it installs it in lib/; it is copied from there.
   install(TARGETS ${library} LIBRARY DESTINATION lib RUNTIME DESTINATION lib)
+  set(backends "")
+  if(TRITON_PIPELINE_INSTALL_IN_BACKENDS)
+    set(backends "\$ENV{DESTDIR}\${prefix}/backends")
+  endif()
   install(CODE "
     cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_PREFIX OUTPUT_VARIABLE prefix)
     set(NAMES [==[${name}]==])
     set(SOURCES [==[${models}]==])
+    set(PROJECT [==[${CMAKE_SOURCE_DIR}]==])
+    set(BACKENDS \"${backends}\")
     set(DESTINATION \"\$ENV{DESTDIR}\${prefix}/model_repository\")
     set(LIBRARIES \"\$ENV{DESTDIR}\${prefix}/lib/$<TARGET_FILE_NAME:${library}>\")
     include([==[${CMAKE_CURRENT_FUNCTION_LIST_DIR}/model_repository.cmake]==])
     file(REMOVE \"\${LIBRARIES}\")")
+endfunction()
+
+# The backend finds a library beside its model through $ORIGIN. The programs need each folder named.
+function(_triton_pipeline_find_beside_models program pipeline models)
+  string(REGEX REPLACE "([][*?])" "[\\1]" pattern "${models}")
+  file(GLOB found CONFIGURE_DEPENDS RELATIVE "${models}" "${pattern}/*/*.so" "${pattern}/*/*.so.*")
+  list(FILTER found INCLUDE REGEX /)
+  list(TRANSFORM found REPLACE "/.*" "")
+  list(REMOVE_DUPLICATES found)
+  foreach(model IN LISTS found)
+    set_property(TARGET ${pipeline} APPEND PROPERTY TRITON_PIPELINE_FOLDERS "${models}/${model}")
+    set_property(TARGET ${program} APPEND PROPERTY INSTALL_RPATH
+                 "$ORIGIN/../model_repository/${model}")
+  endforeach()
 endfunction()
 
 # Makes libtriton_<name>.so, run_pipeline, and model_repository/ in this folder's build tree, and
@@ -136,12 +158,14 @@ function(triton_pipeline_add_backend name)
   endif()
   # Triton looks for this very name, whatever the project's CMAKE_DEBUG_POSTFIX.
   set_target_properties(${library} PROPERTIES OUTPUT_NAME triton_${name} DEBUG_POSTFIX "")
+  set_property(TARGET ${parts} APPEND PROPERTY BUILD_RPATH "$ORIGIN")
   set_property(TARGET ${parts} APPEND PROPERTY INSTALL_RPATH "$ORIGIN" "$ORIGIN/../../lib")
 
   set(program run_pipeline${suffix})
   add_executable(${program})
   _triton_pipeline_link_standalone(${program} ${arg_PIPELINE} ${cuda} ${name})
   set_property(TARGET ${program} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../lib")
+  _triton_pipeline_find_beside_models(${program} ${arg_PIPELINE} "${models}")
 
   _triton_pipeline_add_models(repository "${suffix}" ${name} "${models}" ${parts})
   install(TARGETS ${program} RUNTIME DESTINATION bin)
