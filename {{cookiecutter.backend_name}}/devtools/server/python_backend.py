@@ -4,8 +4,10 @@ Each Python model runs in a "stub" process that embeds one Python version and ne
 A launcher stands in for the stub, so that the settings for it never reach the server itself.
 """
 
+import contextlib
 import functools
 import hashlib
+import importlib.metadata
 import json
 import os
 import shutil
@@ -22,6 +24,8 @@ _STUB = "triton_python_backend_stub"
 _STUBS = "python_backend_stubs"
 # The last NumPy 1.x for each Python that has one.
 _NUMPY = {"3.12": "1.26.4", "3.11": "1.26.4", "3.10": "1.26.4", "3.9": "1.26.4", "3.8": "1.24.4"}
+# The last that imports beside NumPy 1.x. A later one also breaks Awkward, which looks for it.
+_PYARROW = 25
 _LAUNCHER = """#!/bin/sh
 : "${TRITON_PIPELINE_STUB:?start this server with dev serve to use Python models}"
 unset LD_PRELOAD PYTHONHOME PYTHONPATH
@@ -72,7 +76,9 @@ def environment(home: Path, python_path: str = "") -> dict[str, str]:
         [WHEEL_RECORD],
     )
     # Models may import what the project's environment holds, if it is for the same Python.
-    packages = site.getsitepackages() if python.version == _own_version() else []
+    packages = (
+        [*_older_pyarrow(), *site.getsitepackages()] if python.version == _own_version() else []
+    )
     return {
         "TRITON_PIPELINE_STUB": str(home / _STUBS / python.version / _STUB),
         "TRITON_PIPELINE_STUB_VENV": str(_bare_venv(python)),
@@ -81,6 +87,16 @@ def environment(home: Path, python_path: str = "") -> dict[str, str]:
             filter(None, [str(numpy), python_path, *packages])
         ),
     }
+
+
+def _older_pyarrow() -> list[str]:
+    """To stand before the project's, if that is too new. Most models can do without."""
+    with contextlib.suppress(importlib.metadata.PackageNotFoundError, DevError):
+        if int(importlib.metadata.version("pyarrow").partition(".")[0]) > _PYARROW:
+            fill = functools.partial(unpack_wheel, f"pyarrow=={_PYARROW}.*")
+            name = f"pyarrow-{_PYARROW}-python-{_own_version()}"
+            return [str(cached(name, fill, [WHEEL_RECORD]))]
+    return []
 
 
 def _bare_venv(python: _Interpreter) -> Path:
