@@ -77,10 +77,10 @@ def backend(library, mover="builtin"):
     return built(f"backend_{library}" + ("_nvidia" if mover == "nvidia" else ""))
 
 
-def compiler_errors(source):
+def compiler_errors(source, standard=17):
     """What the compiler says of a file that includes pipeline.h; empty if it compiles."""
     prelude = "#include <triton_pipeline/pipeline.h>\nnamespace tp = triton_pipeline;\n"
-    command = [os.environ.get("CXX", "c++"), "-std=c++17", "-fsyntax-only", "-xc++", "-"]
+    command = [os.environ.get("CXX", "c++"), f"-std=c++{standard}", "-fsyntax-only", "-xc++", "-"]
     done = subprocess.run(
         [*command, f"-I{RUNTIME / 'include'}"],
         input=prelude + source,

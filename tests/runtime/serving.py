@@ -4,6 +4,7 @@ import contextlib
 import json
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,6 +20,11 @@ NEWEST, OLDEST = "2.51", "2.33"
 VERSIONS = [NEWEST, "2.44", "2.39", OLDEST]
 DECOUPLED = "model_transaction_policy { decoupled: true }"
 OPT_IN = 'parameters { key: "join_requests" value { string_value: "true" } }\n'
+
+
+def waiting_for(rows):
+    """A config whose batcher waits until it has exactly this many rows."""
+    return f"max_batch_size: {rows} dynamic_batching {{ max_queue_delay_microseconds: 50000000 }}\n"
 
 
 def in_process(difference):
@@ -83,7 +89,10 @@ class Served:
         return self.grpc.triton.get_inference_statistics(name).model_stats[0]
 
     def logs(self, text):
-        wait_for(lambda: text in self.server.log(), f"{text!r} in the server's log")
+        def found():  # newer servers write each message as a JSON string
+            return text in (log := self.server.log()) or text in log.replace('\\"', '"')
+
+        wait_for(found, f"{text!r} in the server's log")
 
 
 @contextlib.contextmanager
@@ -108,6 +117,19 @@ def refused(message, code=None):
         yield caught
     if code is not None:
         assert caught.value.status() == f"StatusCode.{code}"
+
+
+def at_once(*calls):
+    """Each call's result, or the message of its error."""
+
+    def outcome(call):
+        try:
+            return call()
+        except InferenceServerException as error:
+            return error.message()
+
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return list(pool.map(outcome, calls))
 
 
 def wait_for(condition, what, seconds=30):

@@ -7,10 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from tritonclient.utils import InferenceServerException
 
 from tests.runtime import raw
-from tests.runtime.serving import Model, serve, wait_for
+from tests.runtime.serving import Model, at_once, serve, wait_for, waiting_for
 
 NAMES = (f"model{number}" for number in itertools.count())
 RAGGED = 'input { name: "X" data_type: TYPE_INT32 dims: [-1] allow_ragged_batch: true }'
@@ -24,23 +23,11 @@ def served(mover):
 
 def batch_of(served, rows, pipeline, config="", join="true"):
     """Loads a model whose batcher waits until it has exactly this many rows."""
-    waits = f"max_batch_size: {rows} dynamic_batching {{ max_queue_delay_microseconds: 50000000 }}"
     parameters = {"join_requests": join} if join else {}
-    served.load(name := next(NAMES), Model("batching", pipeline, f"{waits} {config}", parameters))
+    served.load(
+        name := next(NAMES), Model("batching", pipeline, waiting_for(rows) + config, parameters)
+    )
     return name
-
-
-def at_once(*calls):
-    """Each call's result, or the message of its error."""
-
-    def outcome(call):
-        try:
-            return call()
-        except InferenceServerException as error:
-            return error.message()
-
-    with ThreadPoolExecutor(len(calls)) as pool:
-        return list(pool.map(outcome, calls))
 
 
 def request(served, name, x, label=None, **options):

@@ -141,7 +141,10 @@ void recordUse(const char* function, First first, Rest... rest)
   if (const auto* request = argumentOfType<Request*>(first, rest...)) {
     ledger().use(function, request);
     if (has(function, "RequestRelease")) {
-      ledger().release(function, request, false);
+      constexpr std::uint32_t kReschedule = 2;
+      ledger().release(
+          function, request,
+          argumentOfType<std::uint32_t>(first, rest...) == kReschedule);
     }
   }
   if constexpr (std::is_pointer_v<First>) {

@@ -50,7 +50,7 @@ class Ledger {
     }
   }
 
-  // `byTriton`: Execute failed, so the server answers and releases it.
+  // `byTriton`: Execute failed or it is rescheduled, so it is still unanswered.
   void release(const char* function, const void* request, bool byTriton)
   {
     const auto lock = open();

@@ -103,6 +103,10 @@ class Scenario:
 
 
 FULL_BATCHES = workloads.batching(3, wait_microseconds=60_000_000)
+IMPLICIT_STATE = """oldest { max_candidate_sequences: 64 }
+  state { input_name: "TOTAL" output_name: "NEXT_TOTAL" data_type: TYPE_INT32 dims: 1 }
+  control_input { name: "ID" control { kind: CONTROL_SEQUENCE_CORRID data_type: TYPE_UINT64 } }
+  max_sequence_idle_microseconds: 60000000"""
 SCENARIOS = {
     "plain": Scenario("plain", numbers),
     "bytes": Scenario("words", words),
@@ -115,6 +119,10 @@ SCENARIOS = {
     "deferred": Scenario("Later", numbers),
     "sequence": Scenario("sum", sequence, SEQUENCES),
     "named_sequence": Scenario("sum", named_sequence, SEQUENCES),
+    "implicit_state": Scenario("carry", sequence, f"sequence_batching {{ {IMPLICIT_STATE} }}"),
+    "iterative": Scenario(
+        "iterate", stream, DECOUPLED + " sequence_batching { iterative_sequence: true }"
+    ),
     "call": Scenario("call", numbers),
     "refused_call": Scenario("call", negative),
     "call_stream": Scenario("callStream", numbers),
@@ -127,7 +135,7 @@ SCENARIOS = {
 # crash when it destroys an instance that has only just started, as it does when another fails.
 LOADS = {
     "services": Scenario("Services", numbers, dumps=True),
-    **{name: SCENARIOS[name] for name in ["deferred", "sequence"]},
+    **{name: SCENARIOS[name] for name in ["deferred", "implicit_state"]},
 }
 CALLEES = {
     "plain": workloads.model("workloads", "plain"),

@@ -63,6 +63,33 @@ void sum(const Inputs& in, Outputs& out, tp::Context& context)
   out.y.assign({total});
 }
 
+struct CarryingInputs : Inputs {
+  tp::Input<std::int32_t> total{"TOTAL"};
+  tp::Input<std::uint64_t> id{"ID"};
+};
+struct CarryingOutputs {
+  tp::Output<std::int64_t, -1> y{"Y"};
+  tp::Output<std::int32_t> total{"NEXT_TOTAL"};
+};
+
+// The same, with an implicit state and an appended row.
+void carry(const CarryingInputs& in, CarryingOutputs& out)
+{
+  const std::int32_t total = in.total() + doubled(in.x(0));
+  out.total.set(total);
+  out.y.appendRow(total);
+}
+
+// One step for each element.
+void iterate(const Inputs& in, Outputs& out, tp::Context& context)
+{
+  auto& next = context.request().sequence().state<std::size_t>();
+  out.y.assign({doubled(in.x(next++))});
+  if (next < in.x.size()) {
+    context.request().reschedule();
+  }
+}
+
 class Together : public tp::Pipeline<Rows, RowOutputs> {
  public:
   void runBatch(const Calls& calls) override
@@ -230,6 +257,8 @@ TRITON_PIPELINE_FUNCTION(plain)
 TRITON_PIPELINE_FUNCTION(joined)
 TRITON_PIPELINE_FUNCTION(words)
 TRITON_PIPELINE_FUNCTION(sum)
+TRITON_PIPELINE_FUNCTION(carry)
+TRITON_PIPELINE_FUNCTION(iterate)
 TRITON_PIPELINE_FUNCTION(call)
 TRITON_PIPELINE_FUNCTION(callStream)
 TRITON_PIPELINE_FUNCTION(callSequence)

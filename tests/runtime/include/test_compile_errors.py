@@ -1,5 +1,7 @@
 """A mistake that the compiler can see gets a message that says what to write."""
 
+import re
+
 import pytest
 
 from tests.runtime.building import compiler_errors
@@ -14,6 +16,40 @@ MISTAKES = {
     "assign can infer one open extent": (
         "void g(tp::Output<int, -1, -1>& y) { y.assign(std::vector<int>()); }"
     ),
+    "a dim is named by one letter": "constexpr auto i = tp::Dim<'3'>;",
+    "for one value, call set": "void j(tp::Output<int>& y) { y.assign(3); }",
+    "for one string, call set": "void k(tp::Output<tp::Bytes>& y) { y.assign(std::string()); }",
+    "for a container or an input, call assign": (
+        "void l(const tp::Input<int>& x, tp::Output<int>& y) { y.set(x); }"
+    ),
+    "use tp::jagged and tp::assignJagged": (
+        "void m(tp::Output<int, -1, 3>& y) { y.assign(std::vector<std::vector<int>>()); }"
+    ),
+    "the row type must have the size": (
+        "struct Two { float x, y; }; void n(const tp::Input<float, -1, 3>& x) { x.rows<Two>(); }"
+    ),
+    "the row holds another type of number": (
+        "void o(const tp::Input<float, -1, 3>& x) { x.rows<std::array<int, 3>>(); }"
+    ),
+    "a row may be aligned to 16 bytes": (
+        "struct alignas(32) Wide {};"
+        "void p(const tp::Input<std::uint8_t, -1>& x) { x.rows<Wide>(); }"
+    ),
+    "rows can be appended along one open dim": (
+        "void q(tp::Output<int, -1, -1>& y) { y.appendRow(1); }"
+    ),
+    "offsets are integers with one dim": (
+        "void r(const tp::Input<int, tp::Batch, -1>& x) { tp::jagged(x, x); }"
+    ),
+    "offsets are checked on the host": (
+        "void s(const tp::DeviceInput<int, -1>& x) { tp::jagged(x, x); }"
+    ),
+    "assignJagged takes a range of lists": (
+        "void t(tp::Output<long, -1>& y) { tp::assignJagged(y, y, std::vector<int>()); }"
+    ),
+    "a copy to the GPU cannot convert": (
+        "void u(tp::DeviceOutput<float, -1>& y) { y.assign(std::vector<int>()); }"
+    ),
     "keep the result in a variable first": 'auto h = tp::Result().output<float, 1>("Y");',
     "add: void runPipeline(const Inputs& in, Outputs& out) override": (
         "struct I {}; struct O {}; struct P : tp::Pipeline<I, O> {}; TRITON_PIPELINE(P)"
@@ -23,11 +59,47 @@ MISTAKES = {
 
 @pytest.fixture(scope="module")
 def complaints():
-    """One compilation for them all; only the lines that are errors, not quoted source."""
-    errors = compiler_errors("\n".join(MISTAKES.values()))
-    return "\n".join(line for line in errors.splitlines() if "error: static" in line)
+    """One compilation for them all."""
+    return compiler_errors("\n".join(MISTAKES.values()))
+
+
+def errors_in(complaints):
+    return [line for line in complaints.splitlines() if " error: " in line]
 
 
 @pytest.mark.parametrize("advice", MISTAKES)
 def test_the_compiler_says(complaints, advice):
-    assert advice in complaints
+    assert any(advice in line for line in errors_in(complaints) if "error: static" in line)
+
+
+def test_each_mistake_gets_one_error(complaints):
+    assert len(errors_in(complaints)) == len(MISTAKES), errors_in(complaints)
+
+
+def test_a_row_of_the_wrong_size_is_told_both_sizes(complaints):
+    assert re.search(r"rowSizesAgree.*\b8\b.*\b12\b", complaints)
+
+
+def test_views_and_inputs_convert_to_spans():
+    source = """
+    struct Hit { float x, y, z; };
+    void fit(std::span<const Hit>, std::span<const float>, std::span<int>);
+    void f(const tp::Input<float, -1, 3>& x, tp::Output<int, -1>& y) {
+      fit(x.rows<Hit>(), x, y.allocate(3));
+      y.assign(std::span<const int>());
+    }"""
+    assert compiler_errors(source, standard=20) == ""
+
+
+def test_rows_and_lists_of_device_tensors_stay_on_the_device():
+    source = """
+    struct Hit { float x, y, z; };
+    void f(const tp::DeviceInput<float, -1, 3>& x, const tp::Input<int, -1>& offsets,
+           tp::DeviceOutput<float, -1, 3>& y, tp::DeviceOutput<int, -1>& z) {
+      const tp::DeviceView<const Hit, 1> hits = tp::jagged(x.rows<Hit>(), offsets)[0];
+      const tp::DeviceView<const float, 1> first = x.view().slice(0);
+      const tp::DeviceView<Hit, 1> room = y.allocateRows<Hit>(1);
+      y.assignRows(hits);
+      tp::assignJagged(y, z, std::vector<std::vector<Hit>>());
+    }"""
+    assert compiler_errors(source) == ""

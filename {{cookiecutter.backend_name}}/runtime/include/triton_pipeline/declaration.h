@@ -15,6 +15,32 @@ inline constexpr std::int64_t Batch = INT64_MIN;
 
 namespace detail {
 
+inline constexpr std::int64_t kNamedDims = -1000;
+
+constexpr bool isNamed(std::int64_t dim)
+{
+  return dim <= kNamedDims - 'A' && dim >= kNamedDims - 'z';
+}
+
+template <char Letter>
+constexpr std::int64_t namedDim()
+{
+  static_assert(
+      (Letter >= 'A' && Letter <= 'Z') || (Letter >= 'a' && Letter <= 'z'),
+      "a dim is named by one letter, as in tp::Dim<'N'>");
+  return kNamedDims - Letter;
+}
+
+}  // namespace detail
+
+// An open dim that is equal wherever it appears in a pipeline's tensors.
+template <char Letter>
+inline constexpr std::int64_t Dim = detail::namedDim<Letter>();
+
+namespace detail {
+
+inline constexpr char kUnnamed = ' ';
+
 struct TensorSpec {
   std::string name;
   DataType type = DataType::Bool;
@@ -22,19 +48,23 @@ struct TensorSpec {
   bool batched = false;
   bool optional = false;
   bool onDevice = false;
+  std::string dimNames;  // a letter or kUnnamed for each dim; empty for no names
 };
 
 template <std::int64_t First = 1, std::int64_t... Rest>
 inline constexpr bool kValidDims =
-    (First == Batch || First == -1 || First > 0) &&
-    ((Rest == -1 || Rest > 0) && ...);
+    (First == Batch || First == -1 || First > 0 || isNamed(First)) &&
+    ((Rest == -1 || Rest > 0 || isNamed(Rest)) && ...);
+
+// Takes the dims as they are declared.
+void setDims(TensorSpec& spec, std::initializer_list<std::int64_t> dims);
 
 template <typename T, bool OnDevice, std::int64_t... Dims>
 TensorSpec declare(std::string_view name, bool optional)
 {
   static_assert(
       kValidDims<Dims...>,
-      "a dim is above 0, or -1 where it varies; tp::Batch may come first");
+      "a dim is above 0, or -1 where it varies, or a tp::Dim; tp::Batch may come first");
   static_assert(
       sizeof...(Dims) <= kMaxRank,
       "a tensor has at most 16 dims, the batch dim included");
@@ -45,8 +75,7 @@ TensorSpec declare(std::string_view name, bool optional)
   TensorSpec spec;
   spec.name = name;
   spec.type = dataTypeOf<T>();
-  spec.batched = ((Dims == Batch) || ...);
-  ((Dims == Batch ? void() : spec.dims.append(Dims)), ...);
+  setDims(spec, {Dims...});
   spec.optional = optional;
   spec.onDevice = OnDevice;
   return spec;

@@ -28,6 +28,7 @@ void* inputsOf(Frame& frame) noexcept;
 void* outputsOf(Frame& frame) noexcept;
 void failRequest(
     const RequestRef& request, const std::exception_ptr& error) noexcept;
+bool sendErrorTo(const RequestRef& request, const std::exception_ptr& error);
 
 std::exception_ptr unsliced(const std::exception& error) noexcept;
 
@@ -41,6 +42,11 @@ std::exception_ptr asThrown(const E& error) noexcept
     }
   }
   return std::make_exception_ptr(error);
+}
+
+inline std::exception_ptr asThrown(const std::exception_ptr& error) noexcept
+{
+  return error;
 }
 
 class DeferredBase {
@@ -61,6 +67,12 @@ class DeferredBase {
 
   // In a stream, sends what is written so far. False once nobody listens.
   bool send();
+  // Sends an error in its place. The stream goes on.
+  template <typename E>
+  bool sendError(const E& error)
+  {
+    return sendResponse(asThrown(error));
+  }
 
   // Ends the request now, with what is written or with an error, even while
   // runPipeline is still running. That can go on reading its inputs.
@@ -77,6 +89,7 @@ class DeferredBase {
   void answerWith(const std::function<void(Frame&)>& work) noexcept;
 
  private:
+  bool sendResponse(const std::exception_ptr& error);
   void drop() noexcept;
   void letGo(const std::exception_ptr& error, bool evenInCall) noexcept;
 

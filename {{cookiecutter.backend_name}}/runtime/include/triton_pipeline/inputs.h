@@ -1,8 +1,7 @@
 // The members of a pipeline's Inputs struct.
 #pragma once
 
-#include <triton_pipeline/declaration.h>
-#include <triton_pipeline/view.h>
+#include <triton_pipeline/rows.h>
 
 namespace triton_pipeline {
 namespace detail {
@@ -31,9 +30,7 @@ class BasicInput : public InputBase {
  public:
   using value_type = ReadAs<T>;
   static constexpr std::size_t kRank = sizeof...(Dims);
-  using ViewType = std::conditional_t<
-      OnDevice, DeviceView<const value_type, kRank>,
-      View<const value_type, kRank>>;
+  using ViewType = ViewOn<const value_type, kRank, OnDevice>;
 
   explicit BasicInput(std::string_view name) : BasicInput(name, false) {}
 
@@ -42,6 +39,19 @@ class BasicInput : public InputBase {
   const value_type* data() const
   {
     return static_cast<const value_type*>(data_);
+  }
+
+  // The same memory as structs: FP32 [N,3] as N of struct { float x, y, z; }.
+  template <typename Row>
+  auto rows() const
+  {
+    using Layout = RowLayout<T, Dims...>;
+    if constexpr (Layout::template holds<Row>()) {
+      return viewRows<const Row, Layout, OnDevice>(
+          *this, static_cast<const Row*>(data_), shape_.begin(), device_);
+    } else {
+      return ViewOn<const Row, Layout::kLeading, OnDevice>();
+    }
   }
 
   template <typename... N>

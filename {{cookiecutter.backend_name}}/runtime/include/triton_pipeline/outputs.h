@@ -1,181 +1,243 @@
 // The members of a pipeline's Outputs struct.
 #pragma once
 
-#include <triton_pipeline/declaration.h>
-#include <triton_pipeline/view.h>
+#include <triton_pipeline/output_base.h>
+#include <triton_pipeline/ranges.h>
+#include <triton_pipeline/rows.h>
 
 #include <algorithm>
 #include <initializer_list>
-#include <iterator>
 
 namespace triton_pipeline {
 namespace detail {
 
-class OutputSlot;
+// A loop that appends no row has not forgotten its output, but at run time the
+// two look alike. So compiling appendRow() sets this as the program loads.
+template <typename Output>
+inline bool isAppendedTo = false;
+template <typename Output>
+inline const bool kNoteAppending = (isAppendedTo<Output> = true);
 
-class OutputBase : public Member {
- public:
-  // False where no client wants it. Writing it anyway is harmless.
-  bool requested() const;
-
- protected:
-  struct Allocation {
-    void* data;
-    const std::int64_t* extents;
-    int device;
-  };
-
-  explicit OutputBase(TensorSpec spec);
-
-  // The declared shape with its -1 extents taken from `open`, from the number
-  // of elements, or from an array of the same rank.
-  Shape shapeWith(const std::int64_t* open) const;
-  Shape shapeHolding(std::size_t count) const;
-  Shape shapeLike(const Shape& source) const;
-
-  Allocation allocateAs(const Shape& shape, bool zeroed);
-  void copyToDevice(void* to, const void* from, std::size_t bytes, int device);
-
- private:
-  OutputSlot& slot() const;
-
-  OutputSlot* slot_ = nullptr;
-
-  friend class OutputSlot;
-};
-
-// Views and inputs know their rank and device; containers are flat host memory.
-template <typename Range, typename = void>
-inline constexpr bool kIsShaped = false;
-template <typename Range>
-inline constexpr bool kIsShaped<Range, std::void_t<decltype(Range::kRank)>> =
-    true;
-
-template <typename Range>
-constexpr std::size_t rankOf()
-{
-  if constexpr (kIsShaped<Range>) {
-    return Range::kRank;
-  } else {
-    return 1;
-  }
-}
-
-template <typename Range>
-int deviceOf([[maybe_unused]] const Range& range)
-{
-  if constexpr (kIsShaped<Range>) {
-    return range.device();
-  } else {
-    return kHost;
-  }
-}
+struct JaggedWriter;
 
 template <typename T, bool OnDevice, std::int64_t... Dims>
 class BasicOutput : public OutputBase {
+  using Layout = RowLayout<T, Dims...>;
   static constexpr std::size_t kOpen = (0U + ... + (Dims == -1 ? 1U : 0U));
+  static constexpr std::size_t kNamed = (0U + ... + (isNamed(Dims) ? 1U : 0U));
 
  public:
   using value_type = WriteAs<T>;
   static constexpr std::size_t kRank = sizeof...(Dims);
-  using ViewType = std::conditional_t<
-      OnDevice, DeviceView<value_type, kRank>, View<value_type, kRank>>;
+  using ViewType = ViewOn<value_type, kRank, OnDevice>;
 
   explicit BasicOutput(std::string_view name)
-      : OutputBase(declare<T, OnDevice, Dims...>(name, false))
+      : OutputBase(
+            declare<T, OnDevice, Dims...>(name, false),
+            &isAppendedTo<BasicOutput>)
   {
   }
 
-  // Takes the -1 extents. The view is zeroed, and valid until it is sent.
+  // Takes the -1 extents, or those and the named ones. The view is zeroed, and
+  // valid until it is sent.
   template <typename... N>
   ViewType allocate(N... extents)
   {
-    return viewOf(shapeFrom(extents...), true);
+    return viewOf(allocateGiven(true, 1, extents...));
   }
 
   // Faster, but whatever is not overwritten leaks an earlier request's data.
   template <typename... N>
   ViewType allocateUninitialized(N... extents)
   {
-    return viewOf(shapeFrom(extents...), false);
+    return viewOf(allocateGiven(false, 1, extents...));
+  }
+
+  template <typename Row, typename... N>
+  auto allocateRows(N... extents)
+  {
+    if constexpr (Layout::template holds<Row>()) {
+      constexpr bool kCountsBytes =
+          Layout::kRaw &&
+          (Layout::kLastDim == -1 ||
+           (isNamed(Layout::kLastDim) && sizeof...(N) > kOpen));
+      const Allocation made =
+          allocateGiven(true, kCountsBytes ? sizeof(Row) : 1, extents...);
+      return viewRows<Row, Layout, OnDevice>(
+          *this, static_cast<Row*>(made.data), made.extents, made.device);
+    } else {
+      return ViewOn<Row, Layout::kLeading, OnDevice>();
+    }
   }
 
   // Copies a container, an input or a view, and infers the open extent.
   template <typename Range>
   ViewType assign(const Range& range)
   {
-    const ViewType view = viewOf(shapeFor(range), false);
-    if constexpr (OnDevice) {
-      const value_type* from = std::data(range);
-      copyToDevice(
-          view.data(), from, std::size(range) * sizeof(T), deviceOf(range));
+    if constexpr (!kIsRange<Range>) {
+      static_assert(
+          kNever<Range>,
+          "assign takes a container, a view or an input; for one value, call "
+          "set");
+    } else if constexpr (kCasts<ElementOf<Range>, value_type>) {
+      return assignElements(range);
+    } else if constexpr (kIsBytes<T> || kIsBytes<ElementOf<Range>>) {
+      static_assert(
+          kNever<Range>,
+          "a BYTES output is assigned a range of strings, and no other is; for "
+          "one string, call set");
     } else {
-      if (deviceOf(range) != kHost) {
-        throwNotOnHost();
-      }
-      copyConverting(std::begin(range), std::end(range), view.data());
+      return assignRows(range);
     }
-    return view;
+    return {};
   }
 
   ViewType assign(std::initializer_list<value_type> values)
   {
-    return assign<std::initializer_list<value_type>>(values);
+    return assignElements(values);
+  }
+  template <typename Text = T, typename = std::enable_if_t<kIsBytes<Text>>>
+  ViewType assign(std::initializer_list<std::string_view> values)
+  {
+    return assignElements(values);
+  }
+
+  template <typename Range>
+  ViewType assignRows(const Range& rows)
+  {
+    using Row = ElementOf<Range>;
+    if constexpr (OnDevice) {
+      if constexpr (Layout::template holds<Row>()) {
+        const Allocation made = allocateFor<Layout::kLeading, Row>(rows);
+        copyInto(
+            made, std::data(rows), std::size(rows) * sizeof(Row),
+            deviceOf(rows));
+        return viewOf(made);
+      }
+    } else if constexpr (Layout::template takes<Row>()) {
+      requireOnHost(rows);
+      const ViewType view = viewOf(allocateFor<Layout::kLeading, Row>(rows));
+      T* next = view.data();
+      for (const Row& row : rows) {
+        next = Layout::store(row, next);
+      }
+      return view;
+    }
+    return {};
+  }
+
+  // For where the count is not known in advance. With no call, it is empty.
+  template <typename Row = std::array<value_type, Layout::kWidth>>
+  void appendRow(const Row& row)
+  {
+    static_cast<void>(&kNoteAppending<BasicOutput>);
+    addRow(row);
   }
 
   // Writes an output that has one element.
   void set(const value_type& value) { assign({value}); }
 
- private:
-  ViewType viewOf(const Shape& shape, bool zeroed)
+  template <
+      typename Other,
+      typename = std::enable_if_t<!std::is_convertible_v<Other, value_type>>>
+  void set(const Other& value)
   {
-    const Allocation made = allocateAs(shape, zeroed);
-    return ViewType(
-        static_cast<value_type*>(made.data), made.extents, made.device);
+    if constexpr (kCasts<Other, value_type>) {
+      set(static_cast<value_type>(value));
+    } else {
+      static_assert(
+          kNever<Other>,
+          "set takes one value of the output's type, such as in.x(); for a "
+          "container or an input, call assign");
+    }
   }
 
-  template <typename... N>
-  Shape shapeFrom(N... extents) const
+ private:
+  static ViewType viewOf(const Allocation& made)
   {
+    return {static_cast<value_type*>(made.data), made.extents, made.device};
+  }
+
+  // The last extent counts in units of `unit`.
+  template <typename... N>
+  Allocation allocateGiven(bool zeroed, std::int64_t unit, N... extents)
+  {
+    constexpr std::size_t kGiven = sizeof...(N);
     static_assert(
-        sizeof...(N) == kOpen,
-        "allocate takes one extent for each -1 in the declaration, and none "
-        "for tp::Batch or a fixed dim");
+        kGiven == kOpen || kGiven == kOpen + kNamed,
+        "allocate takes one extent for each -1 in the declaration, or for each "
+        "-1 and tp::Dim; and none for tp::Batch or a fixed dim");
     static_assert(kIntegers<N...>, "an extent must be an integer");
-    const std::int64_t open[] = {static_cast<std::int64_t>(extents)..., 0};
-    return shapeWith(open);
+    std::int64_t open[] = {static_cast<std::int64_t>(extents)..., 0};
+    std::int64_t& last = open[kGiven == 0 ? 0 : kGiven - 1];
+    last = last < 0 ? last : std::min(last, INT64_MAX / unit) * unit;
+    return allocateWith(open, kGiven, zeroed);
+  }
+
+  // For a range of rows, or of elements where `Row` is void. It gives the first
+  // `Rank` extents if it has as many.
+  template <std::size_t Rank, typename Row, typename Range>
+  Allocation allocateFor(const Range& range)
+  {
+    std::size_t width = 1;
+    if constexpr (!std::is_void_v<Row>) {
+      width = Layout::template kElementsIn<Row>;
+    }
+    if constexpr (Rank > 1 && Elements<Range>::kRank == Rank) {
+      std::int64_t extents[] = {Dims...};
+      for (std::size_t d = 0; d != Rank; ++d) {
+        extents[d] = static_cast<std::int64_t>(range.extent(d));
+      }
+      extents[Rank - 1] *= static_cast<std::int64_t>(Layout::kRaw ? width : 1);
+      return allocateLike(extents, kRank, false);
+    } else {
+      static_assert(
+          kOpen <= 1,
+          "assign can infer one open extent: pass a tp::View of the output's "
+          "rank, or call allocate with every extent");
+      return allocateHolding(std::size(range) * width);
+    }
   }
 
   template <typename Range>
-  Shape shapeFor(const Range& range) const
+  ViewType assignElements(const Range& range)
   {
-    if constexpr (kOpen <= 1 && (kRank <= 1 || rankOf<Range>() != kRank)) {
-      return shapeHolding(std::size(range));
+    using From = ElementOf<Range>;
+    constexpr bool kSame = std::is_same_v<From, value_type>;
+    if constexpr (!OnDevice) {
+      requireOnHost(range);
+    }
+    const Allocation made = allocateFor<kRank, void>(range);
+    auto* to = static_cast<value_type*>(made.data);
+    if constexpr (OnDevice) {
+      static_assert(kSame, "a copy to the GPU cannot convert the elements");
+      copyInto(
+          made, std::data(range), std::size(range) * sizeof(T),
+          deviceOf(range));
+    } else if constexpr (kSame) {
+      std::copy(std::begin(range), std::end(range), to);
     } else {
-      static_assert(
-          rankOf<Range>() == kRank,
-          "assign can infer one open extent: pass a tp::View of the output's "
-          "rank, or call allocate with every extent");
-      Shape source;
-      for (std::size_t d = 0; d != kRank; ++d) {
-        source.append(static_cast<std::int64_t>(range.extent(d)));
+      for (const From& element : range) {
+        *to++ = static_cast<value_type>(element);
       }
-      return shapeLike(source);
+    }
+    return viewOf(made);
+  }
+
+  template <typename Row>
+  void addRow(const Row& row)
+  {
+    if constexpr (kOpen > 1) {
+      static_assert(kNever<Row>, "rows can be appended along one open dim");
+    } else if constexpr (kIsBytes<T> && kCasts<Row, std::string_view>) {
+      appendText(std::string_view(row));
+    } else if constexpr (Layout::template takes<Row>()) {
+      const std::size_t bytes = Layout::template kElementsIn<Row> * sizeof(T);
+      Layout::store(row, static_cast<T*>(append(bytes)));
     }
   }
 
-  template <typename Iterator>
-  static void copyConverting(Iterator first, Iterator last, value_type* to)
-  {
-    using From = typename std::iterator_traits<Iterator>::value_type;
-    if constexpr (std::is_same_v<From, value_type>) {
-      std::copy(first, last, to);
-    } else {
-      std::transform(first, last, to, [](const From& element) {
-        return static_cast<value_type>(element);
-      });
-    }
-  }
+  friend JaggedWriter;
 };
 
 }  // namespace detail

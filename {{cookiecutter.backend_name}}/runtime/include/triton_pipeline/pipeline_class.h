@@ -24,6 +24,10 @@ class PipelineBase {
   virtual void initializePipeline() {}
   virtual void finalizePipeline() {}
 
+  // Runs once on the thread that runs requests, before the first of them: the
+  // place for omp_set_num_threads and whatever else holds for one thread.
+  virtual void initializeThread() {}
+
   Context& context() const;
 
  protected:
@@ -67,6 +71,13 @@ class Call {
     fail(detail::asThrown(error));
   }
 
+  // As Pipeline::sendError.
+  template <typename E>
+  bool sendError(const E& error) const
+  {
+    return detail::sendErrorTo(ref_, detail::asThrown(error));
+  }
+
   const Inputs& in;
   Outputs& out;
   TypedRequest<Inputs, Outputs> request;
@@ -108,6 +119,13 @@ class Pipeline : public detail::PipelineBase {
   // In a stream, sends what is written so far as one response and clears
   // `out`. False once nobody listens.
   bool send(Out& out) const { return sendOutputs(&out); }
+
+  // Sends an error in place of that response. The stream goes on.
+  template <typename E>
+  bool sendError(const E& error) const
+  {
+    return detail::sendErrorTo(currentRequest(), detail::asThrown(error));
+  }
 
  private:
   void invoke(detail::Frame& frame) final

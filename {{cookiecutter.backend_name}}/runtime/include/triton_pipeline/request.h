@@ -11,6 +11,16 @@
 
 namespace triton_pipeline {
 
+class Request;
+
+namespace detail {
+
+// Whether the config lets runPadded put this request in one tensor with others.
+enum class Stacking { Never, Alike, Padded };
+Stacking stackingOf(const Request& request);
+
+}  // namespace detail
+
 // Its calls throw once the request has ended. Where several were joined into
 // one call it stands for them all, and they have the same parameters.
 class Request : public detail::ParameterReader<Request> {
@@ -28,6 +38,10 @@ class Request : public detail::ParameterReader<Request> {
 
   const Parameters& parameters() const;
   Sequence sequence() const;
+
+  // With iterative_sequence: when this step ends, Triton batches the request
+  // again, and sequence().state() is kept for it.
+  void reschedule() const;
 
   // Goes out with the next response.
   template <typename T>
@@ -48,6 +62,7 @@ class Request : public detail::ParameterReader<Request> {
   const Parameter* findParameter(std::string_view key) const;
   [[noreturn]] static void missingParameter(std::string_view key);
   friend ParameterReader;
+  friend detail::Stacking detail::stackingOf(const Request& request);
 
   detail::RequestRef request_;
 };

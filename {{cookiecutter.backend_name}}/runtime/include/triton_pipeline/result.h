@@ -4,6 +4,8 @@
 #include <triton_pipeline/parameters.h>
 #include <triton_pipeline/tensor.h>
 
+#include <optional>
+
 namespace triton_pipeline {
 namespace detail {
 
@@ -43,6 +45,10 @@ class Message : public ParameterReader<Message> {
 class Result : public detail::Message {
  public:
   using Message::Message;
+  explicit Result(const Error& error) : error_(error) {}
+
+  // In what Runner::stream gives, a response that sendError sent.
+  const std::optional<Error>& error() const noexcept { return error_; }
 
   template <typename T, std::size_t Rank>
   View<const detail::ReadAs<T>, Rank> output(std::string_view name) const&
@@ -79,6 +85,8 @@ class Result : public detail::Message {
         "the view would outlive this temporary tp::Result: keep the result in "
         "a variable first");
   }
+
+  std::optional<Error> error_;
 };
 
 }  // namespace triton_pipeline

@@ -95,6 +95,15 @@ class Tensor {
     return {static_cast<const T*>(first), shape_.begin(), device_};
   }
 
+  template <typename T>
+  View<const detail::ReadAs<T>, 1> values() const
+  {
+    const void* first = elements(dataTypeOf<T>(), shape_.rank(), false);
+    return View<const detail::ReadAs<T>, 1>(
+        static_cast<const detail::ReadAs<T>*>(first),
+        strings_ ? strings_->size() : bytes_ / sizeof(T));
+  }
+
  private:
   template <typename T>
   void hold(std::vector<T> values)

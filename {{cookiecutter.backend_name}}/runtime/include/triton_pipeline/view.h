@@ -7,6 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
+#if __cplusplus > 201703L && __has_include(<span>)
+#include <span>
+#endif
 
 #define TP_NOT_ON_THE_HOST                                                   \
   "this tensor is in GPU memory, which host code cannot touch: pass its "    \
@@ -116,6 +119,26 @@ class View {
     return data_[flat];
   }
 
+  // One place along the first dim, such as one request's row of a batch.
+  TP_HOST_DEVICE auto slice(std::size_t index) const
+  {
+    return sliceAs<View<T, Rank == 0 ? 0 : Rank - 1>>(index);
+  }
+
+ protected:
+  template <typename Slice>
+  TP_HOST_DEVICE Slice sliceAs(std::size_t index) const
+  {
+    static_assert(Rank > 0, "a scalar has no slices");
+    checkIndex(index, extents_[0]);
+    std::int64_t rest[Rank + 1] = {};
+    for (std::size_t d = 1; d != Rank; ++d) {
+      rest[d - 1] = static_cast<std::int64_t>(extents_[d]);
+      index *= extents_[d];
+    }
+    return Slice(data_ + index, &rest[0], device_);
+  }
+
  private:
   TP_HOST_DEVICE static void checkIndex(
       [[maybe_unused]] std::size_t index, [[maybe_unused]] std::size_t extent)
@@ -142,7 +165,7 @@ class DeviceView : public View<T, Rank> {
  public:
   DeviceView() = default;
 
-  DeviceView(T* data, const std::int64_t* extents, int device)
+  TP_HOST_DEVICE DeviceView(T* data, const std::int64_t* extents, int device)
       : Base(data, extents, device)
   {
   }
@@ -155,6 +178,12 @@ class DeviceView : public View<T, Rank> {
   {
     const std::int64_t all[] = {static_cast<std::int64_t>(extents)..., 0};
     Base::operator=(Base(data, all, device));
+  }
+
+  TP_HOST_DEVICE auto slice(std::size_t index) const
+  {
+    return Base::template sliceAs<DeviceView<T, Rank == 0 ? 0 : Rank - 1>>(
+        index);
   }
 
 #ifdef __CUDACC__
@@ -186,3 +215,10 @@ class DeviceView : public View<T, Rank> {
 };
 
 }  // namespace triton_pipeline
+
+#if defined(__cpp_lib_span) && defined(__cpp_lib_concepts)
+// So that a temporary view converts to std::span too.
+template <typename T, std::size_t Rank>
+inline constexpr bool
+    std::ranges::enable_borrowed_range<triton_pipeline::View<T, Rank>> = true;
+#endif

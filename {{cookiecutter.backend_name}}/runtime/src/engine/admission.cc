@@ -49,6 +49,34 @@ void checkSize(InputData& input, const Port& port)
   }
 }
 
+// The first input that has a name settles it.
+void checkNames(const Exchange& exchange, const Signature& signature)
+{
+  struct Settled {
+    const Port* port;
+    std::int64_t extent;
+  } settled['z' - 'A' + 1] = {};
+  for (const Port& port : signature.inputs) {
+    const InputData& input = exchange.inputs[port.index];
+    for (std::size_t d = 0; input.present && d < port.dimNames.size(); ++d) {
+      const std::string_view name(&port.dimNames[d], 1);
+      if (name[0] == kUnnamed) {
+        continue;
+      }
+      const std::int64_t extent = input.shape[d + (port.batched ? 1 : 0)];
+      Settled& first = settled[name[0] - 'A'];
+      if (first.port == nullptr) {
+        first = {&port, extent};
+      } else if (first.extent != extent) {
+        refuse(
+            {"input \"", port.name, "\" (", port.describe(), ") has ", name,
+             " = ", extent, ", but \"", first.port->name, "\" (",
+             first.port->describe(), ") has ", name, " = ", first.extent});
+      }
+    }
+  }
+}
+
 // In any order; but the last of a repeated key counts, so there order matters.
 bool sameParameters(const Parameters& first, const Parameters& second)
 {
@@ -67,17 +95,19 @@ bool sameParameters(const Parameters& first, const Parameters& second)
 void checkInputs(Exchange& exchange, const Signature& signature)
 {
   const Port* rowsFrom = nullptr;
+  bool named = false;
   exchange.rows = 1;
   for (const Port& port : signature.inputs) {
     InputData& input = exchange.inputs[port.index];
     if (!input.present) {
-      if (!port.optional) {
+      if (!port.optional && port.forClients) {
         refuse({"input \"", port.name, "\" is required, but was not sent"});
       }
       continue;
     }
     checkShape(input, port);
     checkSize(input, port);
+    named = named || !port.dimNames.empty();
     if (port.batched) {
       const auto rows = static_cast<std::size_t>(input.shape[0]);
       if (rowsFrom != nullptr && rows != exchange.rows) {
@@ -88,6 +118,9 @@ void checkInputs(Exchange& exchange, const Signature& signature)
       rowsFrom = &port;
       exchange.rows = rows;
     }
+  }
+  if (named) {
+    checkNames(exchange, signature);
   }
 }
 

@@ -5,7 +5,7 @@
 
 namespace triton_pipeline::detail {
 
-// Checks everything, as no release of Triton does: presence, type, shape, batch
+// Checks everything, as no release of Triton does: presence, type, shape, named dims, batch
 // size and bytes. Sets the exchange's rows and its inputs' sizes.
 void checkInputs(Exchange& exchange, const Signature& signature);
 

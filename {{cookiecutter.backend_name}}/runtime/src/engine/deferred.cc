@@ -30,6 +30,12 @@ void failRequest(
   }
 }
 
+bool sendErrorTo(const RequestRef& request, const std::exception_ptr& error)
+{
+  const LockedRequest locked(request);
+  return static_cast<Frame&>(*locked).sendLocked(error);
+}
+
 std::exception_ptr unsliced(const std::exception& error) noexcept
 {
   return attempt([&] {
@@ -116,11 +122,16 @@ bool DeferredBase::cancelled() const
 
 bool DeferredBase::send()
 {
+  return sendResponse(nullptr);
+}
+
+bool DeferredBase::sendResponse(const std::exception_ptr& error)
+{
   if (!hold_) {
     return false;
   }
   const std::lock_guard lock(hold_->mutex);
-  return hold_->frame != nullptr && hold_->frame->send();
+  return hold_->frame != nullptr && hold_->frame->send(error);
 }
 
 void DeferredBase::finish() noexcept

@@ -57,7 +57,7 @@ RequestRef PipelineBase::currentRequest() const
 
 bool PipelineBase::sendOutputs(const void* outputs) const
 {
-  return scheduler().frameOwning(outputs).send();
+  return scheduler().frameOwning(outputs).send(nullptr);
 }
 
 Engine::Engine(
@@ -71,8 +71,13 @@ Engine::Engine(
       scheduler_(
           {registration_, model.config(), environment_, *mover_, health_})
 {
-  requireGpuIfOnDevice(model.config().signature.inputs, device);
-  requireGpuIfOnDevice(model.config().signature.outputs, device);
+  const Signature& signature = model.config().signature;
+  if (signature.anyInputs == AnySide::No) {
+    requireGpuIfOnDevice(signature.inputs, device);
+  }
+  if (signature.anyOutputs == AnySide::No) {
+    requireGpuIfOnDevice(signature.outputs, device);
+  }
 
   Engine* const outer = std::exchange(constructingEngine, this);
   const std::exception_ptr error = attempt([this] {

@@ -6,6 +6,7 @@
 
 #include "core/failure.h"
 #include "core/text.h"
+#include "services/sequences.h"
 
 namespace triton_pipeline::detail {
 
@@ -16,12 +17,12 @@ Frame::Frame(const FrameResources& resources)
               resources.config.settings.maxRequestSeconds == 0),
       device_(resources.mover.device()),
       health_(resources.health),
-      members_(resources.registration),
+      members_(resources.registration, &resources.config.signature),
       inputs_(resources.config.signature.inputs.size()),
+      outputs_(resources.config.signature.outputs.size()),
       outputResources_{
-          *this, inputs_, resources.mover, wasDeferred_,
-          resources.config.settings.maxOutputBytes},
-      outputs_(resources.config.signature.outputs.size())
+          *this, inputs_, outputs_, resources.mover, wasDeferred_,
+          resources.config.settings.maxOutputBytes}
 {
   if (members_.inputs.size() != inputs_.size() ||
       members_.outputs.size() != outputs_.size()) {
@@ -43,7 +44,9 @@ void Frame::start(Exchanges exchanges, bool repeatable, std::uint64_t time)
   users_.store(1, std::memory_order_relaxed);
   wasDeferred_.store(false, std::memory_order_relaxed);
   outputResources_.mayWriteInPlace =
-      lends_ && !repeatable && !first().streaming;
+      lends_ && !repeatable && !first().streaming && !first().iterative;
+  responses_ = 0;
+  lastResponse_ = 0;
   usedSinceTrim_ = true;
   timing = {time, time, time};
 }
@@ -65,7 +68,7 @@ void Frame::collectInputs()
   }
 }
 
-void Frame::checkCall() const
+void Frame::checkCall()
 {
   // Waiting would hold up the GPU work that a deferring pipeline left running.
   if (wasDeferred_) {
@@ -74,18 +77,26 @@ void Frame::checkCall() const
   }
   device_.makeCurrent();
   device_.finishWork();
-  if (const Port* output = ambiguousOutput()) {
+  if (exchanges().size() == 1) {
+    return;
+  }
+  // Joined requests are run again alone only for what goes wrong in the call.
+  const std::lock_guard lock(mutex());
+  if (isOpen()) {
+    sealOutputs();
+  }
+  if (const OutputSlot* output = ambiguousOutput()) {
     raise(
-        {"output \"", output->name,
+        {"output \"", output->port().name,
          "\" cannot be split among joined requests"});
   }
 }
 
-const Port* Frame::ambiguousOutput() const noexcept
+const OutputSlot* Frame::ambiguousOutput() const noexcept
 {
   for (const OutputSlot& output : outputs_) {
-    if (output.ambiguous()) {
-      return &output.port();
+    if (output.ambiguity() != nullptr) {
+      return &output;
     }
   }
   return nullptr;
@@ -207,9 +218,14 @@ bool Frame::allFailed() noexcept
   });
 }
 
-bool Frame::send()
+bool Frame::send(const std::exception_ptr& failure)
 {
   const std::lock_guard lock(mutex());
+  return sendLocked(failure);
+}
+
+bool Frame::sendLocked(const std::exception_ptr& failure)
+{
   if (!isOpen() && health_.dead()) {
     return false;  // it was seized
   }
@@ -219,18 +235,23 @@ bool Frame::send()
   Exchange& exchange = first();
   if (!exchange.streaming) {
     raise(
-        {"send() is for streams; add model_transaction_policy { decoupled: "
+        {failure ? "sendError" : "send", "() is for streams; add model_transaction_policy { decoupled: "
          "true } to config.pbtxt, or in a test call Runner::stream"});
+  }
+  if (failure && Failure(failure).fatal()) {
+    failLocked(failure);
   }
   const bool listening = !exchange.error && !exchange.cancelled();
   const std::exception_ptr error = attempt([&] {
     device_.makeCurrent();
     device_.finishWork();
-    if (listening) {
+    if (listening && !failure) {
+      sealOutputs();
       deliver();
-      if (!exchange.error) {
-        exchange.send();
-      }
+    }
+    if (listening && !exchange.error) {
+      timeResponse(false);
+      exchange.send(failure);
     }
   });
   if (error) {
@@ -253,7 +274,14 @@ void Frame::writeResponses() noexcept
         device_.makeCurrent();
         device_.finishWork();
       }
-      if (!first().streaming) {
+      Exchange& lone = first();
+      if (lone.rescheduled && !lone.streaming) {
+        // The one response is that of the last step.
+        lone.requested.assign(lone.requested.size(), 0);
+        responseParameters_.clear();
+      }
+      sealOutputs();
+      if (!lone.streaming) {
         requireOutputs();
       }
       deliver();
@@ -264,13 +292,50 @@ void Frame::writeResponses() noexcept
   if (failed) {
     failLocked(waitForReaders());
   }
+  if (first().streaming) {
+    timeResponse(outputResources_.firstWrite == 0 && responseParameters_.empty());
+  }
+}
+
+// Triton keeps statistics for each position in a stream, for ever.
+void Frame::timeResponse(bool isEmpty) noexcept
+{
+  constexpr std::size_t kMostCounted = 1024;
+  Exchange& exchange = first();
+  exchange.responseTiming = {};
+  if (isEmpty && exchange.rescheduled && !exchange.error) {
+    return;
+  }
+  const std::uint64_t now = nowNs();
+  const std::uint64_t start =
+      std::max(std::exchange(lastResponse_, now), timing.computeStart);
+  const std::uint64_t written = outputResources_.firstWrite;
+  std::size_t& count =
+      exchange.iterative ? exchange.sequence.state->responses : responses_;
+  if (count++ < kMostCounted) {
+    exchange.responseTiming = {
+        start, isEmpty ? 0 : std::max(start, written != 0 ? written : now)};
+  }
+}
+
+void Frame::sealOutputs()
+{
+  for (OutputSlot& output : outputs_) {
+    output.seal();
+  }
 }
 
 void Frame::requireOutputs()
 {
   for (const OutputSlot& output : outputs_) {
-    if (output.written()) {
+    if (!output.forgotten()) {
       continue;
+    }
+    if (output.port().supply == Supply::State && !first().cancelled()) {
+      raise(
+          {"output \"", output.port().name,
+           "\" is the sequence's state, but the pipeline did not write it; "
+           "call omit on it to keep the state as it is"});
     }
     forEachTaker(
         exchanges(), output.port(), Shape{1},
@@ -281,7 +346,7 @@ void Frame::requireOutputs()
           raise(
               {"output \"", output.port().name,
                "\" was requested, but the pipeline did not write it; call "
-               "allocate or assign on it, with 0 elements if need be"});
+               "allocate or assign on it, with 0 elements if need be, or omit"});
         });
   }
 }
@@ -294,6 +359,13 @@ void Frame::deliver()
     }
   }
   device_.wait();
+  if (first().sequence.state && !first().error) {
+    for (OutputSlot& output : outputs_) {
+      if (output.written() && output.port().supply == Supply::State) {
+        output.carry();
+      }
+    }
+  }
   for (const Parameter& parameter : responseParameters_) {
     for (Exchange* exchange : exchanges()) {
       if (!exchange->error) {
@@ -320,6 +392,7 @@ void Frame::clearOutputs() noexcept
     output.clear();
   }
   responseParameters_.clear();
+  outputResources_.firstWrite = 0;
 }
 
 void Frame::reset() noexcept

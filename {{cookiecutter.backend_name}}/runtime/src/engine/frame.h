@@ -31,7 +31,7 @@ class Frame final : public RequestGroup {
 
   // Before and after the pipeline is called.
   void collectInputs();
-  void checkCall() const;
+  void checkCall();
 
   // Under the mutex. Gives the frame its first claim.
   void defer();
@@ -54,8 +54,10 @@ class Frame final : public RequestGroup {
   void failLocked(
       const std::exception_ptr& error, bool overrides = false) noexcept;
 
-  // Sends a response of a stream. False once nobody listens.
-  bool send();
+  // Sends a response of a stream, or `failure` in its place. False once nobody
+  // listens.
+  bool send(const std::exception_ptr& failure);
+  bool sendLocked(const std::exception_ptr& failure);
 
   // For an ended frame: gives each request its outputs or its error. Afterwards
   // nothing uses the requests' memory.
@@ -67,7 +69,7 @@ class Frame final : public RequestGroup {
 
   const Members& members() const noexcept { return members_; }
   bool wasDeferred() const noexcept { return wasDeferred_; }
-  const Port* ambiguousOutput() const noexcept;
+  const OutputSlot* ambiguousOutput() const noexcept;
 
   Timing timing;
 
@@ -82,7 +84,9 @@ class Frame final : public RequestGroup {
 
   void end() noexcept;
   bool allFailed() noexcept;
+  void sealOutputs();
   void requireOutputs();
+  void timeResponse(bool isEmpty) noexcept;
   void deliver();
   std::exception_ptr waitForReaders() noexcept;
   void clearOutputs() noexcept;
@@ -92,8 +96,10 @@ class Frame final : public RequestGroup {
   std::atomic<bool> wasDeferred_{false};
   Members members_;
   std::vector<InputSlot> inputs_;
-  OutputResources outputResources_;
   std::vector<OutputSlot> outputs_;
+  OutputResources outputResources_;
+  std::size_t responses_ = 0;  // of a stream, and when the last was sent
+  std::uint64_t lastResponse_ = 0;
 
   State state_ = State::Idle;
   int claims_ = 0;

@@ -68,7 +68,7 @@ bool InputSlot::start(
 
 void InputSlot::finish(Exchanges exchanges)
 {
-  if (memory_.size == 0 || port_->onDevice) {
+  if (memory_.size == 0 || memory_.place.onGpu()) {
     return;
   }
   if (port_->type == DataType::Bytes) {

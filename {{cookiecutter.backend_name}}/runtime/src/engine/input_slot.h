@@ -21,6 +21,9 @@ class InputSlot {
   void trim() noexcept;
 
   const Memory& memory() const noexcept { return memory_; }
+  const Port& port() const noexcept { return *port_; }
+  // Of rank 0 where it is absent.
+  const Shape& shape() const noexcept { return member_->shape_; }
 
  private:
   void readStrings(Exchanges exchanges);

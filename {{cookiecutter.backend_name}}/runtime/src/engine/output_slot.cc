@@ -4,6 +4,7 @@
 
 #include "core/failure.h"
 #include "core/types.h"
+#include "services/sequences.h"
 #include "tensor/strings.h"
 
 namespace triton_pipeline::detail {
@@ -17,10 +18,10 @@ void throwNoRequest(const std::string& output)
 }
 
 void OutputSlot::attach(
-    OutputBase& member, const Port& port,
-    const OutputResources& resources) noexcept
+    OutputBase& member, const Port& port, OutputResources& resources) noexcept
 {
   member.slot_ = this;
+  member_ = &member;
   port_ = &port;
   resources_ = &resources;
 }
@@ -37,78 +38,159 @@ bool OutputSlot::requested() const
   const std::lock_guard lock(resources_->requests.mutex());
   requireOpen();
   const Exchanges exchanges = resources_->requests.exchanges();
-  return std::any_of(
-      exchanges.begin(), exchanges.end(),
-      [this](Exchange* each) { return each->requested[port_->index] != 0; });
+  return port_->supply == Supply::State ||
+         std::any_of(exchanges.begin(), exchanges.end(), [this](Exchange* each) {
+           return each->requested[port_->index] != 0;
+         });
 }
 
-std::size_t OutputSlot::rows() const
+void OutputSlot::beginWriting()
 {
   requireOpen();
-  return resources_->requests.rows();
+  if (state_ != State::Unwritten) {
+    raise(
+        {"output \"", port_->name, "\" is already ",
+         state_ == State::Omitted ? "omitted" : "allocated",
+         "; write each output once for each response"});
+  }
+  if (resources_->requests.first().streaming && resources_->firstWrite == 0) {
+    resources_->firstWrite = nowNs();
+  }
 }
 
-bool OutputSlot::noteInferring() noexcept
+// True where requests are joined.
+bool OutputSlot::noteAmbiguity(const char* why) noexcept
 {
-  const std::lock_guard lock(resources_->requests.mutex());
-  ambiguous_ = resources_->requests.isOpen() &&
-               resources_->requests.exchanges().size() > 1;
-  return ambiguous_;
+  const bool joined = resources_->requests.exchanges().size() > 1;
+  if (joined) {
+    ambiguity_ = why;
+  }
+  return joined;
 }
 
-Memory OutputSlot::allocate(const Shape& shape, bool zeroed)
+void OutputSlot::omit()
 {
   const std::lock_guard lock(resources_->requests.mutex());
-  requireOpen();
+  beginWriting();
+  noteAmbiguity("is omitted, which may be right for only one of the clients");
+  state_ = State::Omitted;
+}
+
+Allocation OutputSlot::allocateWith(
+    const std::int64_t* open, std::size_t count, bool zeroed)
+{
+  const std::lock_guard lock(resources_->requests.mutex());
+  beginWriting();
+  shapeWith(open, count);
+  return make(zeroed);
+}
+
+Allocation OutputSlot::allocateHolding(std::size_t elements)
+{
+  const std::lock_guard lock(resources_->requests.mutex());
+  beginWriting();
+  shapeHolding(elements);
+  return make(false);
+}
+
+Allocation OutputSlot::allocateLike(
+    const std::int64_t* extents, std::size_t rank, bool zeroed)
+{
+  const std::lock_guard lock(resources_->requests.mutex());
+  beginWriting();
+  shapeLike(extents, rank);
+  return make(zeroed);
+}
+
+Allocation OutputSlot::make(bool zeroed)
+{
   if (port_->onDevice || resources_->deferred) {
     device().makeCurrent();  // it may be a thread of the pipeline's own
   }
-  if (written_) {
-    raise(
-        {"output \"", port_->name,
-         "\" is already allocated; write each output once for each response"});
+  if (!port_->dimNames.empty() && ambiguity_ == nullptr) {
+    checkNames();
   }
-  shape_ = shape;
   if (port_->paddedScalar()) {
     shape_.append(1);
   }
-  const std::size_t size = checkedSize(shape_);
+  const std::size_t size = checkedSize();
   if (port_->type == DataType::Bytes && size > 0) {
     strings_.resize(size / sizeof(std::string));
     memory_ = {strings_.data(), size, {}};
   } else {
     memory_ = place(size);
-    if (zeroed || ambiguous_) {
+    if (zeroed || ambiguity_ != nullptr) {
       device().zero(memory_);
     }
   }
-  written_ = true;
-  return memory_;
+  state_ = State::Written;
+  return {memory_.data, shape_.begin(), memory_.place.device};
 }
 
-std::size_t OutputSlot::checkedSize(const Shape& shape) const
+void OutputSlot::beginAppending()
 {
-  if (!fits(shape, port_->batched ? 1 : 0, port_->served)) {
-    raise(
-        {"output \"", port_->name, "\": the pipeline gave it shape ", shape,
-         ", but config.pbtxt says ", port_->served});
+  if (state_ == State::Appending) {
+    requireOpen();
+    return;
   }
-  const std::optional<std::size_t> size = product(
-      shape, port_->type == DataType::Bytes ? sizeof(std::string)
-                                            : sizeOf(port_->type));
-  if (!size) {
-    raise(
-        {"output \"", port_->name, "\": the size of shape ", shape,
-         " is negative or overflows"});
-  }
+  beginWriting();
+  state_ = State::Appending;
+  member_->next_ = member_->end_ = rows_.data();
+}
+
+void OutputSlot::makeRoom(std::size_t bytes)
+{
+  const std::lock_guard lock(resources_->requests.mutex());
+  beginAppending();
+  const auto used = static_cast<std::size_t>(member_->next_ - rows_.data());
   const std::size_t limit = resources_->maxBytes;
-  if (*size > limit) {
+  if (used + bytes > limit) {
     raise(
-        {"output \"", port_->name, "\": shape ", shape, " needs ", *size,
-         " bytes, above the limit of ", limit,
-         "; the parameter max_output_bytes raises it"});
+        {"output \"", port_->name, "\": its rows need more than ", limit,
+         " bytes; the parameter max_output_bytes raises the limit"});
   }
-  return *size;
+  if (used + bytes > rows_.size()) {
+    rows_.resize(std::min(2 * (used + bytes), limit));
+  }
+  member_->next_ = rows_.data() + used;
+  member_->end_ = rows_.data() + rows_.size();
+}
+
+void OutputSlot::appendText(std::string_view text)
+{
+  const std::lock_guard lock(resources_->requests.mutex());
+  beginAppending();
+  strings_.emplace_back(text);
+  if (strings_.size() > resources_->maxBytes / sizeof(std::string)) {
+    raise({"output \"", port_->name, "\" has more strings than max_output_bytes allows"});
+  }
+}
+
+void OutputSlot::sealRows()
+{
+  // A stream's response leaves out what was not written.
+  const bool hasNoRows = member_->appended_ != nullptr && *member_->appended_ &&
+                         !resources_->requests.first().streaming;
+  if (state_ == State::Unwritten && !hasNoRows) {
+    return;
+  }
+  const std::size_t used =
+      state_ == State::Unwritten
+          ? 0
+          : static_cast<std::size_t>(member_->next_ - rows_.data());
+  const Exchanges all = resources_->requests.exchanges();
+  const auto wants = [this](const Exchange* each) {
+    return each->requested[port_->index] != 0 && !each->error;
+  };
+  if (port_->supply == Supply::None &&
+      std::none_of(all.begin(), all.end(), wants)) {
+    return;
+  }
+  member_->end_ = member_->next_;
+  const bool text = port_->type == DataType::Bytes;
+  shapeHolding(text ? strings_.size() : used / sizeOf(port_->type));
+  make(false);
+  device().copy(memory_.slice(0, used), {rows_.data(), used, {}});
 }
 
 // The response's own buffer if that will do, and staging otherwise.
@@ -118,6 +200,7 @@ Memory OutputSlot::place(std::size_t size)
   const Place wanted = mover.stagingFor(*port_, true);
   Exchange& exchange = resources_->requests.first();
   if (size > 0 && resources_->mayWriteInPlace &&
+      port_->supply == Supply::None &&
       exchange.requested[port_->index] != 0 &&
       mover.writesInPlace(exchange, *port_)) {
     if (!exchange.error) {
@@ -145,6 +228,9 @@ Memory OutputSlot::place(std::size_t size)
 void OutputSlot::deliver()
 {
   const Mover& mover = resources_->mover;
+  if (!port_->forClients) {
+    return;
+  }
   if (port_->type == DataType::Bytes) {
     deliverStrings();
   } else if (!inResponse_) {
@@ -180,10 +266,31 @@ void OutputSlot::deliverStrings()
       });
 }
 
+void OutputSlot::carry()
+{
+  SequenceState& state = *resources_->requests.first().sequence.state;
+  const bool text = port_->type == DataType::Bytes;
+  std::shared_ptr<const Block> block = state.roomFor(
+      port_->state,
+      text ? packedSize(strings_.data(), strings_.size()) : memory_.size,
+      {memory_.place.device, false});
+  if (text) {
+    packStrings(strings_.data(), strings_.size(), block->memory().bytes());
+  } else {
+    device().copy(block->memory(), memory_);
+    device().wait();
+  }
+  state.carry(port_->state, {shape_, std::move(block)});
+}
+
 void OutputSlot::clear() noexcept
 {
-  written_ = false;
-  ambiguous_ = false;
+  state_ = State::Unwritten;
+  ambiguity_ = nullptr;
+  member_->next_ = member_->end_ = nullptr;
+  if (rows_.size() > Buffer::kMostKept) {
+    rows_ = std::vector<char>();
+  }
   inResponse_.reset();
   strings_.clear();
   if (strings_.capacity() * sizeof(std::string) > Buffer::kMostKept) {
@@ -196,6 +303,7 @@ void OutputSlot::clear() noexcept
 void OutputSlot::trim() noexcept
 {
   strings_ = decltype(strings_)();
+  rows_ = decltype(rows_)();
   staging_.trim();
   bounce_.trim();
 }

@@ -1,4 +1,5 @@
 // Holds what one member of an Outputs struct is given, until it is sent.
+// output_shape.cc has the part that works out its shape.
 #pragma once
 
 #include <optional>
@@ -12,53 +13,88 @@ namespace triton_pipeline::detail {
 struct OutputResources {
   RequestGroup& requests;
   const std::vector<InputSlot>& inputs;
+  const std::vector<OutputSlot>& outputs;
   const Mover& mover;
   const std::atomic<bool>& deferred;
   std::size_t maxBytes;
   bool mayWriteInPlace = false;
+  std::uint64_t firstWrite = 0;  // in a stream, to the open response
 };
 
 class OutputSlot {
  public:
   void attach(
       OutputBase& member, const Port& port,
-      const OutputResources& resources) noexcept;
+      OutputResources& resources) noexcept;
 
-  // For tp::Output, from any thread. These throw once the request has ended.
+  // For OutputBase, from any thread. These throw once the request has ended.
   bool requested() const;
-  std::size_t rows() const;
-  Memory allocate(const Shape& shape, bool zeroed);  // as the pipeline sees it
+  void omit();
+  Allocation allocateWith(
+      const std::int64_t* open, std::size_t count, bool zeroed);
+  Allocation allocateHolding(std::size_t elements);
+  Allocation allocateLike(
+      const std::int64_t* extents, std::size_t rank, bool zeroed);
+  void makeRoom(std::size_t bytes);
+  void appendText(std::string_view text);
   const Device& device() const noexcept { return resources_->mover.device(); }
 
-  // Its open extent is being inferred from a flat range. True where requests
-  // are joined: nothing then says whose each element is.
-  bool noteInferring() noexcept;
-  bool ambiguous() const noexcept { return ambiguous_; }
+  // Once the pipeline is done with it: turns appended rows into a tensor.
+  void seal()
+  {
+    if (state_ == State::Appending || state_ == State::Unwritten) {
+      sealRows();
+    }
+  }
+
+  // Why the joined requests cannot share it, or null.
+  const char* ambiguity() const noexcept { return ambiguity_; }
 
   const Port& port() const noexcept { return *port_; }
-  bool written() const noexcept { return written_; }
+  bool written() const noexcept { return state_ == State::Written; }
+  bool forgotten() const noexcept { return state_ == State::Unwritten; }
 
   // Puts it in each response that wants it. Complete after Device::wait.
   void deliver();
+
+  // Makes it the value of its implicit state.
+  void carry();
 
   void clear() noexcept;
   void trim() noexcept;
 
  private:
+  enum class State : std::uint8_t { Unwritten, Appending, Written, Omitted };
+
   void requireOpen() const;
-  std::size_t checkedSize(const Shape& shape) const;
+  void beginWriting();
+  void beginAppending();
+  bool noteAmbiguity(const char* why) noexcept;
+  void sealRows();
+  Allocation make(bool zeroed);
   Memory place(std::size_t size);
   void deliverStrings();
 
+  // These set shape_. The first leaves -1 for what is not known yet.
+  void shapeAsDeclared();
+  void shapeWith(const std::int64_t* open, std::size_t count);
+  void shapeHolding(std::size_t elements);
+  void shapeLike(const std::int64_t* extents, std::size_t rank);
+  std::int64_t extentNamed(char name, const Port** from = nullptr) const;
+  void checkNames() const;
+  std::size_t checkedSize() const;
+
+  OutputBase* member_ = nullptr;
   const Port* port_ = nullptr;
-  const OutputResources* resources_ = nullptr;
-  bool written_ = false;
-  bool ambiguous_ = false;
-  Shape shape_;  // as Triton wants it
+  OutputResources* resources_ = nullptr;
+  State state_ = State::Unwritten;
+  const char* ambiguity_ = nullptr;
+  Shape shape_;  // once written, as Triton wants it
   Memory memory_;
   std::optional<Memory> inResponse_;
   Buffer staging_;
   Buffer bounce_;
+  std::vector<char> rows_;
   std::vector<std::string> strings_;
 };
 

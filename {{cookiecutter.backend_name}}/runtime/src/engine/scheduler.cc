@@ -8,14 +8,31 @@
 #include "crash/user_code.h"
 #include "engine/admission.h"
 #include "services/dumper.h"
+#include "services/supply.h"
 
 namespace triton_pipeline::detail {
 namespace {
 
 void finish(Exchange& exchange, const Timing& timing) noexcept
 {
-  exchange.sequence.state.reset();
+  if (SequenceStep& step = exchange.sequence; step.state) {
+    if (exchange.rescheduled && !exchange.error && exchange.cancelled()) {
+      exchange.error = attempt(
+          [] { raise(ErrorCode::Cancelled, {"the request was cancelled"}); });
+    }
+    step.state->ended = !exchange.rescheduled || exchange.error;
+    step.state.reset();
+    step.lent.clear();
+  }
   exchange.finish(timing);
+}
+
+// Unlike a thread's id, it is never used again.
+std::uint64_t threadNumber() noexcept
+{
+  static std::atomic<std::uint64_t> threads{0};
+  thread_local std::uint64_t number = 0;
+  return number != 0 ? number : number = ++threads;
 }
 
 }  // namespace
@@ -90,6 +107,9 @@ bool Scheduler::admit(Exchange& exchange) noexcept
       raise(ErrorCode::Cancelled, {"the request was cancelled"});
     }
     exchange.readTensors();
+    if (config_.sequences) {
+      supplyInputs(exchange, config_.signature);
+    }
     checkInputs(exchange, config_.signature);
     if (model_.dumper() != nullptr) {
       exchange.parameters();  // a crash could not read them
@@ -202,6 +222,9 @@ std::exception_ptr Scheduler::call(PipelineBase& pipeline) noexcept
     watched_.unlock();
   }
   std::exception_ptr error = attempt([&] {
+    if (threadNumber() != lastThread_) {
+      initializeThread(pipeline);
+    }
     const UserCode running(
         environment_, batch ? "runBatch" : "runPipeline", groupsInCall_.data(),
         groupsInCall_.size());
@@ -210,7 +233,7 @@ std::exception_ptr Scheduler::call(PipelineBase& pipeline) noexcept
     } else {
       pipeline.invoke(*inCall_.front());
     }
-    for (const Frame* frame : inCall_) {
+    for (Frame* frame : inCall_) {
       frame->checkCall();
     }
   });
@@ -226,6 +249,22 @@ std::exception_ptr Scheduler::call(PipelineBase& pipeline) noexcept
   return error;
 }
 
+// Triton keeps to one thread, but a tp::Runner may be called from several.
+void Scheduler::initializeThread(PipelineBase& pipeline)
+{
+  const std::uint64_t thread = threadNumber();
+  if (std::find(threads_.begin(), threads_.end(), thread) == threads_.end()) {
+    const UserCode running(
+        environment_, "initializeThread", groupsInCall_.data(),
+        groupsInCall_.size());
+    threads_.reserve(threads_.size() + 1);
+    pipeline.initializeThread();
+    threads_.push_back(thread);
+    device_.makeCurrent();
+  }
+  lastThread_ = thread;
+}
+
 // Appends the frame's exchanges at `again` where they are to run again, and
 // gives the new end.
 Exchange** Scheduler::conclude(
@@ -234,12 +273,9 @@ Exchange** Scheduler::conclude(
 {
   health_.inspect(error);
   if (error && blame.repeatable && !health_.dead() && frame.withdraw()) {
-    if (const Port* output = frame.ambiguousOutput()) {
+    if (const OutputSlot* output = frame.ambiguousOutput()) {
       model_.stopJoining(
-          {"output \"", output->name,
-           "\" is assigned from a flat range, which does not say whose each "
-           "element is; call allocate with its extents, or assign a tp::View "
-           "of its rank"});
+          {"output \"", output->port().name, "\" ", output->ambiguity()});
     }
     again =
         std::copy(frame.exchanges().begin(), frame.exchanges().end(), again);

@@ -42,6 +42,7 @@ class Scheduler {
   void run(PipelineBase& pipeline, Exchanges group) noexcept;
   Frame* start(Exchanges exchanges, bool repeatable) noexcept;
   std::exception_ptr call(PipelineBase& pipeline) noexcept;
+  void initializeThread(PipelineBase& pipeline);
   Exchange** conclude(
       Frame& frame, const std::exception_ptr& error, Blame blame,
       Exchange** again) noexcept;
@@ -70,6 +71,8 @@ class Scheduler {
   std::vector<Frame*> inCall_;
   std::vector<RequestGroup*> groupsInCall_;  // the same, for a crash's report
   std::atomic<std::size_t> deferred_{0};
+  std::vector<std::uint64_t> threads_;  // those that have been initialized
+  std::uint64_t lastThread_ = 0;
 
   // With max_request_seconds, execute() holds it, except in the user's code.
   std::mutex watched_;

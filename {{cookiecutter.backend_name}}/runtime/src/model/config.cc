@@ -3,127 +3,10 @@
 #include <algorithm>
 
 #include "core/text.h"
-#include "core/types.h"
+#include "model/matching.h"
 
 namespace triton_pipeline::detail {
 namespace {
-
-constexpr const char* kHowToSync =
-    "; change one of them, or run `dev config --write`";
-
-Shape shapeFrom(const Json& dims)
-{
-  Shape shape;
-  for (const Json& dim : dims.items()) {
-    shape.append(dim.integer());
-  }
-  return shape;
-}
-
-std::string wireName(const std::string& configType)
-{
-  for (const TypeInfo& info : kTypes) {
-    if (configType == info.config) {
-      return info.wire;
-    }
-  }
-  return configType;
-}
-
-void compareTensor(const Json& entry, Port& port, const char* role)
-{
-  const bool reshaped = entry["reshape"].exists();
-  const Shape configured = shapeFrom(entry["dims"]);
-  const Shape served =
-      reshaped ? shapeFrom(entry["reshape"]["shape"]) : configured;
-  const std::string type = wireName(entry["data_type"].text());
-  const bool sameDims = fits(served, 0, port.dims) ||
-                        (port.dims.rank() == 0 && served == Shape{1});
-  if (type != nameOf(port.type) || !sameDims) {
-    raise(
-        {role, " \"", port.name, "\": the pipeline declares ", port.type, " ",
-         port.dims, ", config.pbtxt says ", type, " ", served,
-         reshaped ? " after its reshape" : "",
-         port.batched ? " (both without the batch dim)" : "", kHowToSync});
-  }
-  if (entry["optional"].isTrue() != port.optional) {
-    raise(
-        {role, " \"", port.name, "\": the pipeline declares it ",
-         port.optional ? "optional, config.pbtxt lacks `optional: true`"
-                       : "required, config.pbtxt says `optional: true`",
-         kHowToSync});
-  }
-  for (const char* flag : {"is_shape_tensor", "is_non_linear_format_io"}) {
-    if (entry[flag].isTrue()) {
-      raise(
-          {role, " \"", port.name, "\": ", flag, " is TensorRT's; remove it"});
-    }
-  }
-  port.served = served;
-  port.configured = configured;
-}
-
-bool matchTensors(
-    Json& config, const char* role, std::vector<Port>& ports, bool mayComplete)
-{
-  Json entries = config[role];
-  std::vector<bool> configured(ports.size());
-  for (const Json& entry : entries.items()) {
-    const std::string& name = entry["name"].text();
-    const Port* port = findPort(ports, name);
-    if (port == nullptr) {
-      raise(
-          {role, " \"", name,
-           "\" is in config.pbtxt, but the pipeline declares only ",
-           listNames(ports), kHowToSync});
-    }
-    compareTensor(entry, ports[port->index], role);
-    configured[port->index] = true;
-  }
-  bool added = false;
-  for (const Port& port : ports) {
-    if (configured[port.index]) {
-      continue;
-    }
-    if (!mayComplete) {
-      raise(
-          {role, " \"", port.name,
-           "\" is not in config.pbtxt, and the server may not complete it; "
-           "add ",
-           role, " { name: \"", port.name,
-           "\" data_type: ", infoOf(port.type).config, " dims: ", port.served,
-           port.optional ? " optional: true }" : " }"});
-    }
-    Json entry = configEntry(port, port.served);
-    if (port.optional) {
-      entry.set("optional", Json::boolean(true));
-    }
-    entries.push(std::move(entry));
-    added = true;
-  }
-  config.set(role, std::move(entries));
-  return added;
-}
-
-void checkBatching(std::int64_t maxBatchSize, bool declared)
-{
-  if (declared && maxBatchSize <= 0) {
-    raise(
-        {"the pipeline's tensors have tp::Batch, but config.pbtxt says "
-         "max_batch_size: ",
-         maxBatchSize,
-         "; set max_batch_size above 0, or remove tp::Batch from every "
-         "tensor"});
-  }
-  if (!declared && maxBatchSize > 0) {
-    raise(
-        {"config.pbtxt says max_batch_size: ", maxBatchSize,
-         ", but the pipeline's tensors have no batch dim; put tp::Batch first "
-         "in "
-         "every tensor's dims, as in tp::Input<float, tp::Batch, 3>, or set "
-         "max_batch_size: 0"});
-  }
-}
 
 void refuseUnsupported(const Json& config, const Settings& settings)
 {
@@ -135,11 +18,6 @@ void refuseUnsupported(const Json& config, const Settings& settings)
            "each "
            "request with its own shapes"});
     }
-  }
-  if (!config["sequence_batching"]["state"].items().empty()) {
-    raise(
-        {"sequence_batching.state is not supported; remove it, and keep the "
-         "state in request().sequence().state<T>()"});
   }
   if (config["response_cache"]["enable"].isTrue() &&
       !settings.allowResponseCache) {
@@ -200,15 +78,11 @@ ModelConfig readConfig(
   config.settings = readSettings(config.parameters);
 
   const std::int64_t maxBatchSize = json["max_batch_size"].integer();
-  checkBatching(maxBatchSize, signature.batched);
   config.maxBatchSize =
       static_cast<std::size_t>(std::max<std::int64_t>(maxBatchSize, 0));
   refuseUnsupported(json, config.settings);
-  const bool addedInputs =
-      matchTensors(json, "input", signature.inputs, mayComplete);
-  const bool addedOutputs =
-      matchTensors(json, "output", signature.outputs, mayComplete);
-  config.completed = addedInputs || addedOutputs;
+  config.completed =
+      matchTensors(json, signature, config.directory, mayComplete);
   config.signature = std::move(signature);
 
   for (const Json& input : json["input"].items()) {

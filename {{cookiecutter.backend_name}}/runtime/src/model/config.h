@@ -45,6 +45,8 @@ struct ModelConfig : ModelIdentity {
   bool streams = false;
   std::optional<SequencePolicy> sequences;
   Pinning pinning;
+
+  bool iterative() const noexcept { return sequences && sequences->iterative; }
 };
 
 // The parameter `pipeline`, or "".

@@ -1,5 +1,7 @@
 #include "model/signature.h"
 
+#include <triton_pipeline/any.h>
+
 #include <utility>
 
 #include "core/text.h"
@@ -12,10 +14,15 @@ const Registration* newestRegistration = nullptr;
 
 // Set while the runtime constructs a struct, for its members to find.
 thread_local Members* underConstruction = nullptr;
+thread_local const Signature* configuredSignature = nullptr;
 
 class Constructing {
  public:
-  explicit Constructing(Members& members) { underConstruction = &members; }
+  Constructing(Members& members, const Signature* configured)
+  {
+    underConstruction = &members;
+    configuredSignature = configured;
+  }
   Constructing(const Constructing&) = delete;
   Constructing& operator=(const Constructing&) = delete;
   ~Constructing() { underConstruction = nullptr; }
@@ -39,9 +46,9 @@ void addPort(std::vector<Port>& ports, const TensorSpec& spec, const char* role)
   port.configured = port.served;
 }
 
-void checkCount(std::size_t count, const char* role)
+void checkCount(std::size_t count, const char* role, AnySide any)
 {
-  if (count == 0 || count > kMaxTensors) {
+  if ((count == 0 && any == AnySide::No) || count > kMaxTensors) {
     raise(
         {"the pipeline declares ", count, " ", role, "s; it needs 1 to ",
          kMaxTensors});
@@ -62,6 +69,38 @@ void checkBatchDim(const std::vector<Port>& ports, const Port& first)
 
 }  // namespace
 
+void setDims(TensorSpec& spec, std::initializer_list<std::int64_t> dims)
+{
+  for (const std::int64_t dim : dims) {
+    if (dim == Batch) {
+      spec.batched = true;
+      continue;
+    }
+    spec.dims.append(isNamed(dim) ? -1 : dim);
+    spec.dimNames +=
+        isNamed(dim) ? static_cast<char>(kNamedDims - dim) : kUnnamed;
+  }
+  if (spec.dimNames.find_first_not_of(kUnnamed) == std::string::npos) {
+    spec.dimNames.clear();
+  }
+}
+
+std::vector<const TensorSpec*> configuredTensors(bool inputs, bool onDevice)
+{
+  std::vector<const TensorSpec*> specs;
+  if (underConstruction == nullptr) {
+    return specs;
+  }
+  (inputs ? underConstruction->anyInputs : underConstruction->anyOutputs) =
+      onDevice ? AnySide::OnDevice : AnySide::OnHost;
+  if (const Signature* signature = configuredSignature) {
+    for (const Port& port : inputs ? signature->inputs : signature->outputs) {
+      specs.push_back(&port);
+    }
+  }
+  return specs;
+}
+
 InputBase::InputBase(TensorSpec spec) : Member(std::move(spec))
 {
   if (underConstruction != nullptr) {
@@ -69,17 +108,21 @@ InputBase::InputBase(TensorSpec spec) : Member(std::move(spec))
   }
 }
 
-OutputBase::OutputBase(TensorSpec spec) : Member(std::move(spec))
+OutputBase::OutputBase(TensorSpec spec, const bool* appended)
+    : Member(std::move(spec)), appended_(appended)
 {
   if (underConstruction != nullptr) {
     underConstruction->outputs.push_back(this);
   }
 }
 
-Members::Members(const Registration& registration)
+Members::Members(const Registration& registration, const Signature* configured)
 {
-  const Constructing constructing(*this);
+  const Constructing constructing(*this, configured);
   inputStruct = registration.makeInputs();
+  if (anyOutputs != AnySide::No) {
+    raise({"tp::AnyOutputs comes second in tp::Pipeline<Inputs, Outputs>"});
+  }
   const std::size_t inputCount = inputs.size();
   const bool misplaced = !outputs.empty();
   outputStruct = registration.makeOutputs();
@@ -93,11 +136,13 @@ Members::Members(const Registration& registration)
 
 std::string Port::describe() const
 {
-  std::string shape = dims.str();
-  if (batched) {
-    shape.insert(1, dims.rank() == 0 ? "batch" : "batch,");
+  std::string shape = batched ? "batch" : "";
+  for (std::size_t d = 0; d < dims.rank(); ++d) {
+    const bool named = d < dimNames.size() && dimNames[d] != kUnnamed;
+    shape += shape.empty() ? "" : ",";
+    shape += named && dims[d] == -1 ? dimNames.substr(d, 1) : concat({dims[d]});
   }
-  return concat({type, " ", shape});
+  return concat({type, " [", shape, "]"});
 }
 
 bool enlistWithSameGlibcxxFlags(
@@ -149,17 +194,20 @@ void addPorts(
     Signature& signature, const std::vector<TensorSpec>& inputs,
     const std::vector<TensorSpec>& outputs)
 {
-  checkCount(inputs.size(), "input");
-  checkCount(outputs.size(), "output");
+  checkCount(signature.inputs.size() + inputs.size(), "input", signature.anyInputs);
+  checkCount(signature.outputs.size() + outputs.size(), "output", signature.anyOutputs);
   for (const TensorSpec& input : inputs) {
     addPort(signature.inputs, input, "input");
   }
   for (const TensorSpec& output : outputs) {
     addPort(signature.outputs, output, "output");
   }
-  checkBatchDim(signature.inputs, signature.inputs[0]);
-  checkBatchDim(signature.outputs, signature.inputs[0]);
-  signature.batched = signature.inputs[0].batched;
+  const auto& some = signature.inputs.empty() ? signature.outputs : signature.inputs;
+  if (!some.empty()) {
+    checkBatchDim(signature.inputs, some[0]);
+    checkBatchDim(signature.outputs, some[0]);
+    signature.batched = some[0].batched;
+  }
 }
 
 Signature signatureOf(const Registration& registration)
@@ -177,16 +225,34 @@ Signature signatureOf(const Registration& registration)
   signature.pipeline = registration.name;
   signature.takesBatches = registration.takesBatches;
   signature.defers = *registration.mayDefer;
+  signature.anyInputs = members.anyInputs;
+  signature.anyOutputs = members.anyOutputs;
+  if ((members.anyInputs != AnySide::No && !members.inputs.empty()) ||
+      (members.anyOutputs != AnySide::No && !members.outputs.empty())) {
+    raise(
+        {"tp::AnyInputs and tp::AnyOutputs stand for all tensors of their "
+         "side; declare no others beside them"});
+  }
   addPorts(signature, specsOf(members.inputs), specsOf(members.outputs));
   return signature;
 }
 
-const Port* firstOpen(
-    const std::vector<Port>& ports, Shape Port::* dims) noexcept
+const Port* firstUnsettled(const Signature& signature) noexcept
 {
-  for (const Port& port : ports) {
-    if (!product(port.*dims)) {
-      return &port;
+  const auto isSettled = [&signature](char name) {
+    return std::any_of(
+        signature.inputs.begin(), signature.inputs.end(),
+        [name](const Port& input) {
+          return name != kUnnamed && !input.optional &&
+                 input.dimNames.find(name) != std::string::npos;
+        });
+  };
+  for (const Port& output : signature.outputs) {
+    for (std::size_t d = 0; d < output.dims.rank(); ++d) {
+      if (output.dims[d] == -1 &&
+          (output.dimNames.empty() || !isSettled(output.dimNames[d]))) {
+        return &output;
+      }
     }
   }
   return nullptr;
@@ -210,6 +276,29 @@ Json configEntry(const Port& port, const Shape& dims)
   entry.set("data_type", Json::string(infoOf(port.type).config));
   entry.set("dims", Json::parse(dims.str()));
   return entry;
+}
+
+Shape shapeFrom(const Json& dims)
+{
+  Shape shape;
+  for (const Json& dim : dims.items()) {
+    shape.append(dim.integer());
+  }
+  return shape;
+}
+
+DataType typeIn(const Json& entry)
+{
+  const std::string& name = entry["data_type"].text();
+  for (const TypeInfo& info : kTypes) {
+    if (name == info.config) {
+      return info.type;
+    }
+  }
+  raise(
+      {"tensor \"", entry["name"].text(),
+       "\": config.pbtxt needs a data_type such as TYPE_FP32, and has \"", name,
+       "\""});
 }
 
 std::string listNames(const std::vector<Port>& ports)

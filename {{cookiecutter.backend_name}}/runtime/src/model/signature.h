@@ -2,6 +2,7 @@
 #pragma once
 
 #include <triton_pipeline/registration.h>
+#include <triton_pipeline/tensor.h>
 
 #include <memory>
 #include <string_view>
@@ -14,23 +15,36 @@ namespace triton_pipeline::detail {
 inline constexpr std::size_t kMaxTensors = 1024;
 inline constexpr std::size_t kMaxNameBytes = 255;
 
+// What sequence_batching makes of a tensor.
+enum class Supply : std::uint8_t { None, Start, End, Ready, Id, State };
+
 // A declared tensor, with what the config adds to it.
 struct Port : TensorSpec {
   std::size_t index = 0;
   Shape served;      // as Triton hands it over, without the batch dim
   Shape configured;  // `dims` in the config, before any reshape
 
+  Supply supply = Supply::None;
+  Tensors supplied;  // a control's false and true, or a state's first value
+  std::size_t state = 0;    // which of the config's states it is a side of
+  bool forClients = true;  // whether they send it, or may ask for it
+
   // Whether Triton's shape has a trailing 1 that the pipeline does not see.
   bool paddedScalar() const noexcept { return served.rank() > dims.rank(); }
 
-  // "FP32 [batch,-1,3]"
+  // "FP32 [batch,N,-1,3]"
   std::string describe() const;
 };
+
+// Whether the config declares one side's tensors, and where they then are.
+enum class AnySide : std::uint8_t { No, OnHost, OnDevice };
 
 struct Signature {
   std::string pipeline;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  AnySide anyInputs = AnySide::No;
+  AnySide anyOutputs = AnySide::No;
   bool batched = false;
   bool takesBatches = false;  // it overrides runBatch
   bool defers = false;
@@ -38,12 +52,16 @@ struct Signature {
 
 // A pipeline's two structs, and the members found while constructing them.
 struct Members {
-  explicit Members(const Registration& registration);
+  // `configured` has the tensors of tp::AnyInputs and tp::AnyOutputs.
+  explicit Members(
+      const Registration& registration, const Signature* configured = nullptr);
 
   std::shared_ptr<void> inputStruct;
   std::shared_ptr<void> outputStruct;
   std::vector<InputBase*> inputs;
   std::vector<OutputBase*> outputs;
+  AnySide anyInputs = AnySide::No;
+  AnySide anyOutputs = AnySide::No;
 };
 
 // In the order of registration.
@@ -55,9 +73,8 @@ const Registration& findRegistration(std::string_view name);
 // Throws where the declaration is one that Triton could not serve.
 Signature signatureOf(const Registration& registration);
 
-// Null where all their `dims` are fixed.
-const Port* firstOpen(
-    const std::vector<Port>& ports, Shape Port::* dims) noexcept;
+// An output whose shape the inputs' shapes do not settle, or null.
+const Port* firstUnsettled(const Signature& signature) noexcept;
 
 // Adds its ports to `signature`; throws as signatureOf does.
 void addPorts(
@@ -69,6 +86,9 @@ const Port* findPort(
 
 // The name, data_type and dims, as Triton's JSON form of a config has them.
 Json configEntry(const Port& port, const Shape& dims);
+
+Shape shapeFrom(const Json& dims);
+DataType typeIn(const Json& entry);
 
 // "\"HITS\", \"WEIGHTS\""
 std::string listNames(const std::vector<Port>& ports);

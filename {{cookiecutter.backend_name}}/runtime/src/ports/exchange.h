@@ -32,7 +32,11 @@ inline std::uint64_t nowNs() noexcept
 }
 
 struct InputData {
+  // By the client, and not supplied by the config.
+  bool sent() const noexcept { return present && !supplied; }
+
   bool present = false;
+  bool supplied = false;
   DataType type = DataType::Bool;
   Shape shape;
   std::vector<Memory> pieces;  // split at any byte
@@ -44,6 +48,14 @@ struct SequenceStep {
   bool start = false;
   bool end = false;
   std::shared_ptr<SequenceState> state;
+  std::vector<std::shared_ptr<const Block>> lent;  // its implicit state
+};
+
+// For the statistics of a stream's response. No start: it is not counted. No
+// first write: it is empty.
+struct ResponseTiming {
+  std::uint64_t start = 0;
+  std::uint64_t firstWrite = 0;
 };
 
 class Exchange {
@@ -73,10 +85,12 @@ class Exchange {
       Place preferred) = 0;
   virtual void addParameter(const Parameter& parameter) = 0;
 
-  // Sends the open response of a stream.
-  virtual void send() = 0;
+  // Sends the open response of a stream, or `failure` where that is set.
+  virtual void send(const std::exception_ptr& failure) = 0;
 
-  // Sends the last response, or `error`. The exchange is gone afterwards.
+  // Sends the last response, or `error`. With no error, a request that is
+  // `rescheduled` sends what is open and goes back to the host's queue. The
+  // exchange is gone afterwards.
   virtual void finish(const Timing& timing) noexcept = 0;
 
   void keepFirstError(const std::exception_ptr& another) noexcept
@@ -91,6 +105,9 @@ class Exchange {
   SequenceStep sequence;
   std::size_t rows = 1;  // set by checkInputs
   bool streaming = false;
+  bool iterative = false;
+  bool rescheduled = false;
+  ResponseTiming responseTiming;  // of what send() or finish() sends next
   std::exception_ptr error;  // the one home of what the client will be told
 
  protected:

@@ -235,7 +235,7 @@ int Dumper::write(
     return EIO;
   }
   for (const InputData& input : inputs) {
-    const std::uint64_t more = input.present ? npySize(piecesOf(input)) : 0;
+    const std::uint64_t more = input.sent() ? npySize(piecesOf(input)) : 0;
     size = std::min<std::uint64_t>(
         size + std::min<std::uint64_t>(more, INT64_MAX), INT64_MAX);
   }
@@ -248,7 +248,7 @@ int Dumper::write(
   std::size_t position = 0;
   bool whole =
       std::all_of(inputs.begin(), inputs.end(), [&](const InputData& input) {
-        return !input.present ||
+        return !input.sent() ||
                writeNpy(piecesOf(input), inputFile(dump, position++).c_str());
       });
   if (whole) {
@@ -281,7 +281,7 @@ void Dumper::writeManifest(
   file.write({",\"inputs\":{"});
   std::size_t position = 0;
   for (const Port& port : model.signature.inputs) {
-    if (exchange.inputs[port.index].present) {
+    if (exchange.inputs[port.index].sent()) {
       writeQuoted(file, position == 0 ? "" : ",", port.name);
       file.write({":\"input_", position++, ".npy\""});
     }

@@ -1,6 +1,9 @@
 #include "services/loaded_model.h"
 
+#include <algorithm>
+
 #include "core/failure.h"
+#include "core/types.h"
 #include "services/dumper.h"
 
 namespace triton_pipeline::detail {
@@ -39,8 +42,11 @@ void LoadedModel::decideJoining()
 {
   const Signature& signature = config_.signature;
   if (signature.takesBatches) {
-    const Port* open = firstOpen(signature.inputs, &Port::served);
-    if (open != nullptr && config_.dynamicBatching && !config_.ragged) {
+    const auto open = std::find_if(
+        signature.inputs.begin(), signature.inputs.end(),
+        [](const Port& input) { return !product(input.served); });
+    if (open != signature.inputs.end() &&
+        (config_.dynamicBatching || config_.sequences) && !config_.ragged) {
       log(LogLevel::Warning,
           {"Triton batches only requests of one shape; for runBatch to get "
            "different lengths together, add allow_ragged_batch: true to input "
@@ -50,7 +56,7 @@ void LoadedModel::decideJoining()
     return;
   }
   joins_ = signature.batched && config_.settings.joinRequests.value_or(true);
-  const Port* open = firstOpen(signature.outputs, &Port::dims);
+  const Port* open = firstUnsettled(signature);
   if (config_.streams || config_.sequences || config_.ragged) {
     stopJoining(
         {"streams, sequences and ragged inputs never are; override runBatch to "
@@ -63,7 +69,8 @@ void LoadedModel::decideJoining()
   } else if (open != nullptr && !config_.settings.joinRequests) {
     stopJoining(
         {"output \"", open->name,
-         "\" has an open dim, so one client's rows could reach another. If the "
+         "\" has an open dim that no required input names, so one client's "
+         "rows could reach another. If the "
          "pipeline treats each row on its own, opt in with: parameters { key: "
          "\"join_requests\" value { string_value: \"true\" } }"});
   }

@@ -2,7 +2,7 @@
 #include <triton_pipeline/request.h>
 
 #include "core/text.h"
-#include "services/request_group.h"
+#include "services/environment.h"
 #include "services/sequences.h"
 
 namespace triton_pipeline {
@@ -43,6 +43,31 @@ Sequence Request::sequence() const
          "config.pbtxt, or in a test set CallOptions::sequenceId"});
   }
   return Sequence(request_);
+}
+
+void Request::reschedule() const
+{
+  const LockedRequest group(request_);
+  if (!group->first().iterative) {
+    detail::raise(
+        {"reschedule() needs sequence_batching { iterative_sequence: true } in "
+         "config.pbtxt"});
+  }
+  group->first().rescheduled = true;
+}
+
+detail::Stacking detail::stackingOf(const Request& request)
+{
+  const LockedRequest group(request.request_);
+  const ModelConfig& config = group->environment().model.config();
+  const bool allowed = config.signature.batched &&
+                       isRepeatable(&group->first()) &&
+                       config.settings.joinRequests.value_or(
+                           firstUnsettled(config.signature) == nullptr);
+  if (!allowed) {
+    return Stacking::Never;
+  }
+  return config.ragged ? Stacking::Padded : Stacking::Alike;
 }
 
 Model Request::model(std::string_view name, std::int64_t version) const

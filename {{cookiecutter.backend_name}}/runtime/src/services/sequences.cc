@@ -27,6 +27,35 @@ void* SequenceState::of(const void* type, std::shared_ptr<void> (*make)())
   return values_.emplace_back(type, make()).second.get();
 }
 
+SequenceState::Implicit& SequenceState::implicit(std::size_t state)
+{
+  implicit_.resize(std::max(implicit_.size(), state + 1));
+  return implicit_[state];
+}
+
+SequenceState::Carried SequenceState::carried(std::size_t state)
+{
+  const std::lock_guard lock(mutex_);
+  return implicit(state).current;
+}
+
+std::shared_ptr<const Block> SequenceState::roomFor(
+    std::size_t state, std::size_t size, Place place)
+{
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<const Block> spare = std::move(implicit(state).spare);
+  const bool suits = spare.use_count() == 1 && spare->memory().size == size &&
+                     spare->memory().place.device == place.device;
+  return suits ? spare : std::make_shared<const Block>(size, place);
+}
+
+void SequenceState::carry(std::size_t state, Carried next)
+{
+  const std::lock_guard lock(mutex_);
+  Implicit& own = implicit(state);
+  own.spare = std::exchange(own.current, std::move(next)).block;
+}
+
 Sequences::Sequences(
     const Device& device, std::optional<SequencePolicy> policy,
     std::size_t limit)
@@ -50,6 +79,7 @@ Sequences::Busy::Busy(Sequences& sequences) : sequences_(sequences)
 
 Sequences::Busy::~Busy()
 {
+  sequences_.dropEnded();
   if (sequences_.expires_) {
     ++sequences_.executions_;
     sequences_.lastExecution_ = Clock::now();
@@ -82,7 +112,7 @@ void Sequences::attach(SequenceStep& step)
   }
   found->second.usedSinceSweep = true;
   step.state = found->second.state;
-  if (step.end) {
+  if (step.end && !policy_.iterative) {
     live_.erase(found);
   }
 }
@@ -105,7 +135,19 @@ void Sequences::watch()
   std::unique_lock lock(mutex_);
   while (!closed_) {
     closing_.wait_for(lock, sweepInterval());
+    dropEnded();
     sweep();
+  }
+}
+
+void Sequences::dropEnded() noexcept
+{
+  if (!policy_.iterative) {
+    return;
+  }
+  attempt([this] { device_.makeCurrent(); });
+  for (auto each = live_.begin(); each != live_.end();) {
+    each = each->second.state->ended ? live_.erase(each) : std::next(each);
   }
 }
 

@@ -18,11 +18,35 @@ namespace triton_pipeline::detail {
 
 class SequenceState {
  public:
+  // The value of an implicit state. No block: it has its first value still.
+  struct Carried {
+    Shape shape;
+    std::shared_ptr<const Block> block;
+  };
+
   void* of(const void* type, std::shared_ptr<void> (*make)());
 
+  Carried carried(std::size_t state);
+  // Memory for the next value, which carry() then makes the current one.
+  std::shared_ptr<const Block> roomFor(
+      std::size_t state, std::size_t size, Place place);
+  void carry(std::size_t state, Carried next);
+
+  // For an iterative sequence, whose last step is known only afterwards.
+  std::atomic<bool> ended{false};
+  std::size_t responses = 0;
+
  private:
+  struct Implicit {
+    Carried current;
+    std::shared_ptr<const Block> spare;
+  };
+
+  Implicit& implicit(std::size_t state);
+
   std::mutex mutex_;  // the direct batcher lets deferred steps overlap
   std::vector<std::pair<const void*, std::shared_ptr<void>>> values_;
+  std::vector<Implicit> implicit_;
 };
 
 class Sequences {
@@ -64,6 +88,7 @@ class Sequences {
   };
 
   void watch();
+  void dropEnded() noexcept;
   void sweep() noexcept;
   Clock::duration sweepInterval() const noexcept;
 

@@ -93,7 +93,7 @@ void readInputFiles(
       job.inputs.push_back(readNpy(port.name, path));
       others.erase(
           std::remove(others.begin(), others.end(), file), others.end());
-    } else if (!port.optional) {
+    } else if (!port.optional && port.forClients) {
       raise(
           {"input \"", port.name, "\" (", port.describe(), ") needs the file ",
            path});

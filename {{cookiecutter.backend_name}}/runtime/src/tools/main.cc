@@ -19,11 +19,15 @@ namespace {
 
 Json describePorts(const std::vector<Port>& ports)
 {
-  Json list;
+  Json list(Json::Kind::Array);
   for (const Port& port : ports) {
     Json entry = configEntry(port, port.dims);
     entry.set("optional", Json::boolean(port.optional));
     entry.set("device", Json::boolean(port.onDevice));
+    for (const char name : port.dimNames) {
+      entry.at("dim_names")
+          .push(Json::string(std::string(name == kUnnamed ? 0 : 1, name)));
+    }
     list.push(std::move(entry));
   }
   return list;
@@ -39,6 +43,9 @@ Json describePipelines()
     entry.set("batched", Json::boolean(signature.batched));
     entry.set("inputs", describePorts(signature.inputs));
     entry.set("outputs", describePorts(signature.outputs));
+    entry.set("any_inputs", Json::boolean(signature.anyInputs != AnySide::No));
+    entry.set(
+        "any_outputs", Json::boolean(signature.anyOutputs != AnySide::No));
     pipelines.push(std::move(entry));
   }
   Json all;
@@ -61,9 +68,17 @@ Json jsonNumber(double value)
   return {Json::Kind::Number, Parameter("", value).text()};
 }
 
+void noteError(const Result& result)
+{
+  if (const std::optional<Error>& error = result.error()) {
+    std::fprintf(stderr, "the stream sent an error: %s\n", error->what());
+  }
+}
+
 void saveOutputs(
     const Result& result, const std::string& prefix, OutputFolder& folder)
 {
+  noteError(result);
   for (const Tensor& output : result.tensors()) {
     const std::string path =
         folder.save(prefix + npyFileName(output.name()), output);
@@ -146,6 +161,7 @@ void runEvents(const CommandLine& line, int descriptor)
         [&] { results = runRepeatedly(*runner, event, line.repeat, runs); });
     std::fflush(stdout);  // or a later crash would lose what it has printed
     for (const Result& result : results) {
+      noteError(result);
       socket.send({}, result.tensors());
     }
     Json last;

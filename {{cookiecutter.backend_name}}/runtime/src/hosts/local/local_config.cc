@@ -32,7 +32,10 @@ LocalConfig configure(
 {
   LocalConfig local;
   local.limitsRows = json.exists() || options.maxBatchSize > 0;
-  if (signature.batched && (options.maxBatchSize > 0 || !json.exists())) {
+  const bool isEngine = signature.inputs.empty() && signature.outputs.empty();
+  const bool batched =
+      isEngine ? json["max_batch_size"].integer() > 0 : signature.batched;
+  if (batched && (options.maxBatchSize > 0 || !json.exists())) {
     const std::size_t rows = std::max<std::size_t>(options.maxBatchSize, 1);
     json.set("max_batch_size", {Json::Kind::Number, concat({rows})});
   }
@@ -87,7 +90,9 @@ LocalConfig localConfig(const RunnerOptions& options)
   try {
     return configure(options, json, signature);
   } catch (const Error& error) {
-    if (!json.exists() || !doubtful) {
+    const bool needsConfig =
+        signature.inputs.empty() || signature.outputs.empty();
+    if (!json.exists() || !doubtful || needsConfig) {
       throw;
     }
     LocalConfig bare = configure(options, {}, signature);

@@ -1,5 +1,7 @@
 #include "hosts/local/local_exchange.h"
 
+#include <atomic>
+
 #include "core/failure.h"
 #include "core/text.h"
 #include "core/types.h"
@@ -16,6 +18,11 @@ const Port& requirePort(
     refuse(
         {"the pipeline has no ", role, " \"", name, "\", only ",
          listNames(ports)});
+  }
+  if (!port->forClients) {
+    refuse(
+        {role, " \"", name,
+         "\" belongs to the config's sequence_batching, and not to clients"});
   }
   return *port;
 }
@@ -66,23 +73,32 @@ void throwAsError(const std::exception_ptr& error)
   }
 }
 
-void LocalExchange::wait() noexcept
+bool LocalExchange::wait() noexcept
 {
   std::unique_lock lock(mutex_);
   ended_.wait(lock, [this] { return finished_; });
+  finished_ = false;
+  resumed_ = std::exchange(rescheduled, false) && !error;
+  return resumed_;
 }
 
 bool LocalExchange::readSequence()
 {
-  sequence.id = options_.sequenceId;
-  sequence.start = options_.sequenceStart;
-  sequence.end = options_.sequenceEnd;
+  if (resumed_) {
+    sequence.start = false;
+    return true;
+  }
+  static std::atomic<std::uint64_t> unnamed{0};
+  const bool needsId = iterative && !options_.sequenceId;
+  sequence.id = needsId ? ++unnamed : options_.sequenceId;
+  sequence.start = options_.sequenceStart || needsId;
+  sequence.end = options_.sequenceEnd || iterative;
   return true;
 }
 
 void LocalExchange::readTensors()
 {
-  inputs.resize(signature_.inputs.size());
+  inputs.assign(signature_.inputs.size(), {});
   for (const Tensor& tensor : tensors_) {
     const Port& port = requirePort(signature_.inputs, tensor.name(), "input");
     InputData& input = inputs[port.index];
@@ -94,7 +110,10 @@ void LocalExchange::readTensors()
     input.shape = asServed(tensor.shape(), port);
     input.pieces.push_back(memoryOf(tensor));
   }
-  requested.assign(signature_.outputs.size(), options_.outputs.empty() ? 1 : 0);
+  requested.clear();
+  for (const Port& port : signature_.outputs) {
+    requested.push_back(port.forClients && options_.outputs.empty() ? 1 : 0);
+  }
   for (const std::string& name : options_.outputs) {
     requested[requirePort(signature_.outputs, name, "output").index] = 1;
   }
@@ -115,8 +134,13 @@ void LocalExchange::addParameter(const Parameter& parameter)
   openParameters_.push_back(parameter);
 }
 
-void LocalExchange::send()
+void LocalExchange::send(const std::exception_ptr& failure)
 {
+  if (failure) {
+    const Failure sent(failure);
+    results_.emplace_back(Error(sent.code(), sent.message()));
+    return;
+  }
   Tensors outputs;
   for (const OpenOutput& open : openOutputs_) {
     outputs.push_back(
@@ -130,8 +154,8 @@ void LocalExchange::send()
 void LocalExchange::finish(const Timing& /*timing*/) noexcept
 {
   const bool open = !openOutputs_.empty() || !openParameters_.empty();
-  if (!error && (open || !streaming)) {
-    error = attempt([this] { send(); });
+  if (!error && (open || !(streaming || rescheduled))) {
+    error = attempt([this] { send(nullptr); });
   }
   const std::lock_guard lock(mutex_);
   finished_ = true;

@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "model/config.h"
 #include "ports/exchange.h"
 
 namespace triton_pipeline::detail {
@@ -13,15 +14,17 @@ namespace triton_pipeline::detail {
 class LocalExchange final : public Exchange {
  public:
   LocalExchange(
-      const Signature& signature, const Tensors& tensors,
+      const ModelConfig& config, const Tensors& tensors,
       const CallOptions& options, bool stream)
-      : signature_(signature), tensors_(tensors), options_(options)
+      : signature_(config.signature), tensors_(tensors), options_(options)
   {
     streaming = stream;
+    iterative = config.iterative();
   }
 
-  // Waits for the end, which a deferring pipeline brings later.
-  void wait() noexcept;
+  // Waits for the end, which a deferring pipeline brings later. True where
+  // that was only a step's, and the request is to be run again.
+  bool wait() noexcept;
 
   std::vector<Result> takeResults() { return std::move(results_); }
 
@@ -41,7 +44,7 @@ class LocalExchange final : public Exchange {
       const Port& port, const Shape& shape, std::size_t size,
       Place preferred) override;
   void addParameter(const Parameter& parameter) override;
-  void send() override;
+  void send(const std::exception_ptr& failure) override;
   void finish(const Timing& timing) noexcept override;
 
  private:
@@ -61,6 +64,7 @@ class LocalExchange final : public Exchange {
   std::mutex mutex_;
   std::condition_variable ended_;
   bool finished_ = false;
+  bool resumed_ = false;
 };
 
 // Throws what a client would see of an error: a tp::Error, of the same class

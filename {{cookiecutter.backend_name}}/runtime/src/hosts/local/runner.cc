@@ -104,12 +104,18 @@ struct Runner::State {
     for (auto next = requests.begin(); next != requests.end();) {
       std::size_t rows = 0;
       std::list<detail::LocalExchange> batch;
+      const auto first = next;
+      const auto isSameSequence = [&next](const Submission& earlier) {
+        const SequenceId& id = next->options.sequenceId;
+        return id && id == earlier.options.sequenceId;
+      };
       for (; next != requests.end() &&
-             (batch.empty() || rows + rowsOf(next->inputs) <= mostRows());
+             (batch.empty() || (rows + rowsOf(next->inputs) <= mostRows() &&
+                                std::none_of(first, next, isSameSequence)));
            ++next) {
         rows += rowsOf(next->inputs);
         batch.emplace_back(
-            model.config().signature, next->inputs, next->options, stream);
+            model.config(), next->inputs, next->options, stream);
       }
       runBatch(batch, rows, outcomes);
     }
@@ -120,20 +126,23 @@ struct Runner::State {
       std::list<detail::LocalExchange>& batch, std::size_t rows,
       std::vector<Outcome>& outcomes)
   {
-    std::vector<detail::Exchange*> exchanges;
-    exchanges.reserve(batch.size());
-    for (detail::LocalExchange& local : batch) {
-      exchanges.push_back(&local);
-    }
+    std::vector<detail::Exchange*> open;
     if (!rowsError(rows)) {
+      for (detail::LocalExchange& local : batch) {
+        open.push_back(&local);
+      }
+    }
+    while (!open.empty()) {
+      std::vector<detail::Exchange*> step = open;
       {
         // As in Triton, an instance runs one batch at a time.
         const std::lock_guard lock(mutex);
-        instance->execute({exchanges.data(), exchanges.size()});
+        instance->execute({step.data(), step.size()});
       }
-      for (detail::LocalExchange& local : batch) {
-        local.wait();
-      }
+      const auto hasEnded = [](detail::Exchange* each) {
+        return !static_cast<detail::LocalExchange*>(each)->wait();
+      };
+      open.erase(std::remove_if(open.begin(), open.end(), hasEnded), open.end());
     }
     const std::exception_ptr tooMany =
         rowsError(rows);  // it may have asked just now

@@ -102,21 +102,37 @@ std::string difference(
   return real || bytesOf(got) == bytesOf(expected) ? found : "has other values";
 }
 
+// Where the config fixes a named dim in one tensor, it holds for all.
+std::int64_t extentFor(char name, const std::vector<Port>& ports)
+{
+  constexpr std::int64_t kOpenExtent = 4;
+  for (const Port& port : ports) {
+    const std::size_t d = port.dimNames.find(name);
+    if (name != kUnnamed && d != std::string::npos && port.served[d] != -1) {
+      return port.served[d];
+    }
+  }
+  return kOpenExtent;
+}
+
 }  // namespace
 
 Tensors randomTensors(const std::vector<Port>& ports, std::uint32_t seed)
 {
-  constexpr std::int64_t kOpenExtent = 4;
   std::uint64_t state = seed;
   Tensors tensors;
   for (const Port& port : ports) {
+    if (!port.forClients) {
+      continue;
+    }
     Shape shape;
     if (port.batched) {
       shape.append(1);
     }
-    for (const std::int64_t dim :
-         port.served.rank() == 0 ? Shape{1} : port.served) {
-      shape.append(dim == -1 ? kOpenExtent : dim);
+    const Shape dims = port.served.rank() == 0 ? Shape{1} : port.served;
+    for (std::size_t d = 0; d < dims.rank(); ++d) {
+      const char name = port.dimNames.empty() ? kUnnamed : port.dimNames[d];
+      shape.append(dims[d] == -1 ? extentFor(name, ports) : dims[d]);
     }
     tensors.push_back(randomTensor(port, shape, state));
   }
@@ -126,6 +142,14 @@ Tensors randomTensors(const std::vector<Port>& ports, std::uint32_t seed)
 std::string firstDifference(
     const Result& got, const Result& expected, double tolerance)
 {
+  const auto errorOf = [](const Result& result) -> std::string {
+    return result.error() ? result.error()->what() : "";
+  };
+  if (errorOf(got) != errorOf(expected)) {
+    return concat(
+        {"it has the error \"", errorOf(got), "\" in place of \"",
+         errorOf(expected), "\""});
+  }
   for (const Tensor& tensor : expected.tensors()) {
     const std::string found =
         got.has(tensor.name())

@@ -61,7 +61,7 @@ void Writer::add(const Tensor& tensor)
 void Writer::add(const TensorSpec& spec)
 {
   put(spec.name, spec.type, spec.dims, spec.batched, spec.optional,
-      spec.onDevice);
+      spec.onDevice, spec.dimNames);
 }
 
 void Writer::add(const std::exception_ptr& error)
@@ -144,7 +144,16 @@ Tensors Reader::tensors()
 std::vector<TensorSpec> Reader::specs()
 {
   return list([this] {
-    return TensorSpec{string(), dataType(), shape(), flag(), flag(), flag()};
+    TensorSpec spec{string(), dataType(), shape(), flag(), flag(), flag(), string()};
+    const std::string& names = spec.dimNames;
+    const auto isName = [](char name) {
+      return name == kUnnamed || isNamed(kNamedDims - name);
+    };
+    requireSense(
+        (names.empty() || names.size() == spec.dims.rank()) &&
+            std::all_of(names.begin(), names.end(), isName),
+        "names that are not those of dims");
+    return spec;
   });
 }
 

@@ -9,6 +9,7 @@
 #ifdef TP_NVIDIA_HEADERS
 #include <triton/core/tritonbackend.h>
 struct TRITONSERVER_MetricArgs;  // theirs have it from 24.08 on
+struct TRITONBACKEND_ModelInstanceResponseStatistics;  // and this from 24.02 on
 #else
 #include "hosts/triton/api_types.h"
 #endif
@@ -35,6 +36,8 @@ TRITONSERVER_Error* TRITONBACKEND_BackendAttributeAddPreferredInstanceGroup(
     uint64_t count, const uint64_t* devices, uint64_t deviceCount);
 TRITONSERVER_Error* TRITONBACKEND_BackendArtifacts(
     TRITONBACKEND_Backend*, TRITONBACKEND_ArtifactType*, const char**);
+TRITONSERVER_Error* TRITONBACKEND_BackendConfig(
+    TRITONBACKEND_Backend*, TRITONSERVER_Message**);
 TRITONSERVER_Error* TRITONBACKEND_ModelBackend(
     TRITONBACKEND_Model*, TRITONBACKEND_Backend**);
 TRITONSERVER_Error* TRITONBACKEND_ModelServer(
@@ -126,6 +129,7 @@ TRITONSERVER_Error* TRITONBACKEND_ResponseFactoryDelete(
     TRITONBACKEND_ResponseFactory*);
 
 // Calling another model
+TRITONSERVER_Error* TRITONSERVER_ServerIsLive(TRITONSERVER_Server*, bool*);
 TRITONSERVER_Error* TRITONSERVER_ServerModelIsReady(
     TRITONSERVER_Server*, const char* model, int64_t version, bool*);
 TRITONSERVER_Error* TRITONSERVER_ServerLoadModel(
@@ -237,6 +241,15 @@ TRITONSERVER_InferenceRequestSetDoubleParameter(
 // 24.03
 [[gnu::weak]] TRITONSERVER_Error* TRITONSERVER_InferenceTraceContext(
     TRITONSERVER_InferenceTrace*, const char**);
+[[gnu::weak]] TRITONSERVER_Error* TRITONBACKEND_ModelInstanceResponseStatisticsNew(TRITONBACKEND_ModelInstanceResponseStatistics**);
+[[gnu::weak]] TRITONSERVER_Error* TRITONBACKEND_ModelInstanceResponseStatisticsDelete(TRITONBACKEND_ModelInstanceResponseStatistics*);
+[[gnu::weak]] TRITONSERVER_Error* TRITONBACKEND_ModelInstanceResponseStatisticsSetModelInstance(TRITONBACKEND_ModelInstanceResponseStatistics*, TRITONBACKEND_ModelInstance*);
+[[gnu::weak]] TRITONSERVER_Error* TRITONBACKEND_ModelInstanceResponseStatisticsSetResponseFactory(TRITONBACKEND_ModelInstanceResponseStatistics*, TRITONBACKEND_ResponseFactory*);
+[[gnu::weak]] TRITONSERVER_Error* TRITONBACKEND_ModelInstanceResponseStatisticsSetResponseStart(TRITONBACKEND_ModelInstanceResponseStatistics*, uint64_t);
+[[gnu::weak]] TRITONSERVER_Error* TRITONBACKEND_ModelInstanceResponseStatisticsSetComputeOutputStart(TRITONBACKEND_ModelInstanceResponseStatistics*, uint64_t);
+[[gnu::weak]] TRITONSERVER_Error* TRITONBACKEND_ModelInstanceResponseStatisticsSetResponseEnd(TRITONBACKEND_ModelInstanceResponseStatistics*, uint64_t);
+[[gnu::weak]] TRITONSERVER_Error* TRITONBACKEND_ModelInstanceResponseStatisticsSetError(TRITONBACKEND_ModelInstanceResponseStatistics*, TRITONSERVER_Error*);
+[[gnu::weak]] TRITONSERVER_Error* TRITONBACKEND_ModelInstanceReportResponseStatistics(TRITONBACKEND_ModelInstanceResponseStatistics*);
 // 24.08
 [[gnu::weak]] TRITONSERVER_Error* TRITONSERVER_MetricArgsNew(
     TRITONSERVER_MetricArgs**);

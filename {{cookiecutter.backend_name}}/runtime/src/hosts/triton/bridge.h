@@ -69,6 +69,16 @@ using Handle = std::unique_ptr<T, DeleteWith<Delete>>;
 
 using ErrorHandle = Handle<TRITONSERVER_Error, TRITONSERVER_ErrorDelete>;
 
+using FactoryHandle =
+    Handle<TRITONBACKEND_ResponseFactory, TRITONBACKEND_ResponseFactoryDelete>;
+
+inline FactoryHandle factoryOf(TRITONBACKEND_Request* request)
+{
+  TRITONBACKEND_ResponseFactory* made = nullptr;
+  check(TRITONBACKEND_ResponseFactoryNew(&made, request));
+  return FactoryHandle(made);
+}
+
 // Calls a function of the form `error f(handle, T* value)`.
 template <typename T, typename Owner>
 T get(TRITONSERVER_Error* (*getter)(Owner*, T*), Owner* owner)

@@ -219,11 +219,8 @@ TRITONSERVER_InferenceRequest* newRequest(
   if (!refused) {
     return made;
   }
-  bool ready = false;
-  const ErrorHandle notServing(
-      TRITONSERVER_ServerModelIsReady(server, model, request.version, &ready));
-  if (notServing && static_cast<ErrorCode>(TRITONSERVER_ErrorCode(
-                        notServing.get())) == ErrorCode::Unavailable) {
+  bool live = false;
+  if (!succeeded(TRITONSERVER_ServerIsLive(server, &live)) || !live) {
     raise(
         ErrorCode::Unavailable,
         {"the server takes no calls while it starts or shuts down"});

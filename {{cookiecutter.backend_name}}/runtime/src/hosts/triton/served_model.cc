@@ -6,6 +6,7 @@
 
 #include "hosts/triton/deadlocks.h"
 #include "hosts/triton/movers.h"
+#include "hosts/triton/overrides.h"
 #include "hosts/triton/process.h"
 
 namespace triton_pipeline::detail {
@@ -14,15 +15,20 @@ namespace {
 using MessageHandle = Handle<TRITONSERVER_Message, TRITONSERVER_MessageDelete>;
 constexpr std::uint32_t kConfigVersion = 1;
 
+Json jsonOf(TRITONSERVER_Message* message)
+{
+  const char* text = nullptr;
+  std::size_t size = 0;
+  check(TRITONSERVER_MessageSerializeToJson(message, &text, &size));
+  return Json::parse({text, size});
+}
+
 Json fetchConfig(TRITONBACKEND_Model* model)
 {
   TRITONSERVER_Message* made = nullptr;
   check(TRITONBACKEND_ModelConfig(model, kConfigVersion, &made));
   const MessageHandle message(made);
-  const char* text = nullptr;
-  std::size_t size = 0;
-  check(TRITONSERVER_MessageSerializeToJson(made, &text, &size));
-  return Json::parse({text, size});
+  return jsonOf(made);
 }
 
 void storeConfig(TRITONBACKEND_Model* model, const std::string& text)
@@ -65,17 +71,21 @@ ModelConfig configOf(ServedModel& served)
 {
   TRITONBACKEND_Model* model = served.handle;
   ModelIdentity identity = identityOf(model);
-  served.host.log(
-      LogLevel::Info,
-      asOneLine(
-          "triton_pipeline " TRITON_PIPELINE_VERSION " loads " + identity.name)
-          .c_str());
+  const auto log = [&served](const std::string& line) {
+    served.host.log(LogLevel::Info, asOneLine(line).c_str());
+  };
+  log("triton_pipeline " TRITON_PIPELINE_VERSION " loads " + identity.name);
+  TRITONBACKEND_Backend* backend = get(TRITONBACKEND_ModelBackend, model);
   served.launcher = makeLauncher(
       served.host, identity,
       folderOf(
           TRITONBACKEND_BackendArtifacts,
-          get(TRITONBACKEND_ModelBackend, model)));
+          backend));
   Json json = fetchConfig(model);
+  const Json flags = jsonOf(get(TRITONBACKEND_BackendConfig, backend))["cmdline"];
+  for (const std::string& origin : overrideParameters(json, flags)) {
+    log(concat({identity.name, ": ", origin}));
+  }
   Signature signature = served.launcher->describe(pipelineNamedIn(json));
   ModelConfig config = readConfig(
       std::move(identity), std::move(json), std::move(signature),
@@ -143,6 +153,7 @@ void ServedInstance::execute(
     TRITONBACKEND_Request** requests, std::uint32_t count) noexcept
 {
   batch_.clear();
+  pool_.fillers = 0;
   for (std::uint32_t i = 0; i < count; ++i) {
     const std::exception_ptr error = attempt([&] {
       batch_.reserve(count);
@@ -161,9 +172,10 @@ void ServedInstance::execute(
     std::for_each(requests, requests + count, waits().noteDeferred);
   }
   if (done.rows > 0) {
+    // As in NVIDIA's backends, the direct batcher's empty slots count.
     logged(
         TRITONBACKEND_ModelInstanceReportBatchStatistics(
-            pool_.instance, done.rows, done.timing.start,
+            pool_.instance, done.rows + pool_.fillers, done.timing.start,
             done.timing.computeStart, done.timing.computeEnd, nowNs()),
         "reporting batch statistics");
   }

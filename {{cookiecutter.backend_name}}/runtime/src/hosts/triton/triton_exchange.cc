@@ -2,12 +2,17 @@
 
 #include <utility>
 
+#include "hosts/triton/response_statistics.h"
+
 namespace triton_pipeline::detail {
 
 void TritonExchange::begin(TRITONBACKEND_Request* request) noexcept
 {
   request_ = request;
   streaming = pool_.config.streams;
+  iterative = pool_.config.iterative();
+  rescheduled = false;
+  responseTiming = {};
   finalSent_ = false;
   filler_ = false;
 }
@@ -42,8 +47,7 @@ bool TritonExchange::readSequence()
   }
   const std::uint32_t flags = get(TRITONBACKEND_RequestFlags, request_);
   sequence.start = (flags & TRITONSERVER_REQUEST_FLAG_SEQUENCE_START) != 0;
-  sequence.end = (flags & TRITONSERVER_REQUEST_FLAG_SEQUENCE_END) != 0 ||
-                 pool_.config.sequences->iterative;
+  sequence.end = (flags & TRITONSERVER_REQUEST_FLAG_SEQUENCE_END) != 0 || iterative;
   // A warm-up sample has no id either, but unlike a filler it wants outputs.
   if (!sequence.id && get(TRITONBACKEND_RequestOutputCount, request_) > 0) {
     sequence.id = "warmup";
@@ -51,6 +55,7 @@ bool TritonExchange::readSequence()
     sequence.end = true;
   }
   filler_ = !sequence.id;
+  pool_.fillers += filler_ ? 1 : 0;
   return !filler_;
 }
 
@@ -92,8 +97,8 @@ void TritonExchange::readInput(TRITONBACKEND_Input* handle)
   check(TRITONBACKEND_InputProperties(
       handle, &name, &type, &shape, &rank, nullptr, &pieces));
   const Port* port = findPort(pool_.config.signature.inputs, name);
-  if (port == nullptr) {
-    return;  // a sequence's control tensor
+  if (port == nullptr || !port->forClients) {
+    return;  // a sequence's control or state
   }
   InputData& input = inputs[port->index];
   input.present = true;
@@ -208,11 +213,14 @@ void TritonExchange::addParameter(const Parameter& parameter)
       asUtf8(parameter.text()));
 }
 
-void TritonExchange::send()
+void TritonExchange::send(const std::exception_ptr& failure)
 {
   response();
+  const ErrorHandle sent(failure ? toTriton(failure) : nullptr);
+  reportResponse(
+      pool_.instance, request_, std::exchange(responseTiming, {}), sent.get());
   check(TRITONBACKEND_ResponseSend(
-      std::exchange(response_, nullptr), 0, nullptr));
+      std::exchange(response_, nullptr), 0, sent.get()));
 }
 
 void TritonExchange::finish(const Timing& timing) noexcept
@@ -224,6 +232,9 @@ void TritonExchange::finish(const Timing& timing) noexcept
 // In this order: statistics need the request, and release may end the model.
 void TritonExchange::answerAndRelease(const Timing& timing) noexcept
 {
+  if (rescheduled && !error && releaseToRunAgain()) {
+    return;
+  }
   if (!finalSent_) {
     sendFinal();
   }
@@ -241,8 +252,33 @@ void TritonExchange::answerAndRelease(const Timing& timing) noexcept
       "releasing a request");
 }
 
+// Triton may refuse, as for a sequence that has expired. The request is then
+// ours still, and has that error.
+bool TritonExchange::releaseToRunAgain() noexcept
+{
+  constexpr std::uint32_t kReschedule = 2;  // named from 23.11 on
+  parameters_.reset();
+  error = attempt([this] {
+    if (response_ != nullptr) {
+      send(nullptr);
+    }
+    check(TRITONBACKEND_RequestRelease(request_, kReschedule));
+  });
+  return !error;
+}
+
 void TritonExchange::sendFinal() noexcept
 {
+  const ErrorHandle failure(error ? toTriton(error) : nullptr);
+  if (responseTiming.start != 0) {
+    const ErrorHandle unwanted(
+        cancelled() ? TRITONSERVER_ErrorNew(
+                          static_cast<TRITONSERVER_Error_Code>(ErrorCode::Cancelled), "")
+                    : nullptr);
+    reportResponse(
+        pool_.instance, request_, responseTiming,
+        unwanted ? unwanted.get() : failure.get());
+  }
   // A stream's client must not get an empty response as its last.
   if (response_ == nullptr && streaming && !error) {
     sendFinalFlag();
@@ -254,7 +290,6 @@ void TritonExchange::sendFinal() noexcept
           "creating a response")) {
     return;
   }
-  const ErrorHandle failure(error ? toTriton(error) : nullptr);
   logged(
       TRITONBACKEND_ResponseSend(
           std::exchange(response_, nullptr),
@@ -264,18 +299,11 @@ void TritonExchange::sendFinal() noexcept
 
 void TritonExchange::sendFinalFlag() const noexcept
 {
-  TRITONBACKEND_ResponseFactory* made = nullptr;
-  if (logged(
-          TRITONBACKEND_ResponseFactoryNew(&made, request_),
-          "creating a response factory")) {
-    const Handle<
-        TRITONBACKEND_ResponseFactory, TRITONBACKEND_ResponseFactoryDelete>
-        factory(made);
-    logged(
-        TRITONBACKEND_ResponseFactorySendFlags(
-            made, TRITONSERVER_RESPONSE_COMPLETE_FINAL),
-        "ending a stream");
-  }
+  const auto end = [this] {
+    check(TRITONBACKEND_ResponseFactorySendFlags(
+        factoryOf(request_).get(), TRITONSERVER_RESPONSE_COMPLETE_FINAL));
+  };
+  logged(guarded(end), "ending a stream");
 }
 
 TritonExchange& ExchangePool::acquire(TRITONBACKEND_Request* request)

@@ -39,7 +39,7 @@ class TritonExchange final : public Exchange {
       const Port& port, const Shape& shape, std::size_t size,
       Place preferred) override;
   void addParameter(const Parameter& parameter) override;
-  void send() override;
+  void send(const std::exception_ptr& failure) override;
   void finish(const Timing& timing) noexcept override;
 
   // finish(), for an exchange that no pool owns.
@@ -49,6 +49,7 @@ class TritonExchange final : public Exchange {
   // Null where the request is not traced.
   TRITONSERVER_InferenceTrace* trace() const noexcept;
   void readInput(TRITONBACKEND_Input* handle);
+  bool releaseToRunAgain() noexcept;
   void sendFinal() noexcept;
   void sendFinalFlag() const noexcept;
 
@@ -73,6 +74,7 @@ class ExchangePool {
 
   TRITONBACKEND_ModelInstance* const instance;
   const ModelConfig& config;
+  std::size_t fillers = 0;  // among the requests of the running execution
 
  private:
   std::mutex mutex_;

@@ -123,13 +123,11 @@ bool OpenRequests::handle(Reader& message, Writer& reply)
     finish(open, message);
   } else if (message.kind == Say::Send) {
     requireSense(exchange.streaming && !exchange.error, "a second response");
-    const Parameters parameters = message.parameters();
-    readOutputs(message, exchange);
-    deliver(exchange, parameters);
+    const std::exception_ptr failure = readResponse(open, message);
     if (exchange.error) {
       std::rethrow_exception(exchange.error);
     }
-    exchange.send();
+    exchange.send(failure);
   } else if (message.kind == Say::AskCancelled) {
     reply.put(exchange.cancelled());
   } else if (message.kind == Say::AskTimeout) {
@@ -147,6 +145,28 @@ OpenRequests::Open& OpenRequests::find(std::uint64_t number)
       [number](const Open& each) { return each.number == number; });
   requireSense(found != open_.end(), "a request that it does not have");
   return *found;
+}
+
+// Puts it in the open response, or gives the error that came in its place.
+std::exception_ptr OpenRequests::readResponse(const Open& open, Reader& message)
+{
+  Exchange& exchange = *open.exchange;
+  const std::uint64_t now = nowNs();
+  const auto timeFrom = [&](std::uint64_t earliest) {
+    const std::uint64_t time = message.count();
+    return time == 0 ? 0 : std::clamp(time, earliest, now);
+  };
+  ResponseTiming& timing = exchange.responseTiming;
+  timing.start = timeFrom(open.start);
+  timing.firstWrite = timeFrom(timing.start);
+  std::exception_ptr failure = message.error();
+  if (!failure) {
+    requireSense(!exchange.error, "an answer to a request that has failed");
+    const Parameters parameters = message.parameters();
+    readOutputs(message, exchange);
+    deliver(exchange, parameters);
+  }
+  return failure;
 }
 
 // All is checked before any of it reaches the response, which cannot be undone.
@@ -182,10 +202,6 @@ void OpenRequests::readOutputs(Reader& message, const Exchange& exchange)
     outputs_.push_back(
         {&port, shape, segment, child_.outputs.map(segment, size)});
   }
-  const auto wanted = static_cast<std::size_t>(
-      std::count(exchange.requested.begin(), exchange.requested.end(), 1));
-  requireSense(
-      exchange.streaming || outputs_.size() == wanted, "too few outputs");
 }
 
 void OpenRequests::deliver(
@@ -235,14 +251,13 @@ void OpenRequests::finish(Open& open, Reader& message)
   const std::uint64_t now = nowNs();
   Timing timing{open.start, std::clamp(message.count(), open.start, now), 0};
   timing.computeEnd = std::clamp(message.count(), timing.computeStart, now);
-  std::exception_ptr error = message.error();
+  const bool rescheduled = message.flag();
+  requireSense(!rescheduled || exchange.iterative, "a step out of turn");
+  std::exception_ptr error = readResponse(open, message);
   if (!error) {
-    requireSense(!exchange.error, "an answer to a request that has failed");
-    const Parameters parameters = message.parameters();
-    readOutputs(message, exchange);
-    deliver(exchange, parameters);
     error = std::exchange(exchange.error, nullptr);
   }
+  exchange.rescheduled = rescheduled;
   child_.inputs.release(open.inputs);
   open = open_.back();
   open_.pop_back();

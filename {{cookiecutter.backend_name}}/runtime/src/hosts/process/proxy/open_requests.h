@@ -58,6 +58,7 @@ class OpenRequests {
   void describeInputs(
       const Open& open, std::size_t size, Writer& message) const;
   Open& find(std::uint64_t number);
+  std::exception_ptr readResponse(const Open& open, Reader& message);
   void readOutputs(Reader& message, const Exchange& exchange);
   void deliver(Exchange& exchange, const Parameters& parameters) noexcept;
   void deliverStrings(Exchange& exchange, const Output& output) const;

@@ -57,6 +57,8 @@ Signature describeInWorker(
     signature.pipeline = message.string();
     signature.takesBatches = message.flag();
     signature.defers = message.flag();
+    signature.anyInputs = message.choice(AnySide::No, AnySide::OnDevice);
+    signature.anyOutputs = message.choice(AnySide::No, AnySide::OnDevice);
     const std::vector<TensorSpec> inputs = message.specs();
     addPorts(signature, inputs, message.specs());
     return signature;

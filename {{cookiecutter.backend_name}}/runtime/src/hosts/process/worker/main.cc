@@ -40,7 +40,7 @@ void describe(Link& link, Reader& order)
   link.tell(Say::Begun, [&](Writer& out) {
     out.put(
         std::exception_ptr(), signature.pipeline, signature.takesBatches,
-        signature.defers, inputs, outputs);
+        signature.defers, signature.anyInputs, signature.anyOutputs, inputs, outputs);
   });
 }
 

@@ -6,6 +6,9 @@ void RemoteExchange::begin(Reader& message)
 {
   const Signature& signature = requests_.config_.signature;
   streaming = requests_.config_.streams;
+  iterative = requests_.config_.iterative();
+  rescheduled = false;
+  responseTiming = {};
   number_ = message.count();
   id_ = message.text();
   sequence.id = message.sequenceId();
@@ -92,8 +95,13 @@ void RemoteExchange::addParameter(const Parameter& parameter)
   responseParameters_.push_back(parameter);
 }
 
-void RemoteExchange::writeResponse(Writer& out) const
+void RemoteExchange::writeResponse(
+    Writer& out, const std::exception_ptr& failure) const
 {
+  out.put(responseTiming.start, responseTiming.firstWrite, failure);
+  if (failure) {
+    return;
+  }
   out.put(responseParameters_, outputs_.size());
   for (const Output& output : outputs_) {
     out.put(
@@ -116,16 +124,16 @@ void RemoteExchange::clearResponse(bool serverHasIt) noexcept
   responseParameters_.clear();
 }
 
-void RemoteExchange::send()
+void RemoteExchange::send(const std::exception_ptr& failure)
 {
-  const std::exception_ptr failure = attempt([this] {
+  const std::exception_ptr refusal = attempt([&] {
     requests_.link_.ask(
-        Say::Send, [this](Writer& out) { writeResponse(out.put(number_)); },
+        Say::Send, [&](Writer& out) { writeResponse(out.put(number_), failure); },
         [](Reader& /*reply*/) {});
   });
   clearResponse(true);
-  if (failure) {
-    std::rethrow_exception(failure);
+  if (refusal) {
+    std::rethrow_exception(refusal);
   }
 }
 
@@ -135,10 +143,8 @@ void RemoteExchange::finish(const Timing& timing) noexcept
   const bool endsBatch = !requests_.config_.signature.defers &&
                          link.isWorking() && --requests_.unfinished_ == 0;
   const auto write = [&](Writer& out) {
-    out.put(number_, timing.computeStart, timing.computeEnd, error);
-    if (!error) {
-      writeResponse(out);
-    }
+    out.put(number_, timing.computeStart, timing.computeEnd, rescheduled);
+    writeResponse(out, error);
   };
   if (const std::exception_ptr failure =
           attempt([&] { link.tell(Say::Finish, write, endsBatch); })) {

@@ -34,7 +34,7 @@ class RemoteExchange final : public Exchange {
       const Port& port, const Shape& shape, std::size_t size,
       Place preferred) override;
   void addParameter(const Parameter& parameter) override;
-  void send() override;
+  void send(const std::exception_ptr& failure) override;
   void finish(const Timing& timing) noexcept override;
 
  private:
@@ -45,7 +45,7 @@ class RemoteExchange final : public Exchange {
     Segment segment;
   };
 
-  void writeResponse(Writer& out) const;
+  void writeResponse(Writer& out, const std::exception_ptr& failure) const;
   void clearResponse(bool serverHasIt) noexcept;
 
   RemoteRequests& requests_;

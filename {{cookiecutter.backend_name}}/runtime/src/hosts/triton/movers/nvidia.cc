@@ -4,7 +4,7 @@
 // Those two trust their caller, so they see only requests that passed
 // checkInputs and canJoin: the input is present, its size is right, and all
 // have the same shape but for their rows. What they would mishandle goes to the
-// base class: BYTES, empty tensors, and streams, whose responses must not be
+// base class: BYTES, empty tensors, those that we supply, and streams and iterative sequences, whose responses must not be
 // opened early.
 #include <triton/backend/backend_input_collector.h>
 #include <triton/backend/backend_output_responder.h>
@@ -175,7 +175,8 @@ class NvidiaMover final : public Mover {
 
   bool suits(Exchanges exchanges, const Port& port) const noexcept
   {
-    return port.type != DataType::Bytes && !exchanges.front().streaming &&
+    return port.type != DataType::Bytes && port.supply == Supply::None &&
+           !exchanges.front().streaming && !exchanges.front().iterative &&
            (handlesGpuMemory() || !port.onDevice);
   }
 

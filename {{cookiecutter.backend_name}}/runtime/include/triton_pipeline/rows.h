@@ -1,0 +1,161 @@
+// How a tensor divides into rows, and which types can stand for one.
+#pragma once
+
+#include <triton_pipeline/declaration.h>
+#include <triton_pipeline/view.h>
+
+#include <array>
+#include <cstring>
+
+namespace triton_pipeline::detail {
+
+template <typename From, typename To, typename = void>
+inline constexpr bool kCasts = false;
+template <typename From, typename To>
+inline constexpr bool kCasts<
+    From, To,
+    std::void_t<decltype(static_cast<To>(std::declval<const From&>()))>> =
+    !std::is_array_v<From> || std::is_class_v<To>;
+
+template <typename T>
+inline constexpr bool kIsNumber =
+    std::is_arithmetic_v<T> || std::is_same_v<T, Half> ||
+    std::is_same_v<T, BFloat16>;
+
+// The numbers in a number, or in an array of them. For a struct, none.
+template <typename Row>
+struct NumbersIn {
+  using Type = Row;
+  static constexpr std::size_t kCount = kIsNumber<Row> ? 1 : 0;
+};
+template <typename Each, std::size_t Size>
+struct NumbersIn<std::array<Each, Size>> : NumbersIn<Each> {
+  static constexpr std::size_t kCount = Size * NumbersIn<Each>::kCount;
+};
+template <typename Each, std::size_t Size>
+struct NumbersIn<Each[Size]> : NumbersIn<std::array<Each, Size>> {};
+
+// The compiler prints the arguments, and so both sizes.
+template <std::size_t BytesInYourRow, std::size_t BytesInATensorRow>
+constexpr bool rowSizesAgree()
+{
+  static_assert(
+      BytesInYourRow == BytesInATensorRow,
+      "the row type must have the size of the tensor's last, fixed dims");
+  return BytesInYourRow == BytesInATensorRow;
+}
+
+// A row is the fixed dims at the end of a tensor. The others, and at least the
+// first, count rows.
+template <typename T, std::int64_t... Dims>
+struct RowLayout {
+  static constexpr std::size_t kRank = sizeof...(Dims);
+  static constexpr std::int64_t kDims[] = {Dims..., 1};
+  static constexpr std::int64_t kLastDim = kDims[kRank == 0 ? 0 : kRank - 1];
+
+  static constexpr std::size_t kLeading = [] {
+    std::size_t leading = kRank;
+    while (leading > 1 && kDims[leading - 1] > 0) {
+      --leading;
+    }
+    return leading;
+  }();
+
+  static constexpr std::size_t kWidth = [] {
+    std::size_t width = 1;
+    for (std::size_t d = kLeading; d < kRank; ++d) {
+      width *= static_cast<std::size_t>(kDims[d]);
+    }
+    return width;
+  }();
+
+  // A run of bytes holds rows of any size.
+  static constexpr bool kRaw = std::is_same_v<T, std::uint8_t> && kRank > 0 &&
+                               kLeading == kRank && kLastDim != Batch;
+
+  template <typename Row>
+  static constexpr std::size_t kElementsIn = kRaw ? sizeof(Row) : kWidth;
+
+  template <typename Row>
+  static constexpr bool kOtherNumbers =
+      !kRaw && NumbersIn<Row>::kCount > 0 &&
+      !std::is_same_v<typename NumbersIn<Row>::Type, T>;
+
+  // Whether the tensor's memory is an array of Row. Says why not.
+  template <typename Row>
+  static constexpr bool holds()
+  {
+    if constexpr (kIsBytes<T> || kRank == 0) {
+      static_assert(kNever<Row>, "rows are of numbers, in a tensor with dims");
+    } else if constexpr (
+        !std::is_trivially_copyable_v<Row> || std::is_pointer_v<Row>) {
+      static_assert(
+          kNever<Row>,
+          "a row is a plain struct or a std::array; for lists of any length "
+          "use tp::jagged and tp::assignJagged");
+    } else if constexpr (alignof(Row) > 16) {
+      static_assert(kNever<Row>, "a row may be aligned to 16 bytes at most");
+    } else if constexpr (kOtherNumbers<Row>) {
+      static_assert(
+          kNever<Row>, "the row holds another type of number than the tensor");
+    } else {
+      return rowSizesAgree<sizeof(Row), kElementsIn<Row> * sizeof(T)>();
+    }
+    return false;
+  }
+
+  // The same, or store() can convert its numbers.
+  template <typename Row>
+  static constexpr bool takes()
+  {
+    if constexpr (kOtherNumbers<Row> && !kIsBytes<T>) {
+      return rowSizesAgree<
+          NumbersIn<Row>::kCount * sizeof(T), kWidth * sizeof(T)>();
+    } else {
+      return holds<Row>();
+    }
+  }
+
+  // Gives the end of what it wrote.
+  template <typename Row>
+  static T* store(const Row& row, T* to)
+  {
+    if constexpr (!kOtherNumbers<Row>) {
+      std::memcpy(static_cast<void*>(to), &row, sizeof(Row));
+      to += sizeof(Row) / sizeof(T);
+    } else if constexpr (kIsNumber<Row>) {
+      *to++ = static_cast<T>(row);
+    } else {
+      for (const auto& each : row) {
+        to = store(each, to);
+      }
+    }
+    return to;
+  }
+};
+
+template <typename T, std::size_t Rank, bool OnDevice>
+using ViewOn = std::conditional_t<OnDevice, DeviceView<T, Rank>, View<T, Rank>>;
+
+[[noreturn]] void throwPartialRow(
+    const std::string& tensor, bool isInput, std::int64_t bytes,
+    std::size_t rowBytes);
+
+template <typename Row, typename Layout, bool OnDevice>
+ViewOn<Row, Layout::kLeading, OnDevice> viewRows(
+    const Member& tensor, Row* data, const std::int64_t* extents, int device)
+{
+  std::int64_t leading[Layout::kLeading];
+  std::memcpy(leading, extents, sizeof(leading));
+  if constexpr (Layout::kRaw) {
+    constexpr auto kSize = static_cast<std::int64_t>(sizeof(Row));
+    std::int64_t& last = leading[Layout::kLeading - 1];
+    if (last % kSize != 0) {
+      throwPartialRow(tensor.name(), std::is_const_v<Row>, last, sizeof(Row));
+    }
+    last /= kSize;
+  }
+  return {data, leading, device};
+}
+
+}  // namespace triton_pipeline::detail

@@ -1,0 +1,198 @@
+#include "model/matching.h"
+
+#include "core/text.h"
+#include "core/types.h"
+#include "model/supplied.h"
+
+namespace triton_pipeline::detail {
+namespace {
+
+constexpr const char* kHowToSync =
+    "; change one of them, or run `dev config --write`";
+
+Shape servedShape(const Json& entry)
+{
+  return shapeFrom(
+      entry["reshape"].exists() ? entry["reshape"]["shape"] : entry["dims"]);
+}
+
+void compareTensor(const Json& entry, Port& port, const char* role)
+{
+  const bool reshaped = entry["reshape"].exists();
+  const Shape served = servedShape(entry);
+  const DataType type = typeIn(entry);
+  const bool sameDims = fits(served, 0, port.dims) ||
+                        (port.dims.rank() == 0 && served == Shape{1});
+  if (type != port.type || !sameDims) {
+    raise(
+        {role, " \"", port.name, "\": the pipeline declares ", port.type, " ",
+         port.dims, ", config.pbtxt says ", type, " ", served,
+         reshaped ? " after its reshape" : "",
+         port.batched ? " (both without the batch dim)" : "", kHowToSync});
+  }
+  if (entry["optional"].isTrue() != port.optional) {
+    raise(
+        {role, " \"", port.name, "\": the pipeline declares it ",
+         port.optional ? "optional, config.pbtxt lacks `optional: true`"
+                       : "required, config.pbtxt says `optional: true`",
+         kHowToSync});
+  }
+  for (const char* flag : {"is_shape_tensor", "is_non_linear_format_io"}) {
+    if (entry[flag].isTrue()) {
+      raise(
+          {role, " \"", port.name, "\": ", flag, " is TensorRT's; remove it"});
+    }
+  }
+  port.served = served;
+  port.configured = shapeFrom(entry["dims"]);
+}
+
+void checkBatching(std::int64_t maxBatchSize, bool declared)
+{
+  if (declared && maxBatchSize <= 0) {
+    raise(
+        {"the pipeline's tensors have tp::Batch, but config.pbtxt says "
+         "max_batch_size: ",
+         maxBatchSize,
+         "; set max_batch_size above 0, or remove tp::Batch from every "
+         "tensor"});
+  }
+  if (!declared && maxBatchSize > 0) {
+    raise(
+        {"config.pbtxt says max_batch_size: ", maxBatchSize,
+         ", but the pipeline's tensors have no batch dim; put tp::Batch first "
+         "in "
+         "every tensor's dims, as in tp::Input<float, tp::Batch, 3>, or set "
+         "max_batch_size: 0"});
+  }
+}
+
+// The tensors of one side, as tp::AnyInputs or tp::AnyOutputs get them.
+std::vector<TensorSpec> specsIn(
+    const Json& config, const char* role,
+    const std::vector<SuppliedTensor>& supplied, AnySide side)
+{
+  std::vector<TensorSpec> specs;
+  const auto add = [&](const Json& entry, bool mayBeOnDevice) {
+    const DataType type = typeIn(entry);
+    specs.push_back(
+        {entry["name"].text(), type, servedShape(entry),
+         config["max_batch_size"].integer() > 0, entry["optional"].isTrue(),
+         mayBeOnDevice && side == AnySide::OnDevice && type != DataType::Bytes,
+         ""});
+  };
+  if (side == AnySide::No) {
+    return specs;
+  }
+  for (const Json& entry : config[role].items()) {
+    add(entry, true);
+  }
+  if (specs.empty()) {
+    raise(
+        {"the pipeline takes its ", role,
+         "s from config.pbtxt, which has none; add lines such as: ", role,
+         " { name: \"X\" data_type: TYPE_FP32 dims: [-1] }"});
+  }
+  for (const SuppliedTensor& each : supplied) {
+    const auto same = [&each](const TensorSpec& spec) {
+      return spec.name == each.entry["name"].text();
+    };
+    if (std::none_of(specs.begin(), specs.end(), same)) {
+      add(each.entry, each.supply == Supply::State);
+    }
+  }
+  return specs;
+}
+
+void markSupplied(
+    const std::vector<SuppliedTensor>& supplied, const char* role,
+    std::vector<Port>& ports)
+{
+  for (const SuppliedTensor& each : supplied) {
+    const std::string& name = each.entry["name"].text();
+    if (const Port* declared = findPort(ports, name)) {
+      Port& port = ports[declared->index];
+      compareTensor(each.entry, port, role);
+      port.supply = each.supply;
+      port.supplied = each.values;
+      port.state = each.state;
+      port.forClients = false;
+    } else if (each.supply == Supply::State) {
+      raise(
+          {"sequence_batching.state has the ", role, " \"", name,
+           "\", but the pipeline declares only ", listNames(ports),
+           "; declare both sides of the state, as ", typeIn(each.entry), " ",
+           servedShape(each.entry)});
+    }
+  }
+}
+
+bool matchSide(
+    Json& config, const char* role, std::vector<Port>& ports, bool mayComplete)
+{
+  Json entries = config[role];
+  std::vector<bool> configured(ports.size());
+  for (const Json& entry : entries.items()) {
+    const std::string& name = entry["name"].text();
+    const Port* port = findPort(ports, name);
+    if (port == nullptr) {
+      raise(
+          {role, " \"", name,
+           "\" is in config.pbtxt, but the pipeline declares only ",
+           listNames(ports), kHowToSync});
+    }
+    compareTensor(entry, ports[port->index], role);
+    configured[port->index] = true;
+  }
+  bool added = false;
+  for (Port& port : ports) {
+    if (configured[port.index] || !port.forClients) {
+      // Clients may see a state, but what they send for one does not count.
+      port.forClients = port.forClients || (configured[port.index] &&
+                                            std::string_view(role) == "output");
+      continue;
+    }
+    if (!mayComplete) {
+      raise(
+          {role, " \"", port.name,
+           "\" is not in config.pbtxt, and the server may not complete it; "
+           "add ",
+           role, " { name: \"", port.name,
+           "\" data_type: ", infoOf(port.type).config, " dims: ", port.served,
+           port.optional ? " optional: true }" : " }"});
+    }
+    Json entry = configEntry(port, port.served);
+    if (port.optional) {
+      entry.set("optional", Json::boolean(true));
+    }
+    entries.push(std::move(entry));
+    added = true;
+  }
+  if (added) {
+    config.set(role, std::move(entries));
+  }
+  return added;
+}
+
+}  // namespace
+
+bool matchTensors(
+    Json& config, Signature& signature, const std::string& folder,
+    bool mayComplete)
+{
+  if (!signature.inputs.empty() || !signature.outputs.empty()) {
+    checkBatching(config["max_batch_size"].integer(), signature.batched);
+  }
+  const Supplied supplied = readSupplied(config["sequence_batching"], folder);
+  const std::vector<TensorSpec> inputs =
+      specsIn(config, "input", supplied.inputs, signature.anyInputs);
+  addPorts(
+      signature, inputs,
+      specsIn(config, "output", supplied.outputs, signature.anyOutputs));
+  markSupplied(supplied.inputs, "input", signature.inputs);
+  markSupplied(supplied.outputs, "output", signature.outputs);
+  const bool added = matchSide(config, "input", signature.inputs, mayComplete);
+  return matchSide(config, "output", signature.outputs, mayComplete) || added;
+}
+
+}  // namespace triton_pipeline::detail
