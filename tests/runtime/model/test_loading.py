@@ -53,7 +53,7 @@ def load(served, model):
         (
             'sequence_batching { state { input_name: "A" output_name: "B" data_type: TYPE_INT32 '
             "dims: [1] } }",
-            "request().sequence().state<T>()",
+            "declare both sides of the state",
         ),
     ],
 )

@@ -49,8 +49,8 @@ def test_backend_config_overrides_a_parameter(version):
         models, version, args=[f"--backend-config=steps,{flag}" for flag in flags]
     ) as served:
         assert [failures(served, model) for model in models] == [2, 2, 3]
-        served.logs('set: parameter "failures" is "2", from --backend-config, which overrides')
-        served.logs('own: parameter "failures" is "3", from --backend-config')
-        served.logs('set: parameters from config.pbtxt: "pipeline"')
+        served.logs("model set has the parameter failures=2 from --backend-config, which overrides")
+        served.logs("model own has the parameter failures=3 from --backend-config")
+        served.logs("model set has these parameters from config.pbtxt: pipeline")
         served.logs('own: parameter "misspelt" is set, but the pipeline has not read it')
-        assert 'parameter "backend-directory"' not in served.server.log()
+        assert "parameter backend-directory" not in served.server.log()

@@ -25,19 +25,19 @@ std::vector<std::string> overrideParameters(Json& config, const Json& flags)
   for (const std::string& key : given.keys()) {
     config.at("parameters").at(key).set("string_value", given[key]);
     origins.push_back(concat(
-        {"parameter \"", key, "\" is \"", given[key].text(),
-         "\", from --backend-config",
+        {"the parameter ", key, "=", given[key].text(),
+         " from --backend-config",
          stored[key].exists() ? ", which overrides config.pbtxt" : ""}));
   }
   // Unlike a flag's, these values are not in the server's log anyway.
   std::string others;
   for (const std::string& key : stored.keys()) {
     if (!given[key].exists()) {
-      addToList(others, {"\"", key, "\""});
+      addToList(others, {key});
     }
   }
   if (!others.empty()) {
-    origins.push_back("parameters from config.pbtxt: " + others);
+    origins.push_back("these parameters from config.pbtxt: " + others);
   }
   return origins;
 }

@@ -77,14 +77,12 @@ ModelConfig configOf(ServedModel& served)
   log("triton_pipeline " TRITON_PIPELINE_VERSION " loads " + identity.name);
   TRITONBACKEND_Backend* backend = get(TRITONBACKEND_ModelBackend, model);
   served.launcher = makeLauncher(
-      served.host, identity,
-      folderOf(
-          TRITONBACKEND_BackendArtifacts,
-          backend));
+      served.host, identity, folderOf(TRITONBACKEND_BackendArtifacts, backend));
   Json json = fetchConfig(model);
-  const Json flags = jsonOf(get(TRITONBACKEND_BackendConfig, backend))["cmdline"];
+  const Json flags =
+      jsonOf(get(TRITONBACKEND_BackendConfig, backend))["cmdline"];
   for (const std::string& origin : overrideParameters(json, flags)) {
-    log(concat({identity.name, ": ", origin}));
+    log(concat({"model ", identity.name, " has ", origin}));
   }
   Signature signature = served.launcher->describe(pipelineNamedIn(json));
   ModelConfig config = readConfig(

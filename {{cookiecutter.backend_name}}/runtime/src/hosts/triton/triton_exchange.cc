@@ -47,7 +47,8 @@ bool TritonExchange::readSequence()
   }
   const std::uint32_t flags = get(TRITONBACKEND_RequestFlags, request_);
   sequence.start = (flags & TRITONSERVER_REQUEST_FLAG_SEQUENCE_START) != 0;
-  sequence.end = (flags & TRITONSERVER_REQUEST_FLAG_SEQUENCE_END) != 0 || iterative;
+  sequence.end =
+      (flags & TRITONSERVER_REQUEST_FLAG_SEQUENCE_END) != 0 || iterative;
   // A warm-up sample has no id either, but unlike a filler it wants outputs.
   if (!sequence.id && get(TRITONBACKEND_RequestOutputCount, request_) > 0) {
     sequence.id = "warmup";
@@ -232,7 +233,9 @@ void TritonExchange::finish(const Timing& timing) noexcept
 // In this order: statistics need the request, and release may end the model.
 void TritonExchange::answerAndRelease(const Timing& timing) noexcept
 {
-  if (rescheduled && !error && releaseToRunAgain()) {
+  // Triton frees the slot of a cancelled one only if it finds it in its queue.
+  if (iterative && !filler_ && ((rescheduled && !error) || cancelled()) &&
+      releaseToRunAgain()) {
     return;
   }
   if (!finalSent_) {
@@ -272,9 +275,11 @@ void TritonExchange::sendFinal() noexcept
   const ErrorHandle failure(error ? toTriton(error) : nullptr);
   if (responseTiming.start != 0) {
     const ErrorHandle unwanted(
-        cancelled() ? TRITONSERVER_ErrorNew(
-                          static_cast<TRITONSERVER_Error_Code>(ErrorCode::Cancelled), "")
-                    : nullptr);
+        cancelled()
+            ? TRITONSERVER_ErrorNew(
+                  static_cast<TRITONSERVER_Error_Code>(ErrorCode::Cancelled),
+                  "")
+            : nullptr);
     reportResponse(
         pool_.instance, request_, responseTiming,
         unwanted ? unwanted.get() : failure.get());
