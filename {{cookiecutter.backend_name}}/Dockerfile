@@ -20,13 +20,14 @@ COPY . .
 # BASE_IMAGE that has one, pass --build-arg CMAKE_ARGS=-DTRITON_BACKEND_UTILS=ON.
 ARG CMAKE_ARGS="-DTRITON_BACKEND_UTILS=OFF"
 {%- else %}
-# More CMake options{% if project.cuda %}, such as -DCMAKE_CUDA_ARCHITECTURES=80{% endif %}.
+# More CMake options{% if project.cuda %}, such as -DCMAKE_CUDA_ARCHITECTURES=80 for one kind of GPU{% endif %}.
 ARG CMAKE_ARGS=""
 {%- endif %}
 # hadolint ignore=SC2086
-RUN cmake -S . -B build -DCMAKE_INSTALL_PREFIX=/opt/backend -DBUILD_TESTING=OFF ${CMAKE_ARGS} \
+RUN cmake -S . -B build -DCMAKE_INSTALL_PREFIX=/opt/backend -DBUILD_TESTING=OFF{% if project.cuda %} -DTRITON_PIPELINE_DATA_CENTRE_GPUS=ON{% endif %} ${CMAKE_ARGS} \
     && cmake --build build --parallel "$(nproc)" \
     && cmake --install build \
+    && install -D deploy/drain.sh /opt/backend/share/drain.sh \
     && chmod -R a+rX /opt/backend
 
 FROM ${BASE_IMAGE}
@@ -43,4 +44,10 @@ RUN /opt/backend/bin/run_pipeline --describe
 
 EXPOSE 8000 8001 8002
 HEALTHCHECK --start-period=5m CMD ["curl", "--fail", "--silent", "http://localhost:8000/v2/health/ready"]
-CMD ["tritonserver", "--model-repository=/opt/backend/model_repository"]
+# There is no ENTRYPOINT here, since the base image's sets up the driver's
+# forward compatibility. With exit_on_fatal, an instance that is out of service
+# ends the container, which can then be restarted. Newer servers may also need:
+#   --allow-client-shm=true       for shared memory, from 26.04
+#   --http-max-input-size=BYTES   for an HTTP body over 64 MiB, from 25.06
+CMD ["tritonserver", "--model-repository=/opt/backend/model_repository", \
+     "--backend-config={{ project.name }},exit_on_fatal=true"]

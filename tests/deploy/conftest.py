@@ -59,14 +59,15 @@ class Image:
 
     def serve(self, command=None):
         """Runs a container's command as the image's user, but on free loopback ports."""
-        name, repository, *options = map(self.stage.moved, command or self.stage.command)
-        assert name == "tritonserver"
+        words = list(map(self.stage.moved, command or self.stage.command))
+        start = words.index("tritonserver")
+        repository, *options = words[start + 1 :]
         return Server(
             repository.removeprefix("--model-repository="),
             self.tritonserver,
             args=[option for option in options if "-port=" not in option],
             env={"LD_LIBRARY_PATH": ""},
-            wrapper=dockerfile.as_user(self.stage.user),
+            wrapper=[*dockerfile.as_user(self.stage.user), *words[:start]],
         )
 
 

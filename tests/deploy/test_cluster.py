@@ -1,14 +1,20 @@
 """The KServe resources and the SuperSONIC values, checked as far as they go with no cluster."""
 
+import json
+import os
 import re
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import kubernetes_validate
+import numpy as np
 import pytest
 import yaml
 
 from devtools.client import Client
 from tests.deploy import dockerfile, kserve_sdk
-from tests.deploy.support import replaced
+from tests.deploy.support import replaced, wait_until
 
 
 def resources(project, fault=None):
@@ -68,7 +74,7 @@ def test_names_leave_room_for_what_the_cluster_appends(project):
 
 def test_ports_probes_and_deadlines_agree(project):
     server = container(project)
-    options = dict(argument.split("=") for argument in server["args"][1:])
+    options = dict(argument.split("=", 1) for argument in server["args"][1:])
     ports = {port["name"]: port["containerPort"] for port in server["ports"]}
     assert list(ports.items())[:2] == [("http", 8080), ("grpc", 9000)]
     assert ports == {name: int(options[f"--{name}-port"]) for name in ports}
@@ -88,12 +94,48 @@ def test_a_model_with_sequences_stays_on_one_server(projects, kind, scales):
     assert (values(projects[kind])["keda"]["maxReplicaCount"] > 1) == scales
 
 
-@pytest.mark.parametrize("platform", ["kserve", "supersonic"])
-def test_the_pods_command_serves_the_image(platform, projects, image):
-    triton = values(projects["plain"])["triton"]
-    pod = container(projects["plain"]) if platform == "kserve" else triton
-    with image.serve(pod.get("command", []) + pod["args"]) as server:
-        client = Client(server.grpc_url)
-        inputs = {"HITS": client.random_inputs("my_backend")["HITS"]}
-        assert (client.infer("my_backend", inputs)["TRANSPOSED"] == inputs["HITS"].T).all()
+def command_on(platform, project):
+    if platform == "apptainer":
+        script = (project / "deploy/apptainer.def").read_text().partition("%runscript")[2]
+        assert "/opt/nvidia/nvidia_entrypoint.sh" in script
+        return re.search(r'set -- (tritonserver.*?) "\$@"', script.replace("\\\n", ""))[1].split()
+    steps = dict(dockerfile.instructions(project / "Dockerfile"))
+    assert "ENTRYPOINT" not in steps
+    if platform == "docker":
+        return json.loads(steps["CMD"])
+    pod = container(project) if platform == "kserve" else values(project)["triton"]
+    assert pod.get("command", [] if platform == "kserve" else "the chart's shell") == []
+    return pod["args"]
+
+
+def transposes(client, delay_ms=0):
+    hits = np.arange(6, dtype=np.float32).reshape(2, 3)
+    answer = client.infer("my_backend", {"HITS": hits, "DELAY_MS": delay_ms})
+    return answer["TRANSPOSED"].tolist() == hits.T.tolist()
+
+
+@pytest.mark.parametrize("platform", ["docker", "apptainer", "kserve", "supersonic"])
+def test_each_command_keeps_the_entry_point_and_serves(platform, projects, image):
+    with image.serve(command_on(platform, projects["plain"])) as server:
+        with Client(server.grpc_url) as client:
+            assert transposes(client)
         server.stop(timeout=0)
+
+
+def test_under_supersonic_a_server_answers_for_a_while_after_sigterm(projects, image):
+    script, pause, *rest = command_on("supersonic", projects["plain"])
+    assert int(pause) + int(rest[-1].removeprefix("--exit-timeout-secs=")) < 60
+    resume = image.prefix / "model_repository/my_backend/resume"
+    with image.serve([script, "3", *rest]) as server, ThreadPoolExecutor(1) as pool:
+        try:
+            with Client(server.grpc_url) as client:
+                os.kill(server.pid, signal.SIGTERM)
+                time.sleep(0.3)  # Triton by itself refuses by now
+                held = pool.submit(transposes, client, delay_ms=60_000)
+                wait_until(lambda: held.done() or "Signal (15) received" in server.log())
+                resume.touch()
+                assert held.result()
+            wait_until(lambda: server.poll() is not None)
+            assert server.poll() == 0
+        finally:
+            resume.unlink(missing_ok=True)

@@ -37,8 +37,15 @@ CHECKS = {
     ),
     "shellcheck": (
         ["shellcheck"],
-        ["deploy/*.sh", ".ci/run", "scripts/demo", "scripts/test", "scripts/*.sh"],
-        {'"$missing"': "$missing"},
+        [
+            "deploy/*.sh",
+            "runtime/cmake/*.sh",
+            ".ci/run",
+            "scripts/demo",
+            "scripts/test",
+            "scripts/*.sh",
+        ],
+        {'wait "$server"': "wait $server", "pause=$1": "unused=$1"},
     ),
 }
 

@@ -19,9 +19,11 @@ spec:
   containers:
     - name: kserve-container
       image: registry.example.org/{{ name }}:0.1.0
-      args:
+      args: # not command, which would replace the image's entry point
         - tritonserver
         - --model-repository=/opt/backend/model_repository
+        # No probe restarts a pod whose instance is out of service, so it exits.
+        - --backend-config={{ project.name }},exit_on_fatal=true
         - --http-port=8080
         - --grpc-port=9000
         - --metrics-port=8002

@@ -5,12 +5,20 @@
 #   helm install {{ name }} fastml/supersonic -f deploy/supersonic.yaml
 triton:
   image: registry.example.org/{{ name }}:0.1.0
-  # With no shell in between, SIGTERM reaches Triton, which then finishes the
-  # requests that it holds.
-  command: [tritonserver]
+  # Empty, so that the image's own entry point runs: NVIDIA's
+  # /opt/nvidia/nvidia_entrypoint.sh sets up the driver's forward compatibility.
+  command: []
   args:
+    # The chart's preStop hook does not wait, and its Envoy does not retry. So the
+    # server goes on for 35 s after SIGTERM: DNS may name the pod for 30 more, and
+    # Envoy asks every 5.
+    - /opt/backend/share/drain.sh
+    - "35"
+    - tritonserver
     - --model-repository=/opt/backend/model_repository
-    - --exit-timeout-secs=45 # the chart kills the pod after 60
+    # No probe restarts a pod whose instance is out of service, so it exits.
+    - --backend-config={{ project.name }},exit_on_fatal=true
+    - --exit-timeout-secs=20 # the chart kills the pod 60 s after SIGTERM
   resources:
     requests:
       cpu: 1

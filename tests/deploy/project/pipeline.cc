@@ -39,6 +39,9 @@ class Transpose : public tp::Pipeline<Hits, Transposed> {
   // A test ends a long pause by making the file `resume`.
   void pause(int milliseconds)
   {
+    if (milliseconds < 0) {
+      throw tp::Fatal("the GPU is gone");
+    }
     const auto resume = context().modelDirectory() + "/resume";
     for (; milliseconds > 0 && !std::filesystem::exists(resume);
          milliseconds -= 5) {

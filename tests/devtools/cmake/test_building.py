@@ -18,8 +18,13 @@ LINK_ADVICE = "failed: undefined .*neverDefined.*CMakeLists.txt"
         ("int main() { return misspelt; }", "", "misspelt"),
         ("int neverDefined(); int main() { return neverDefined(); }", "", LINK_ADVICE),
         ("int main() {}", "target_link_libraries(broken no_such_library)", "no_such_library"),
+        (
+            'extern "C" int __cxa_novel(); int main() { return __cxa_novel(); }',
+            "",
+            "newer compiler",
+        ),
     ],
-    ids=["compiler", "symbol", "library"],
+    ids=["compiler", "symbol", "library", "toolchain"],
 )
 def test_the_message_names_the_cause(tmp_path, code, cmake, cause):
     (tmp_path / "CMakeLists.txt").write_text(PROJECT + cmake)

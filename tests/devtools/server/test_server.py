@@ -1,4 +1,5 @@
 import http.client
+import platform
 import socket
 import subprocess
 import sys
@@ -143,6 +144,24 @@ def test_the_order_in_which_servers_are_sought(tmp_path, monkeypatch):
         installation.find_server("nowhere")
 
 
+@pytest.mark.parametrize(
+    ("glibc", "chosen", "outcome"),
+    [
+        ("2.39", None, "pytriton-0.7.0"),
+        ("2.34", None, "pytriton-0.2.5"),
+        ("2.34", "2.51", "Triton 2.51 needs glibc 2.35 or newer, and this machine has 2.34"),
+        ("2.28", None, "needs glibc 2.31 or newer, and this machine has 2.28.*--server"),
+    ],
+)
+def test_the_default_wheel_is_one_that_this_glibc_can_run(monkeypatch, glibc, chosen, outcome):
+    monkeypatch.setattr(platform, "libc_ver", lambda: ("glibc", glibc))
+    if "needs" in outcome:
+        with pytest.raises(DevError, match=outcome):
+            installation.find_server(chosen) if chosen else wheels.install()
+    else:
+        assert outcome in str(wheels.install())
+
+
 def test_a_named_server_needs_no_download(tmp_path, monkeypatch):
     executable = wheels.install()
     monkeypatch.setenv("TRITON_PIPELINE_CACHE", str(tmp_path / "cache"))
@@ -154,12 +173,14 @@ def test_an_image_is_run_with_its_models_and_their_link_targets(tmp_path, monkey
     (tmp_path / "image/.singularity.d").mkdir(parents=True)
     repository = add_model(tmp_path / "models", "echo", CONFIG)
     (tmp_path / "weights").mkdir()
+    (tmp_path / "x/geometry").mkdir(parents=True)
+    (repository / "echo/geometry").symlink_to(tmp_path / "x/geometry")
     (repository / "echo/1/w.bin").symlink_to(tmp_path / "weights/w.bin")
     monkeypatch.setenv("PATH", str(tmp_path))
     image = installation.find_server(tmp_path / "image")
     with pytest.raises(DevError, match="apptainer is not on PATH"):
         image.prefix()
     (tmp_path / "apptainer").touch(0o755)
-    binds = [f"--bind={repository}", f"--bind={tmp_path / 'weights'}"]
-    assert image.prefix([repository])[-3:] == [*binds, str(tmp_path / "image")]
+    binds = [f"--bind={tmp_path / name}" for name in ("models", "weights", "x/geometry")]
+    assert image.prefix([repository])[-4:] == [*binds, str(tmp_path / "image")]
     assert image.variables({"LD_PRELOAD": "x"}) == {"APPTAINERENV_LD_PRELOAD": "x"}

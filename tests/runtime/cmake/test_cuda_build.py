@@ -67,6 +67,20 @@ def test_the_default_architecture_needs_no_gpu_and_has_ptx():
     assert architectures_of(building.BUILD) == {"sm_75", "compute_75"}
 
 
+@needs_nvcc
+def test_an_image_has_real_code_for_each_data_centre_gpu_that_nvcc_knows(tmp_path, monkeypatch):
+    monkeypatch.delenv("CUDAARCHS", raising=False)
+    option = "-DTRITON_PIPELINE_DATA_CENTRE_GPUS=ON"
+    project, done = configured(tmp_path, option, device="cuda")
+    assert done.returncode == 0, done.stdout
+    assert option in (project / "Dockerfile").read_text()
+    known = set(run(building.NVCC, "--list-gpu-code").stdout.split())
+    v100_t4_a100_a10_l4_h100_b200 = {f"sm_{n}" for n in (70, 75, 80, 86, 89, 90, 100)}
+    real = {name for name in architectures_of(project / "build") if name.startswith("sm_")}
+    assert known & v100_t4_a100_a10_l4_h100_b200 <= real <= known
+    assert (project / "build/compile_commands.json").read_text().count("code=[compute_") == 1
+
+
 def test_the_nvcc_on_path_comes_before_cuda_home(tmp_path, monkeypatch):
     for place in "path", "home/bin":
         (tmp_path / place).mkdir(parents=True)

@@ -28,13 +28,14 @@ void note(const char* format, Values... values)
   dprintf(file, "%s\n", line);
 }
 
-// The error that the test wants from this one call, or 0.
+// The error that the test wants from this call, or 0. One that is written with
+// a plus sign lasts.
 inline int takeFailure(const char* call)
 {
   const std::string path = pathOf(std::string("fail-") + call);
   char text[16] = {};
   const bool taken = readlink(path.c_str(), text, sizeof(text) - 1) > 0 &&
-                     unlink(path.c_str()) == 0;
+                     (text[0] == '+' || unlink(path.c_str()) == 0);
   return taken ? static_cast<int>(std::strtol(text, nullptr, 10)) : 0;
 }
 

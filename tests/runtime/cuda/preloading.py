@@ -41,3 +41,12 @@ class Preloaded:
             assert not link.is_symlink(), f"nothing called {call}"
         finally:
             link.unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def always_failing(self, call, status):
+        link = self.folder / f"fail-{call}"
+        link.symlink_to(f"+{status}")
+        try:
+            yield
+        finally:
+            link.unlink()

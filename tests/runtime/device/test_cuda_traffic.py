@@ -178,6 +178,15 @@ def test_nor_is_a_failed_copy_of_the_servers(served, hardware):
         assert_array_equal(call(), affine(rows()))
 
 
+@pytest.mark.parametrize("status", [900, 908])
+def test_another_threads_graph_capture_is_no_dead_gpu(served, status):
+    capturing = served.gpus.always_failing("cudaStreamSynchronize", status)
+    with capturing, refused(rf"error {status}\); a CUDA graph is being captured", "UNAVAILABLE"):
+        served.grpc.infer("device", {"X": rows()})
+    assert_array_equal(served.grpc.infer("device", {"X": rows()})["Y"], affine(rows()))
+    assert "out of service" not in served.server.log()
+
+
 def test_a_build_for_another_gpu_says_what_to_do(served):
     failing = served.gpus.failing("cudaLaunchKernel", NO_KERNEL_IMAGE)
     with failing, refused("launching affine failed: .*-DCMAKE_CUDA_ARCHITECTURES="):

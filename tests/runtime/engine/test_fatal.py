@@ -56,6 +56,8 @@ def test_after_fatal_an_instance_is_unready_until_it_is_reloaded(tmp_path, mover
         assert ready("bystander")
         assert_array_equal(run(served, "bystander"), affine(rows()))
 
+        served.grpc.triton.load_model("doomed")
+        assert not ready("doomed")
         served.grpc.triton.unload_model("doomed")
         served.load("doomed", model)
         assert_array_equal(run(served, "doomed"), affine(rows()))

@@ -15,7 +15,7 @@ from ..config.model_folder import ModelFolder, config_names, models_in
 from ..errors import DevError
 from ..project import Project
 from ..project.server_setup import ServerSetup
-from ..server import ServerError, linkage, preload, startup_log
+from ..server import ServerError, linkage, preload, remedies, startup_log
 from ..server.arguments import ServerArgs
 from ..server.elf import Loader
 from ..server.installation import Installation, find_server
@@ -103,7 +103,15 @@ def _link_problems(
         copies = sorted(project.built(backend.repository).glob(f"*/{file.name}"))
         home = f"the config in {backend.models / copies[0].parent.name}" if copies else "it"
         problems += linkage.problems(project.built([*copies, file][0]), server, preloaded, home)
+        if file == (backend.worker or backend.library):
+            for copy in copies:
+                problems += remedies.for_plugins(copy, _plugins_beside(copy), server)
     return problems
+
+
+def _plugins_beside(binary: Path) -> list[Path]:
+    found = [path for pattern in ("*.so", "*.so.*") for path in binary.parent.rglob(pattern)]
+    return sorted(path for path in found if not path.name.startswith("libtriton_"))
 
 
 def _config_problems(project: Project) -> list[str]:
@@ -152,4 +160,8 @@ def _load_problems(setup: ServerSetup, optional: bool) -> list[str]:
         if "unrecognized option '--model-config-name" in error.reason:
             said = "this server is too old to read configs/*.pbtxt; name a newer --server"
             raise (_SkippedError if optional else DevError)(said) from None
-        raise
+        binaries = preload.binaries_in(setup.project.repositories)
+        return [
+            str(error),
+            *remedies.for_failure(error.log, binaries, find_server(setup.executable)),
+        ]

@@ -43,6 +43,13 @@ class Loader:
             raise DevError(f"ldd cannot list what {path} needs: {_said(done)}")
         return {name: Path(found) if found else None for name, found in lines}
 
+    def unresolved(self, path: Path) -> set[str]:
+        """The symbols that `path` leaves to whoever opens it."""
+        done = self._run("ldd", "-r", path)
+        return set(
+            re.findall(r"undefined symbol: ([\w.$]+)", os.fsdecode(done.stdout + done.stderr))
+        )
+
     def inspect(self, path: Path) -> Binary:
         needs: dict[str, set[str]] = {}
         provides: set[str] = set()

@@ -50,8 +50,9 @@ def problems(
         if any(version.startswith("GLIBC_") for version in versions):
             remedy = "build where the server runs (as the Dockerfile does), or use a newer server"
         elif own and versions <= loader.inspect(own).provides:
-            paths = [*preload.already(server, loader.env), *(preloaded or {}).values()]
-            remedy = f"start the server with {preload.setting(server, [own, *paths])}"
+            ours_too = {name: own, **preload.needed([library], server, loader)}
+            paths = [*preload.already(server, loader.env), *ours_too.values()]
+            remedy = f"start the server with {preload.setting(server, paths)}"
         elif ours.is_program:
             remedy = f"put the {name} that it was built with beside {home}"
         else:

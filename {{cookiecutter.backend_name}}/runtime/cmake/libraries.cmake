@@ -46,7 +46,8 @@ _triton_pipeline_library(worker -O2 hosts/process/*.cc hosts/process/worker/*.cc
 # Three seams have two implementations each, and a backend links one. Those that need something
 # installed are made when they are first asked for.
 _triton_pipeline_library(builtin_mover -O1 hosts/triton/movers/builtin.cc)
-_triton_pipeline_library(in_process -O1 hosts/triton/launchers/in_process.cc)
+_triton_pipeline_library(in_process -O1 hosts/triton/launchers/in_process.cc
+                         hosts/triton/launchers/symbols.cc)
 _triton_pipeline_library(borrowed_cuda -O1 device/cuda/borrowed.cc)
 
 function(_triton_pipeline_need_cuda)

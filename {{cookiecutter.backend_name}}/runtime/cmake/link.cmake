@@ -40,6 +40,10 @@ function(_triton_pipeline_finish_link target pipeline)
   if(type MATCHES "^EXECUTABLE$")
     get_property(folders TARGET ${pipeline} PROPERTY TRITON_PIPELINE_FOLDERS)
     set_property(TARGET ${target} APPEND PROPERTY BUILD_RPATH ${folders})
+    get_property(names TARGET ${pipeline} PROPERTY TRITON_PIPELINE_EXPORT)
+    if(names)
+      _triton_pipeline_list_symbols(${target} --dynamic-list "" "" ${names})
+    endif()
   endif()
 endfunction()
 
@@ -62,26 +66,27 @@ function(_triton_pipeline_link_core target pipeline cuda)
     "cmake_language(DEFER CALL _triton_pipeline_finish_link ${target} ${pipeline})")
 endfunction()
 
-# Anything exported beside Triton's entry points could clash with another backend in the server.
-function(_triton_pipeline_export_only target)
-  set(script "{\n  global:\n    TRITONBACKEND_*;\n")
+# Gives the linker's `option` a file that lists the C++ names in ARGN between `first` and `last`.
+function(_triton_pipeline_list_symbols target option first last)
+  set(names "")
   foreach(name IN LISTS ARGN)
-    string(APPEND script "    extern \"C++\" { *${name}*; };\n")
+    string(APPEND names "  extern \"C++\" { *${name}*; };\n")
   endforeach()
-  string(APPEND script "  local: *;\n};\n")
   set(file "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.exports")
-  file(CONFIGURE OUTPUT "${file}" CONTENT "${script}")
+  file(CONFIGURE OUTPUT "${file}" CONTENT "{\n${first}\n${names}${last}\n};\n")
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${file}")
-  _triton_pipeline_host_link_option(${target} "SHELL:-Xlinker \"--version-script=${file}\"")
+  _triton_pipeline_host_link_option(${target} "SHELL:-Xlinker \"${option}=${file}\"")
 endfunction()
 
-# What the runtime cannot know of its backend.
+# What the runtime cannot know of its backend. Further arguments are the C++ names that it exports.
 function(_triton_pipeline_add_facts target name cuda)
   string(COMPARE EQUAL "${cuda}" linked uses_cuda)
+  string(COMPARE NOTEQUAL "${ARGN}" "" exports_names)
   set(source "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.facts.cc")
   file(CONFIGURE OUTPUT "${source}" CONTENT "namespace triton_pipeline::detail {
 extern const char* const kBackendName = \"${name}\";
 extern const bool kUsesCuda = ${uses_cuda};
+extern const bool kExportsNames = ${exports_names};
 }
 ")
   target_sources(${target} PRIVATE "${source}")
@@ -92,13 +97,18 @@ function(_triton_pipeline_link_library target launcher mover)
     triton_pipeline_adapter triton_pipeline_${launcher} triton_pipeline_${mover}_mover)
   # By this a loaded library knows that its file has been rebuilt.
   target_link_options(${target} PRIVATE "LINKER:--build-id")
-  _triton_pipeline_export_only(${target} ${ARGN})
+  # Anything exported beside Triton's entry points could clash with another backend in the server.
+  _triton_pipeline_list_symbols(${target} --version-script
+                                "global: TRITONBACKEND_*;" "local: *;" ${ARGN})
   _triton_pipeline_forbid_undefined(${target})
 endfunction()
 
 # `mover` is builtin or nvidia. Further arguments are C++ names to export.
 function(_triton_pipeline_link_backend target pipeline cuda mover)
   _triton_pipeline_link_core(${target} ${pipeline} ${cuda})
+  _triton_pipeline_add_facts(${target} "" ${cuda} ${ARGN})
+  # See src/hosts/triton/launchers/symbols.h. Whatever others show, it calls its own functions.
+  target_link_options(${target} PRIVATE "LINKER:--wrap=dlopen,-Bsymbolic-functions")
   _triton_pipeline_link_library(${target} in_process ${mover} ${ARGN})
 endfunction()
 

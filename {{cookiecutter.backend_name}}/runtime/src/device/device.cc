@@ -1,7 +1,9 @@
 #include "device/device.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
+#include <thread>
 
 #include "core/text.h"
 
@@ -34,6 +36,12 @@ bool isSticky(int status)
                721, 810, 911});
 }
 
+// These last while some thread captures a graph, as ONNX Runtime does.
+bool isOfACapture(int status)
+{
+  return status >= 900 && status <= 908;
+}
+
 // A stub library, no device, a driver that is missing, too old or mismatched.
 bool meansNoGpu(int status)
 {
@@ -43,6 +51,10 @@ bool meansNoGpu(int status)
 // No code for this GPU, or PTX that the driver will not compile for it.
 const char* adviceFor(int status)
 {
+  if (isOfACapture(status)) {
+    return "; a CUDA graph is being captured, perhaps by another model, so "
+           "send the request again";
+  }
   return isAmong(status, {209, 221, 222, 223})
              ? "; build for this GPU, as in -DCMAKE_CUDA_ARCHITECTURES=90 "
                "(nvidia-smi --query-gpu=compute_cap --format=csv gives the "
@@ -79,6 +91,9 @@ void throwCuda(int status, const char* doing)
   }
   if (meansNoGpu(status)) {
     throw NoGpu(message);
+  }
+  if (isOfACapture(status)) {
+    raise(ErrorCode::Unavailable, {message});
   }
   throw Error(message);
 }
@@ -173,9 +188,17 @@ void Device::wait() const
   const char* doing = "work on the instance's stream";
   const int status = cuda().streamSynchronize(stream_);
   if (status != 0) {
-    // Whatever its number, an error that an idle stream repeats is sticky.
-    if (cuda().streamSynchronize(stream_) != 0) {
-      throw Fatal(describeStatus(status, doing));
+    // The request's memory may be in use until a wait succeeds, and a capture
+    // is soon over.
+    constexpr int kMostTries = 1000;
+    int again = cuda().streamSynchronize(stream_);
+    for (int tries = 0; isOfACapture(again) && tries < kMostTries; ++tries) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      again = cuda().streamSynchronize(stream_);
+    }
+    // Any other error that an idle stream repeats is sticky.
+    if (again != 0 && !isOfACapture(again)) {
+      throw Fatal(describeStatus(again, doing));
     }
     throwCuda(status, doing);
   }

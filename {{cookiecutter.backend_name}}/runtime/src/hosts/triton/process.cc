@@ -2,14 +2,12 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <link.h>
 #include <strings.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
 
-#include "core/failure.h"
 #include "core/text.h"
 
 namespace triton_pipeline::detail {
@@ -47,34 +45,14 @@ bool isBuildOf(const dl_phdr_info& loaded, const std::string& path)
   return true;
 }
 
-// Nothing may be thrown through the loader, which holds a lock.
-template <typename Visit>
-void forEachLoadedObject(Visit visit)
-{
-  struct Walk {
-    Visit& visit;
-    std::exception_ptr error;
-  } walk{visit, nullptr};
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, std::size_t /*size*/, void* state) {
-        auto& own = *static_cast<Walk*>(state);
-        own.error = attempt([&] { own.visit(*object); });
-        return own.error ? 1 : 0;
-      },
-      &walk);
-  if (walk.error) {
-    std::rethrow_exception(walk.error);
-  }
-}
+}  // namespace
 
-std::string_view libraryPath() noexcept
+const char* libraryPath() noexcept
 {
   Dl_info own{};
   dladdr(reinterpret_cast<void*>(&libraryWarnings), &own);
   return own.dli_fname != nullptr ? own.dli_fname : "";
 }
-
-}  // namespace
 
 std::vector<std::string> libraryWarnings(const std::string& folder)
 {

@@ -4,6 +4,7 @@
 #include "crash/report.h"
 #include "engine/threaded_engine.h"
 #include "hosts/triton/launcher.h"
+#include "hosts/triton/launchers/symbols.h"
 #include "hosts/triton/process.h"
 
 namespace triton_pipeline::detail {
@@ -45,6 +46,8 @@ std::unique_ptr<Launcher> makeLauncher(
         LogLevel::Warning,
         asOneLine(concat({model.name, ": ", warning})).c_str());
   }
+  requireOwnSymbols();
+  showSymbolsToPlugins();
   return std::make_unique<InProcess>();
 }
 
