@@ -1,6 +1,7 @@
 """The build's and the installation's copy of model_repository/."""
 
 import os
+import shutil
 import stat
 import subprocess
 import tempfile
@@ -139,6 +140,17 @@ def test_any_name_and_mode(project, mirror):
 
     assert len(facts(project.copy)) == 3 * len(names)
     assert facts(project.copy) == facts(project.source)
+
+
+def test_many_files_and_ones_that_were_folders(project):
+    project.add("README", "for people")
+    project.add("m/1/0/inside", "")
+    project.make()
+    shutil.rmtree(project.source / "m/1/0")
+    for i in range(1001):
+        project.add(f"m/1/{i}", str(i))
+    assert len(project.make()) == 3 + 1001
+    assert all((project.copy / f"m/1/{i}").read_text() == str(i) for i in range(1001))
 
 
 def test_an_editors_lock_is_left_out(project):

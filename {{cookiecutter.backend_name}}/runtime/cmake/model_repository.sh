@@ -27,14 +27,28 @@ is_litter() { [[ ${1##*/} == @(.gitkeep|__pycache__) || (${1##*/} == .#* && -L $
 put() {
   local to=$1 fresh=${1%/*}/.triton_pipeline.new
   shift
-  rm -f "$fresh"
+  rm -rf "$fresh"
   "$@" "$fresh"
   [[ -L $to || ! -d $to ]] || rm -rf "$to"
   mv -fT "$fresh" "$to"
 }
 
-link_or_copy() { ln -LT "$1" "$2" 2> /dev/null || copy "$1" "$2"; }
-copy() { cp -LT --reflink=auto --preserve=mode,timestamps "$1" "$2"; }
+copy() { cp -L --reflink=auto --preserve=mode,timestamps "$@"; }
+link_or_copy() { ln -LT "$1" "$2" 2> /dev/null || copy -T "$1" "$2"; }
+
+# put_all FOLDER FILE...: a program for each of thousands of files would take long.
+put_all() {
+  local to=$1 fresh=$1/.triton_pipeline.new
+  shift
+  while (($#)); do
+    rm -rf "$fresh"
+    mkdir "$fresh"
+    copy -t "$fresh" "${@:1:500}"
+    mv -ft "$to" "$fresh"/*
+    rmdir "$fresh"
+    shift 500 || break
+  done
+}
 
 make_folder() {
   [[ -d $1 && ! -L $1 ]] || { rm -f "$1" && mkdir -p "$1" && chmod 755 "$1"; }
@@ -67,7 +81,8 @@ choose_target() {
   fi
 }
 
-# copy_entry FROM TO, with the sizes, modes and times of both in `status`.
+# copy_entry FROM TO, with the sizes, modes and times of both in `status`. The caller puts the
+# files that this adds to `changed`.
 copy_entry() {
   local from=$1 to=$2 target size
   choose_target "$from"
@@ -82,12 +97,12 @@ copy_entry() {
   elif [[ $mirror ]] && ((size > largest_copied)); then
     [[ ! -L $to && ${status[$from]} == "${status[$to]}" ]] || put "$to" link_or_copy "$from"
   elif [[ -L $to || $from -ef $to || ${status[$from]} != "${status[$to]}" ]]; then
-    put "$to" copy "$from"
+    [[ -L $to || ! -d $to ]] || rm -rf "$to"
+    changed+=("$from")
   fi
   kept[$to]=yes
 }
 
-# One program for many files, so that a build with nothing to do stays quick.
 read_status() {
   local path facts
   while (($#)); do
@@ -99,7 +114,7 @@ read_status() {
 }
 
 copy_folder() {
-  local from=$1 to=$2 entry identity
+  local from=$1 to=$2 entry identity changed=()
   local -A status
   identity=$(stat -Lc %d:%i "$from")
   [[ ! ${walking[$identity]} ]] || refuse "$from is a link to a folder that holds it; remove it"
@@ -113,6 +128,7 @@ copy_folder() {
   for entry in "$from"/*; do
     is_litter "$entry" || copy_entry "$entry" "$to/${entry##*/}"
   done
+  put_all "$to" "${changed[@]}"
   walking[$identity]=
 }
 
@@ -192,6 +208,7 @@ for source in "${sources[@]}"; do
   own_source=$(realpath -m "$source")
   own_project=$(realpath -m "${project:-$source}")
   make_folder "$destination"
+  changed=()
   read_status "$source"/* "$destination"/*
   for entry in "$source"/*; do
     name=${entry##*/}
@@ -206,5 +223,6 @@ for source in "${sources[@]}"; do
       copy_model "$entry" "$destination/$name"
     fi
   done
+  put_all "$destination" "${changed[@]}"
 done
 remove_others "$destination"
