@@ -11,9 +11,8 @@ from typing import Any
 import click
 
 from . import generation, origin
-from .answers import ANSWER_KEYS, canonical_answers, read_project
-from .config_import.importer import adapt_config, import_config
-from .errors import RefusalError, shown
+from .config_import.importer import Adapted, adapt_config, import_config
+from .scaffold import ANSWER_KEYS, RefusalError, read_assignments, read_project
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -46,8 +45,8 @@ def new(from_config: Path | None, no_input: bool, output_dir: Path, answers: Seq
     Answers, which win over the config's:
       backend_name=my_backend
       description='One line of text'
-      inputs='HITS:float32[-1,3], WEIGHTS:fp32[-1]?'
-      outputs='LABELS:int64[-1]'
+      inputs='HITS:float32[N,3], WEIGHTS:fp32[N]?'|any
+      outputs='LABELS:int64[N], TRACKS:fp32[-1,4]'|any
       max_batch_size=0
       device=cpu|cuda
       serving=request|stream|sequence|stream_sequence
@@ -59,45 +58,33 @@ def new(from_config: Path | None, no_input: bool, output_dir: Path, answers: Seq
     Exits with 1 if an answer or the config is refused, or if the build fails.
     """
     try:
-        context, notices = _settle(_parse_answers(answers), from_config, prompt=not no_input)
-        project = generation.write(context, output_dir)
+        given = read_assignments(answers, ANSWER_KEYS)
+        context, adapted = _settle(given, from_config, prompt=not no_input)
+        project = generation.write(context, output_dir, adapted.files if adapted else {})
     except RefusalError as error:
         sys.exit(f"error: {error}")
-    if notices:
+    if adapted and adapted.notices:
         click.echo(f"Changed from {from_config}:")
-        click.echo("".join(f"  - {notice}\n" for notice in notices))
+        click.echo("".join(f"  - {notice}\n" for notice in adapted.notices))
     _link_to_template(project, context)
     mode = "build" if context["build"] == "true" else "check"
     first_build = [sys.executable, "-B", "-m", "devtools.first_build", mode]
     sys.exit(subprocess.run(first_build, cwd=project, check=False).returncode)
 
 
-def _parse_answers(arguments: Sequence[str]) -> dict[str, str]:
-    answers = {}
-    for argument in arguments:
-        key, equals, value = argument.partition("=")
-        if not equals:
-            raise RefusalError(
-                f"{shown(argument)} is not KEY=VALUE; quote an answer with spaces, "
-                "such as inputs='A:fp32[-1], B:bool'"
-            )
-        if key not in ANSWER_KEYS:
-            raise RefusalError(f"{shown(key)} is not an answer; use {', '.join(ANSWER_KEYS)}")
-        answers[key] = value
-    return canonical_answers(answers)
-
-
 def _settle(
     given: Mapping[str, str], config: Path | None, prompt: bool
-) -> tuple[dict[str, Any], Sequence[str]]:
-    """Return the finished context, and what was changed from `config`."""
+) -> tuple[dict[str, Any], Adapted | None]:
+    """Return the finished context, and what became of `config`."""
     if config is None:
-        return _ask(given, prompt), ()
+        return _ask(given, prompt), None
     imported = import_config(config / "config.pbtxt" if config.is_dir() else config)
     context = _ask({**imported.answers, **given}, prompt)
     adapted = adapt_config(imported, read_project(context))
-    context.update(_imported_config=adapted.text, _imported_inputs=adapted.wire_inputs)
-    return context, adapted.notices
+    context.update(
+        _imported_config=adapted.text, _imported_inputs=adapted.wire_inputs, _imported=adapted.facts
+    )
+    return context, adapted
 
 
 def _ask(given: Mapping[str, str], prompt: bool) -> dict[str, Any]:

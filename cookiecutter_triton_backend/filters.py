@@ -9,12 +9,8 @@ from pathlib import Path
 
 import jinja2
 
-from . import later_answer, quoting
-from .answers import SEQUENCE_IDLE_MICROSECONDS, canonical_answers, read_project, refuse_jinja
-from .cpp_layout import fit_cpp
-from .errors import RefusalError
-from .names import dns_name
-from .stub import examples, plan_stub
+from . import later_answer
+from .scaffold_loader import load_scaffold
 
 _CHECK = "{{ cookiecutter | check_answers }}"
 allow_no_answer = later_answer.allow_no_answer  # cookiecutter.json calls it through this module
@@ -22,21 +18,20 @@ allow_no_answer = later_answer.allow_no_answer  # cookiecutter.json calls it thr
 
 def install(environment: jinja2.Environment) -> Callable[[str], str]:
     """Add the filters, and return what each template's source must pass through."""
-    environment.globals.update(sequence_idle_microseconds=SEQUENCE_IDLE_MICROSECONDS)
+    scaffold = load_scaffold()
+    environment.globals.update(sequence_idle_microseconds=scaffold.SEQUENCE_IDLE_MICROSECONDS)
     environment.filters.update(
         check_answers=check_answers,
         check_before_writing=check_before_writing,
-        cpp_string=quoting.cpp_string,
-        dns_name=dns_name,
-        examples=examples,
+        dns_name=scaffold.dns_name,
+        examples=scaffold.examples,
         first_build_mode=first_build_mode,
-        fit_cpp=fit_cpp,
-        markdown_text=quoting.markdown_text,
-        project=read_project,
-        python_string=quoting.python_string,
-        quote=quoting.quote,
+        first_model_file=first_model_file,
+        markdown_text=scaffold.markdown_text,
+        project=scaffold.read_project,
+        python_string=scaffold.python_string,
+        quote=scaffold.quote,
         shell_quote=shlex.quote,
-        stub=plan_stub,
     )
     return _AnswerGuard()
 
@@ -44,18 +39,20 @@ def install(environment: jinja2.Environment) -> Callable[[str], str]:
 def check_answers(answers: MutableMapping[str, object]) -> str:
     """Respell the answers so far in place, so that no template has to, or refuse them."""
     later_answer.restore_input()
+    scaffold = load_scaffold()
     try:
-        answers.update(canonical_answers(answers))
-    except RefusalError as error:
+        answers.update(scaffold.canonical_answers(answers))
+    except scaffold.RefusalError as error:
         raise _exit(error) from None
     return ""
 
 
 def check_before_writing(answers: MutableMapping[str, object]) -> str:
     answers.setdefault("isolation", "none")  # an old Cookiecutter adds nothing to a replay
+    scaffold = load_scaffold()
     try:
-        answers.update(canonical_answers(answers))
-    except RefusalError as error:
+        answers.update(scaffold.canonical_answers(answers))
+    except scaffold.RefusalError as error:
         # Cookiecutter has made the project's folder by now, and nothing in it.
         with contextlib.suppress(OSError, KeyError):
             Path(str(answers["_output_dir"]), str(answers["backend_name"])).rmdir()
@@ -70,7 +67,14 @@ def first_build_mode(answers: Mapping[str, object]) -> str:
     return "build" if answers["build"] == "true" else "check"
 
 
-def _exit(error: RefusalError) -> SystemExit:
+def first_model_file(answers: Mapping[str, object], template: str) -> str:
+    scaffold = load_scaffold()
+    project = scaffold.read_project(answers)
+    place = scaffold.Place(project.name, f"model_repository/{project.name}")
+    return str(scaffold.render(template, project, place, answers.get("_imported_config", "")))
+
+
+def _exit(error: object) -> SystemExit:
     # Any other exception from a filter ends in a traceback.
     return SystemExit(f"error: {error}")
 
@@ -88,8 +92,9 @@ class _AnswerGuard:
         if source in (_CHECK, later_answer.CALL):
             self.prompting = True
         elif self.prompting:
+            scaffold = load_scaffold()
             try:
-                refuse_jinja(source)
-            except RefusalError as error:
-                raise _exit(RefusalError(f"the answer {error}")) from None
+                scaffold.refuse_jinja(source)
+            except scaffold.RefusalError as error:
+                raise _exit(f"the answer {error}") from None
         return source

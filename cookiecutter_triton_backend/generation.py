@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,11 +13,10 @@ from cookiecutter.config import get_user_config
 from cookiecutter.generate import generate_context, generate_files
 from cookiecutter.prompt import prompt_for_config
 
-from .errors import RefusalError
+from .scaffold import RefusalError
+from .scaffold_loader import template_folder
 
-_PACKAGE = Path(__file__).resolve().parent
-# A wheel holds the template; in a checkout it lies around the package.
-TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parent
+TEMPLATE = template_folder()
 
 
 def ask(given: Mapping[str, str], prompt: bool) -> dict[str, Any]:
@@ -30,7 +30,9 @@ def ask(given: Mapping[str, str], prompt: bool) -> dict[str, Any]:
         return dict(prompt_for_config(context, no_input=not prompt))
 
 
-def write(context: Mapping[str, Any], output_dir: Path) -> Path:
+def write(
+    context: Mapping[str, Any], output_dir: Path, model_files: Mapping[str, Path] | None = None
+) -> Path:
     """Generate the project without building it, and return its folder."""
     project = output_dir / str(context["backend_name"])
     if project.exists() or project.is_symlink():
@@ -42,6 +44,10 @@ def write(context: Mapping[str, Any], output_dir: Path) -> Path:
             generate_files(
                 TEMPLATE, {"cookiecutter": {**context, **private}}, str(output_dir.absolute())
             )
+        for name, source in (model_files or {}).items():
+            copy = project / "model_repository" / project.name / name
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, copy)
     except OSError as error:
         raise RefusalError(f"cannot write {project}: {error.strerror or error}") from None
     return project

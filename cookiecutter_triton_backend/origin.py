@@ -12,8 +12,8 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-from .answers import ANSWER_KEYS
 from .generation import TEMPLATE
+from .scaffold import ANSWER_KEYS
 
 _PROJECT_FOLDER = "{{cookiecutter.backend_name}}"
 

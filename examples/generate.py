@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from cookiecutter_triton_backend import generation
-from cookiecutter_triton_backend.errors import RefusalError
+from cookiecutter_triton_backend.scaffold import RefusalError
 
 EXAMPLES = Path(__file__).resolve().parent
 ANSWERS = "answers.json"
@@ -19,6 +19,8 @@ def generate(example: Path, output_dir: Path) -> Path:
     """Return the new project's folder. Nothing is built yet."""
     answers = json.loads((example / ANSWERS).read_text(encoding="utf-8"))
     project = generation.write(generation.ask(answers, prompt=False), output_dir)
+    if (example / "model_repository").is_dir():
+        shutil.rmtree(project / "model_repository")
     # Examples share files through links, which arrive as copies.
     shutil.copytree(
         example,

@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from google.protobuf import text_format
 
-from ..answers import Project
-from ..errors import shown
-from ..names import backend_name_like
-from ..quoting import quote
-from ..tensors import format_tensors
-from . import pruning, scheduling, signature
+from ..scaffold import Project, RefusalError, backend_name_like, format_tensors, quote, shown
+from . import pruning, scheduling, signature, supplied
 from .old_model import OldModel, old_model
 from .reading import Message, read_config
 
@@ -29,6 +25,7 @@ _SERVING = {
 
 @dataclass(frozen=True)
 class Imported:
+    path: Path
     config: Message
     old: OldModel
     answers: dict[str, str]
@@ -41,6 +38,10 @@ class Adapted:
     """The new project's config.pbtxt."""
     wire_inputs: str
     """The inputs as a client sends them, which a reshape makes differ from the answer."""
+    facts: dict[str, object]
+    """What the stub needs of it, for `read_project`."""
+    files: dict[str, Path]
+    """What to copy into the new model's folder, by its path there."""
     notices: tuple[str, ...]
 
 
@@ -50,7 +51,12 @@ def import_config(path: Path) -> Imported:
     if config.max_batch_size < 0:
         raise source.refusal("max_batch_size is negative; write 0 or more", r"\bmax_batch_size\b")
     old = old_model(config, path)
-    notices = [*signature.complete_tensors(config, source), *pruning.prune(config)]
+    supplied.check(config, source)
+    notices = [
+        *supplied.take_from_inputs(config),
+        *signature.complete_tensors(config, source),
+        *pruning.prune(config),
+    ]
     old_name = config.name or _name_from_path(path)
     answers = {
         "backend_name": backend_name_like(old_name),
@@ -63,36 +69,53 @@ def import_config(path: Path) -> Imported:
     for key, entries in (("inputs", config.input), ("outputs", config.output)):
         if entries:
             answers[key] = format_tensors(signature.declared(entries))
-    return Imported(config, old, answers, tuple(notices))
+    return Imported(path, config, old, answers, tuple(notices))
 
 
 def adapt_config(imported: Imported, project: Project) -> Adapted:
     """Return the config for `project`, whose answers win wherever the two differ."""
     config = copy.deepcopy(imported.config)
-    notices = [*_what_is_replaced(imported.old, project), *imported.notices]
-    for side, tensors in (("input", project.inputs), ("output", project.outputs)):
-        if not getattr(config, side):
+    notices = list(imported.notices)
+    for side, tensors, is_any in (
+        ("input", project.inputs, project.any_inputs),
+        ("output", project.outputs, project.any_outputs),
+    ):
+        if not (entries := getattr(config, side)):
             notices.append(f"the config has no {side}s; using {format_tensors(tensors)}")
-        signature.replace_tensors(getattr(config, side), tensors)
+        if not (entries and is_any):
+            signature.replace_tensors(entries, tensors)
     notices += scheduling.schedule(config, project)
+    if clash := sorted(supplied.input_names(config) & {entry.name for entry in config.input}):
+        raise RefusalError(f"inputs: the server supplies {shown(clash[0])}; leave it out")
+    files: dict[str, Path] = {}
+    folder = imported.path.absolute().parent
+    model = folder.parent if folder.name == "configs" else folder
+    notices += supplied.keep_initial_states(config, model, files)
     notices += scheduling.keep_unjoined(config, imported.old)
     notices += pruning.prune_warm_ups(config)
     return Adapted(
         text=_as_text(config, project),
         wire_inputs=format_tensors(signature.on_the_wire(config.input)),
-        notices=tuple(dict.fromkeys(notices)),
+        facts={
+            "inputs": format_tensors(signature.declared(config.input)),
+            "outputs": format_tensors(signature.declared(config.output)),
+            "iterative": config.sequence_batching.iterative_sequence,
+            **supplied.declared(config),
+        },
+        files=files,
+        notices=tuple(dict.fromkeys([*_what_is_replaced(imported.old, project, files), *notices])),
     )
 
 
-def _what_is_replaced(old: OldModel, project: Project) -> Iterator[str]:
+def _what_is_replaced(old: OldModel, project: Project, copied: Collection[str]) -> Iterator[str]:
     if old.name not in ("", project.name):
         yield f"the model is now named {project.name}: clients must ask for that"
     if old.backend != project.name:
         was = f", not {shown(old.backend)}" if old.backend else ""
         yield f"the backend is now {project.name}{was}: the model's work goes in src/pipeline.cc"
-    if old.files:
-        names = ", ".join(shown(name) for name in old.files[:_FILES_LISTED])
-        more = f" and {rest} more" if (rest := len(old.files[_FILES_LISTED:])) else ""
+    if left := [name for name in old.files if not any(c.startswith(name) for c in copied)]:
+        names = ", ".join(shown(name) for name in left[:_FILES_LISTED])
+        more = f" and {rest} more" if (rest := len(left[_FILES_LISTED:])) else ""
         yield (
             f"left behind {names}{more}: copy any that the pipeline needs into "
             f"model_repository/{project.name}/"

@@ -8,8 +8,9 @@ from __future__ import annotations
 import runpy
 from collections.abc import Iterator, Mapping
 
-from ..errors import shown
 from ..generation import TEMPLATE
+from ..scaffold import shown
+from . import supplied
 from .reading import Message
 
 _OLD_BACKEND = "it belongs to the old backend"
@@ -97,9 +98,8 @@ def _why_unusable(sample: Message, config: Message) -> str | None:
     if not 1 <= sample.batch_size <= max(config.max_batch_size, 1):
         return "its batch_size does not fit max_batch_size"
     inputs = {entry.name: entry for entry in config.input}
-    controls = {control.name for control in config.sequence_batching.control_input}
     required = {name for name, entry in inputs.items() if not entry.optional}
-    given = set(sample.inputs) - controls
+    given = set(sample.inputs) - supplied.input_names(config)
     if not required <= given <= set(inputs) or not all(
         _fits(sample.inputs[name], inputs[name]) for name in given
     ):

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2
 
-from ..errors import RefusalError, shown
+from ..scaffold import RefusalError, shown
 
 MAX_FILE_BYTES = 1024 * 1024
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from tritonclient.grpc import model_config_pb2
 
-from ..answers import SEQUENCE_IDLE_MICROSECONDS, Project
+from ..scaffold import SEQUENCE_IDLE_MICROSECONDS, Project
 from .old_model import OldModel
 from .reading import Message
 
@@ -63,8 +63,6 @@ def _set_serving(config: Message, project: Project) -> Iterator[str]:
     elif keeps_state(config) and not project.sequences:
         config.ClearField("sequence_batching")
         yield "removed sequence_batching: the serving answer has no sequences"
-    if config.sequence_batching.iterative_sequence:
-        yield "iterative_sequence now runs each request once: loop in runPipeline instead"
 
 
 def _set_batch_size(config: Message, project: Project) -> Iterator[str]:

@@ -5,15 +5,14 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from tritonclient.grpc import model_config_pb2
 
-from ..datatypes import DATA_TYPES
-from ..errors import RefusalError, shown
-from ..tensors import Tensor, check_tensor
+from ..scaffold import DATA_TYPES, RefusalError, Tensor, check_tensor, shown
 from .reading import Message, Source
 
-_TYPES = {model_config_pb2.DataType.Value(known.config): known for known in DATA_TYPES}
+TYPES = {model_config_pb2.DataType.Value(known.config): known for known in DATA_TYPES}
 
 
 def complete_tensors(config: Message, source: Source) -> Iterator[str]:
@@ -45,8 +44,8 @@ def replace_tensors(entries: Message, tensors: Sequence[Tensor]) -> None:
     kept = dict(zip(declared(entries), entries, strict=True))
     del entries[:]
     for tensor in tensors:
-        if tensor in kept:
-            entries.append(kept[tensor])
+        if entry := kept.get(replace(tensor, dim_names=())):
+            entries.append(entry)
             continue
         entry = entries.add(name=tensor.name, data_type=tensor.type.config, dims=tensor.wire_dims)
         if tensor.optional:
@@ -55,7 +54,7 @@ def replace_tensors(entries: Message, tensors: Sequence[Tensor]) -> None:
 
 def _tensor(entry: Message, dims: Sequence[int]) -> Tensor:
     optional = getattr(entry, "optional", False)
-    return Tensor(entry.name, _TYPES[entry.data_type], tuple(dims), optional)
+    return Tensor(entry.name, TYPES[entry.data_type], tuple(dims), optional)
 
 
 def _complete(entry: Message, side: str, batched: bool) -> Iterator[str]:
@@ -74,7 +73,7 @@ def _complete(entry: Message, side: str, batched: bool) -> Iterator[str]:
 
 def _check(entry: Message, seen: set[str]) -> None:
     name = shown(entry.name)
-    if entry.data_type not in _TYPES:
+    if entry.data_type not in TYPES:
         raise RefusalError(f"{name} has the unknown data_type {entry.data_type}; write TYPE_FP32")
     if entry.name in seen:
         raise RefusalError(f"duplicate tensor {name}; remove or rename one")

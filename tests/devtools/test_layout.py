@@ -13,7 +13,7 @@ from tests.devtools.processes import python
 PACKAGE = Path(devtools.__file__).parent
 # Each may import only from itself and from those before it.
 ORDER = [
-    *("__init__", "errors", "text_files"),
+    *("__init__", "errors", "text_files", "scaffold"),
     *("cmake", "tensors", "config", "server", "client", "formats", "project", "bench", "cli"),
     *("__main__", "first_build", "server_reports", "fixtures", "perf_analyzer"),
 ]
@@ -22,7 +22,7 @@ PUBLIC = {
     "devtools.client": ["Client", "Response"],
     "devtools.errors": ["DevError"],
     "devtools.first_build": ["main"],
-    "devtools.fixtures": ["model", "triton_client", "triton_server"],
+    "devtools.fixtures": ["Model", "model", "triton_client", "triton_server"],
     "devtools.perf_analyzer": ["Load", "Measurement", "install", "measure"],
     "devtools.server": ["Server", "ServerError"],
 }

@@ -5,15 +5,15 @@ import re
 import numpy as np
 import pytest
 
-from cookiecutter_triton_backend import tensors as answers
-from cookiecutter_triton_backend.config_import import pruning, reading
-from cookiecutter_triton_backend.datatypes import DATA_TYPES
+from cookiecutter_triton_backend.config_import import pruning, reading, supplied
 from devtools.config import file
 from devtools.config.declaration import describe
 from devtools.config.sync import plan
 from devtools.formats import output_files
 from devtools.formats.input_files import gather_inputs
 from devtools.project import Project
+from devtools.scaffold import tensors as answers
+from devtools.scaffold.datatypes import DATA_TYPES
 from devtools.tensors import Signature, random_inputs
 from tests.devtools.processes import python
 from tests.template.support import PROJECT_FOLDER, ROOT, compiler_cache, config_of, render, run
@@ -117,7 +117,6 @@ SETTINGS = [
     (f"batch_input {{ {BATCH_INPUT} }}", "batch_input"),
     ('batch_output { target_name: "O" source_input: "G" }', "batch_output"),
     ("sequence_batching {}", None),
-    ('sequence_batching { state { input_name: "A" output_name: "B" } }', "state"),
     (grid("dims: [-1, 2] is_shape_tensor: false"), None),
     (grid("dims: [-1, 2] is_shape_tensor: true"), "is_shape_tensor"),
     (grid("dims: [-1, 2] is_non_linear_format_io: true"), "is_non_linear_format_io"),
@@ -178,6 +177,35 @@ def test_which_tensors_agree_with_a_declaration(verdicts, text, agrees):
     runtime, dev = verdicts(text)
     assert (runtime == "", dev == "") == (agrees, agrees), (runtime, dev)
     assert agrees or "config.pbtxt" in runtime
+
+
+STATE = 'state {{ input_name: "{}" output_name: "../up" data_type: TYPE_{} dims: 1 }}'.format
+CONTROL = 'control_input {{ name: "{}" control {{ {} }} }}'.format
+
+
+@pytest.mark.parametrize(
+    ("entry", "agrees"),
+    [
+        (CONTROL("N", "int32_false_true: [0, 1]"), True),
+        (CONTROL("N", "kind: CONTROL_SEQUENCE_CORRID data_type: TYPE_INT32"), True),
+        (CONTROL("UNDECLARED", "fp32_false_true: [0, 1]"), True),
+        (CONTROL("N", "fp32_false_true: [0, 1]"), False),
+        (CONTROL("N", "bool_false_true: [false, true]"), False),
+        (STATE("N", "INT32"), True),
+        (STATE("N", "INT64"), False),
+        (STATE("UNDECLARED", "INT32"), False),
+    ],
+)
+def test_which_supplied_tensors_agree_with_a_declaration(verdicts, event, entry, agrees):
+    if '"N"' in entry:
+        (event / "N.npy").unlink()
+    text = f"sequence_batching {{ {entry} }}"
+    runtime, dev = verdicts(text)
+    assert (runtime == "", dev == "") == (agrees, agrees), (runtime, dev)
+    imported = supplied.declared(file.parse(text, "config.pbtxt"))
+    assert ((imported["controls"] + imported["state_inputs"]).startswith("N:int32")) == (
+        agrees and '"N"' in entry
+    )
 
 
 def test_the_limits_are_the_same():

@@ -1,11 +1,12 @@
 """Hypothesis strategies for tensors and answers."""
 
 import string
+from dataclasses import replace
 
 from hypothesis import strategies as st
 
-from cookiecutter_triton_backend.datatypes import DATA_TYPES
-from cookiecutter_triton_backend.tensors import Tensor, format_tensors
+from devtools.scaffold.datatypes import DATA_TYPES
+from devtools.scaffold.tensors import Tensor, format_tensors
 
 _AWKWARD = [
     "int",
@@ -28,9 +29,15 @@ names = st.one_of(
 )
 
 
-def tensor_lists(*, optional, dims=(-1, 1, 3, 224), max_rank=5, max_size=6):
+def _tensor(name, data_type, written, optional):
+    letters = tuple(dim if isinstance(dim, str) else "" for dim in written)
+    dims = tuple(-1 if isinstance(dim, str) else dim for dim in written)
+    return Tensor(name, data_type, dims, optional, letters if any(letters) else ())
+
+
+def tensor_lists(*, optional, dims=(-1, 1, 3, 224, "N", "x"), max_rank=5, max_size=6):
     tensor = st.builds(
-        Tensor,
+        _tensor,
         names,
         st.sampled_from(DATA_TYPES),
         st.lists(st.sampled_from(dims), max_size=max_rank).map(tuple),
@@ -44,7 +51,7 @@ def good_answers(draw):
     inputs = draw(tensor_lists(optional=True))
     outputs = draw(tensor_lists(optional=False))
     if draw(st.booleans()):
-        outputs = (Tensor(outputs[0].name, inputs[0].type, inputs[0].dims), *outputs[1:])
+        outputs = (replace(inputs[0], name=outputs[0].name, optional=False), *outputs[1:])
     return {
         "inputs": format_tensors(inputs),
         "outputs": format_tensors(outputs),

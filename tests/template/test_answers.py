@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from cookiecutter_triton_backend.answers import ANSWER_KEYS, canonical_answers
-from cookiecutter_triton_backend.errors import RefusalError
-from cookiecutter_triton_backend.names import backend_name_like, dns_name, member_names
-from cookiecutter_triton_backend.tensors import parse_tensors
+from devtools.scaffold.answers import ANSWER_KEYS, canonical_answers
+from devtools.scaffold.errors import RefusalError
+from devtools.scaffold.names import backend_name_like, dns_name, member_names
+from devtools.scaffold.tensors import parse_tensors
 from tests.template.support import EVERY_TYPE, ROOT
 
 ACCEPTED = [
@@ -23,6 +23,10 @@ ACCEPTED = [
     ("inputs", r'"a\"b, [c]":int8', r'"a\"b, [c]":int8'),
     ("inputs", "a:int8, A:int8", "a:int8, A:int8"),
     ("inputs", f"{'x' * 255}:int8", f"{'x' * 255}:int8"),
+    ("inputs", "H:fp32[ N 3 ], W:fp32(n,)?", "H:float32[N,3], W:float32[n]?"),
+    ("inputs", "any:int, N:fp32(N):int", 'any:int32, "N:fp32(N)":int32'),
+    ("inputs", " ANY ", "any"),
+    ("outputs", "any", "any"),
     ("backend_name", " my-backend ", "my-backend"),
     ("backend_name", "3D_tracker.v2", "3D_tracker.v2"),
     ("description", " two\n lines ", "two lines"),
@@ -56,7 +60,10 @@ REFUSED = [
     ("inputs", "A:fp32[3][4]", "cannot read the dims"),
     ("inputs", "A:fp32[0]", 'the dim "0"'),
     ("inputs", "A:fp32[-2]", 'the dim "-2"'),
-    ("inputs", "A:fp32[N,3]", "-1 for any length"),
+    ("inputs", "A:fp32[hits,3]", "one letter for a length that tensors share"),
+    ("inputs", "A:fp32[-N]", 'the dim "-N"'),
+    ("inputs", "A:fp32[é]", 'the dim "é"'),
+    ("inputs", "any, A:fp32", "no name and type"),
     ("inputs", "A:fp32[1,,3]", 'the dim ""'),
     ("inputs", "A:fp32[4294967296,4294967296]", "over 2^48 elements"),
     ("inputs", f"A:fp32[{'1,' * 17}]", "17 dims"),

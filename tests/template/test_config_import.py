@@ -6,12 +6,13 @@ import pytest
 from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2
 
-from cookiecutter_triton_backend.answers import read_project
 from cookiecutter_triton_backend.config_import.importer import adapt_config, import_config
+from cookiecutter_triton_backend.scaffold import RefusalError, read_project
 from devtools.server import Server, ServerError
-from tests.template.support import CONFIGS, config_of, new
+from tests.template.support import CONFIGS, check_cpp_format, config_of, new
 
 CLASSIFIER = (CONFIGS / "classifier.pbtxt").read_text()
+STATEFUL = (CONFIGS / "stateful.pbtxt").read_text()
 DEFAULTS = {"inputs": "INPUT0:int32[-1]", "outputs": "OUTPUT0:int32[-1]"}
 
 
@@ -107,16 +108,48 @@ def test_the_rest_is_kept():
     assert config.instance_group[1].rate_limiter.priority == 2
 
 
-def test_implicit_state_is_removed_and_the_sequence_stays():
-    path = CONFIGS / "stateful.pbtxt"
-    answers = import_config(path).answers
-    assert (answers["backend_name"], answers["serving"]) == ("stateful", "stream_sequence")
+def test_controls_and_implicit_state_are_kept_and_declared(saved, tmp_path):
+    path = saved(STATEFUL + 'input { name: "FIRST" data_type: TYPE_BOOL dims: 1 }')
+    seed = path.parent / "initial_state/seed.bin"
+    seed.parent.mkdir()
+    seed.write_bytes(bytes(range(12)))
+    assert import_config(path).answers["serving"] == "stream_sequence"
+    said = new("--no-input", "-o", tmp_path, "--from-config", path, "backend_name=m").output
+    assert 'removed the input "FIRST": the server supplies it' in said
+    assert "left behind" not in said
+    config, old = config_of(tmp_path / "m"), parse(STATEFUL)
+    for field in "sequence_batching", "input", "output", "instance_group":
+        assert getattr(config, field) == getattr(old, field)
+    assert (
+        tmp_path / "m/model_repository/m/initial_state/seed.bin"
+    ).read_bytes() == seed.read_bytes()
+    pipeline = (tmp_path / "m/src/pipeline.cc").read_text()
+    assert 'tp::Input<bool, tp::Batch> first{"FIRST"};' in pipeline
+    assert 'tp::Input<float, tp::Batch, 3> before{"BEFORE"};' in pipeline
+    assert 'tp::Output<float, tp::Batch, 3> after{"AFTER"};' in pipeline
+    assert "out.after.assign(in.before);" in pipeline
+    check_cpp_format(tmp_path / "m")
+
+
+@pytest.mark.parametrize("name", ["seed.bin", "../config.pbtxt"])
+def test_an_initial_state_whose_file_is_not_in_its_folder_becomes_zeros(saved, name):
+    path = saved(STATEFUL.replace("seed.bin", name))
+    path.with_name("initial_state").mkdir()
     config, notices = adapt(path)
-    expected = parse(path.read_text())
-    expected.sequence_batching.ClearField("state")
-    assert config.sequence_batching == expected.sequence_batching
-    assert config.instance_group == expected.instance_group
-    assert "request().sequence().state<T>()" in notices
+    assert config.sequence_batching.state[0].initial_state[0].zero_data
+    assert 'the state "BEFORE" now starts as zeros' in notices
+
+
+def test_a_supplied_tensor_cannot_be_answered_as_an_input():
+    with pytest.raises(RefusalError, match='the server supplies "BEFORE"'):
+        adapt(CONFIGS / "stateful.pbtxt", inputs="BEFORE:fp32[3]")
+
+
+def test_naming_a_dim_or_answering_any_keeps_the_config_s_entries():
+    path = CONFIGS / "everything.pbtxt"
+    kept = adapt(path)[0]
+    assert adapt(path, inputs="tracks:fp16[N,2,3]")[0].input[0] == kept.input[0]
+    assert adapt(path, inputs="any", outputs="any")[0] == kept
 
 
 def test_overrides_leave_a_config_that_agrees_with_them():
@@ -235,6 +268,7 @@ REFUSED = {
     'line 14: output: "OUTPUT__0" has the dim "0"': edited("1000", "0"),
     'line 7: input: "INPUT__0" has dims': edited("224 ]", "224 ] reshape { shape: [5] }"),
     "line 26: input: duplicate tensor": CLASSIFIER + 'input { name: "INPUT__0" }',
+    'line 12: state: "BEFORE" has no type': STATEFUL.replace("    data_type: TYPE_FP32\n", ""),
     "line 3: max_batch_size is negative": edited("size: 1", "size: -1"),
     "over the limit of 1 MiB": CLASSIFIER + "#" * 1024 * 1024,
 }

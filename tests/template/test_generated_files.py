@@ -8,7 +8,7 @@ import sys
 import pytest
 import yaml
 
-from cookiecutter_triton_backend.answers import canonical_answers
+from devtools.scaffold.answers import canonical_answers
 from tests.template.support import (
     CONFIGS,
     PROJECT_FOLDER,

@@ -6,11 +6,11 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cookiecutter_triton_backend.answers import ANSWER_KEYS, canonical_answers
 from cookiecutter_triton_backend.config_import.importer import import_config
-from cookiecutter_triton_backend.errors import RefusalError
-from cookiecutter_triton_backend.names import member_names
-from cookiecutter_triton_backend.tensors import format_tensors, parse_tensors
+from devtools.scaffold.answers import ANSWER_KEYS, canonical_answers
+from devtools.scaffold.errors import RefusalError
+from devtools.scaffold.names import member_names
+from devtools.scaffold.tensors import format_tensors, parse_tensors
 from tests.template import strategies
 from tests.template.support import (
     check_cpp_format,

@@ -3,20 +3,24 @@
 import json
 import os
 import shutil
+import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from tritonclient.utils import InferenceServerException
 
-from cookiecutter_triton_backend.tensors import Tensor, format_tensors
 from devtools.client import Client
+from devtools.scaffold.tensors import format_tensors
 from devtools.server import Server
 from tests.runtime.cuda.simulation import simulated_gpus
 from tests.template import strategies
 from tests.template.support import (
     CONFIGS,
     EVERY_TYPE,
+    check_cpp_format,
     compiler_cache,
     examples,
     new,
@@ -42,6 +46,19 @@ def build(workbench, tmp_path_factory):
         assert "Passed" in workbench.ctest()
 
     return generate_and_build
+
+
+@pytest.fixture
+def imported(workbench, tmp_path):
+    def import_and_build(config, *answers):
+        arguments = ["--from-config", config, f"backend_name={NAME}", "device=cpu", *answers]
+        assert new("--no-input", "-o", tmp_path, *arguments).exit_code == 0
+        check_cpp_format(tmp_path / NAME)
+        workbench.load(tmp_path / NAME)
+        assert "Passed" in workbench.ctest()
+        run(sys.executable, "-m", "devtools", "config", "--no-build", cwd=workbench.project)
+
+    return import_and_build
 
 
 def clang_tidy(project, *flags):
@@ -90,31 +107,95 @@ def test_sequence(build, workbench):
         np.testing.assert_equal(workbench.run_readme_client(server), [[b"0"]])
 
 
+def test_named_dims(build, workbench):
+    build(
+        inputs="HITS:fp32[N,3], W:fp32[N], n:int8[n]?, again:int8[2,n]?",
+        outputs="LABELS:int64[N], COPY:fp32[N,3], PAIRS:bool[M,N,-1,N], SAME:bool[M], n:half[n]",
+        max_batch_size="4",
+    )
+    assert "3 passed" in workbench.pytest()
+    with workbench.serve() as server, Client(server.grpc_url) as client:
+        sent = {"HITS": np.ones((2, 5, 3), np.float32), "W": np.ones((2, 5), np.float32)}
+        for more, length in ({}, 0), ({"again": np.ones((2, 2, 7), np.int8)}, 7):
+            assert {name: a.shape[1:] for name, a in client.infer(NAME, sent | more).items()} == {
+                "LABELS": (5,),
+                "COPY": (5, 3),
+                "PAIRS": (1, 5, 1, 5),
+                "SAME": (1,),
+                "n": (length,),
+            }
+        with pytest.raises(InferenceServerException, match=r"HITS.*W|W.*HITS"):
+            client.infer(NAME, sent | {"W": np.ones((2, 4), np.float32)})
+
+
+def test_an_engine_serves_whatever_its_config_lists(build, workbench):
+    build(inputs="any", outputs="any", max_batch_size="4")
+    assert "3 passed" in workbench.pytest()
+    config = workbench.project / f"model_repository/{NAME}/config.pbtxt"
+    other = config.read_text().replace("INT32", "STRING").replace("PUT0", "").replace("-1", "2, 3")
+    config.write_text(other)
+    said = run(sys.executable, "-m", "devtools", "config", "--write", cwd=workbench.project).stdout
+    assert "declares the tensors" in said
+    assert config.read_text() == other
+    with workbench.serve() as server, Client(server.grpc_url) as client:
+        sent = client.random_inputs(NAME)
+        np.testing.assert_equal(dict(client.infer(NAME, sent)), {"OUT": sent["IN"]})
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        {"inputs": "any", "outputs": "Y:fp32[M,2], Z:int8[M,-1]", "serving": "sequence"},
+        {"inputs": "X:fp32[N]", "outputs": "any", "serving": "stream", "max_batch_size": "2"},
+    ],
+    ids=["inputs", "outputs"],
+)
+def test_one_side_may_be_any(build, answers):
+    build(**answers)
+
+
 @pytest.mark.parametrize(
     ("config", "output", "printed"),
-    [("classifier", (1, 1000), 1), ("everything", (1, 4), 1), ("stateful", (1, 3), 3)],
+    [("classifier", (1, 1000), 1), ("everything", (1, 4), 1)],
 )
-def test_imported_config(workbench, tmp_path, config, output, printed):
-    arguments = ["--from-config", CONFIGS / f"{config}.pbtxt", f"backend_name={NAME}", "device=cpu"]
-    assert new("--no-input", "-o", tmp_path, *arguments).exit_code == 0
-    workbench.load(tmp_path / NAME)
-    assert "Passed" in workbench.ctest()
-    if config == "stateful":
-        assert "3 passed" in workbench.pytest()
+def test_imported_config(imported, workbench, config, output, printed):
+    imported(CONFIGS / f"{config}.pbtxt")
     with workbench.serve() as server:
         assert [array.shape for array in workbench.run_readme_client(server)] == [output] * printed
+
+
+@pytest.mark.parametrize("answers", [(), ("inputs=any", "outputs=any")], ids=["declared", "any"])
+def test_imported_state_starts_from_its_file(imported, workbench, tmp_path, answers):
+    (tmp_path / "old/initial_state").mkdir(parents=True)
+    np.float32([4, 5, 6]).tofile(tmp_path / "old/initial_state/seed.bin")
+    shown = 'output { name: "AFTER" data_type: TYPE_FP32 dims: 3 }'
+    (tmp_path / "old/config.pbtxt").write_text((CONFIGS / "stateful.pbtxt").read_text() + shown)
+    imported(tmp_path / "old", *answers)
+    assert "3 passed" in workbench.pytest()
+    with workbench.serve() as server, Client(server.grpc_url) as client:
+        for start in True, False:
+            responses = client.stream(NAME, {"HIT": [[1, 2, 3]]}, sequence_id=9, start=start)
+            assert [each["AFTER"].tolist() for each in responses] == [[[4, 5, 6]]] * 3
+        assert len(workbench.run_readme_client(server)) == 3
+
+
+def test_an_imported_iterative_sequence_takes_steps(imported, workbench):
+    imported(CONFIGS / "iterative.pbtxt")
+    assert "3 passed" in workbench.pytest()
+    with workbench.serve() as server:
+        np.testing.assert_equal(workbench.run_readme_client(server), [[[0]], [[1]], [[2]]])
 
 
 # Without shrinking, in which every step would be a build.
 @settings(examples(3), phases=[Phase.generate])
 @given(
-    inputs=strategies.tensor_lists(optional=True, dims=(-1, 1, 3), max_rank=4, max_size=10),
+    inputs=strategies.tensor_lists(optional=True, dims=(-1, 1, 3, "N"), max_rank=4, max_size=10),
     batched=st.booleans(),
 )
 def test_property_a_signature_compiles_describes_itself_and_echoes(
     build, workbench, inputs, batched
 ):
-    outputs = [Tensor(tensor.name, tensor.type, tensor.dims) for tensor in inputs]
+    outputs = [replace(tensor, optional=False) for tensor in inputs]
     # Required ones first, so that each is paired with the input of its own name.
     outputs.sort(key=lambda output: output not in inputs)
     size = "4" if batched else "0"

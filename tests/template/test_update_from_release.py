@@ -81,3 +81,7 @@ def test_it_updates_cleanly_then_builds_and_answers(template, tmp_path):
     infer()
     assert library.read_bytes() != old_library
     assert "3 passed" in in_project("pytest", "--disable-plugin-autoload", "--triton-no-build")
+
+    in_project("devtools", "add-model", "second", "inputs=X:fp32[N]", "outputs=Y:fp32[N]")
+    assert "0 tests failed out of 2" in run("ctest", cwd=project / "build").stdout
+    assert "5 passed" in in_project("pytest", "--disable-plugin-autoload", "--triton-no-build")

@@ -22,6 +22,7 @@ from tests.template.support import (
 
 ANSWERS = {"backend_name": "tracker", "inputs": '"Use Chip":bool[-1]', "device": "cuda"}
 HEADER = "runtime/include/triton_pipeline/pipeline.h"
+SCAFFOLD = "devtools/scaffold/__init__.py"
 
 
 def by_cruft(template, folder):
@@ -70,9 +71,8 @@ def test_an_update_reaches_a_finished_project(create, tmp_path):
     append(source / "src/pipeline.cc", "// a better stub\n")
     # A filter that only the new commit has, which a stale extension would not find.
     filters = template / "cookiecutter_triton_backend/filters.py"
-    filters.write_text(
-        filters.read_text().replace("dns_name=dns_name", "dns_name=dns_name, up=str.upper")
-    )
+    filters.write_text(filters.read_text().replace("shlex.quote,", "shlex.quote, up=scaffold.UP,"))
+    append(source / SCAFFOLD, "UP = str.upper\n")
     (source / "NEW.txt").write_text("{{ cookiecutter.backend_name | up }}\n")
     commit_all(template)
 
@@ -83,7 +83,7 @@ def test_an_update_reaches_a_finished_project(create, tmp_path):
 
     after = files_of(project)
     changed = {name for name in {*before, *after} if before.get(name) != after.get(name)}
-    assert changed == {".cruft.json", HEADER, "NEW.txt"}
+    assert changed == {".cruft.json", HEADER, SCAFFOLD, "NEW.txt"}
     assert after[HEADER] == before[HEADER] + b"// a fix\n"
     assert after["NEW.txt"] == b"TRACKER\n"
     assert not any(name in git(project, "status", "--porcelain") for name in USER_FILES)

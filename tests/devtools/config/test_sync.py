@@ -213,3 +213,46 @@ def test_any_layout_ends_in_agreement_with_every_comment(before, after, batched,
     assert {(e.name, e.optional) for e in message.input} == {(t.name, t.optional) for t in after}
     assert (message.name, message.backend) == ("m", "m")
     assert sorted(re.findall("#.*", result.text)) == sorted(re.findall("#.*", text))
+
+
+SEQUENCE = """sequence_batching {
+  control_input { name: "START" control { int32_false_true: [0, 1] } }
+  state { input_name: "BEFORE" output_name: "AFTER" data_type: TYPE_FP32 dims: [3] }
+}
+"""
+START = Tensor("START", "TYPE_INT32", ())
+BEFORE, AFTER = (Tensor(name, "TYPE_FP32", (3,)) for name in ("BEFORE", "AFTER"))
+
+
+@pytest.mark.parametrize("controls", [[], [START]])
+@pytest.mark.parametrize("listed", ["", 'output { name: "AFTER" data_type: TYPE_FP32 dims: 3 }'])
+def test_what_the_server_supplies_is_never_added(controls, listed):
+    text = CONFIG + SEQUENCE + listed
+    result = planned(text, [HITS, *controls, BEFORE], [LABELS, AFTER])
+    assert (result.text, result.differences, result.obstacles) == (text, [], [])
+
+
+def test_a_control_is_taken_out_of_the_inputs():
+    listed = 'input { name: "START" data_type: TYPE_INT32 dims: 1 }\n'
+    result = planned(CONFIG + SEQUENCE + listed, [HITS, START, BEFORE], [LABELS, AFTER])
+    assert result.text == CONFIG + SEQUENCE
+    assert "which the server supplies" in result.differences[0].message
+
+
+def test_a_supplied_tensor_that_disagrees_is_left_to_the_author():
+    result = planned(CONFIG + SEQUENCE, [HITS, Tensor("START", "TYPE_BOOL", ()), BEFORE])
+    assert result.text == CONFIG + SEQUENCE
+    assert result.obstacles == [
+        'control_input "START": C++ declares BOOL [], the config says INT32 []; change one of them',
+        'state "AFTER": declare it in C++, as an output of FP32 [3]',
+    ]
+
+
+def test_a_side_that_is_any_is_left_alone():
+    text = CONFIG + SEQUENCE + "max_batch_size: 4\n"
+    config = ConfigFile("config.pbtxt", text, parse(text, "config.pbtxt"), "\n", None)
+    both = plan(config, Declaration("P", False, [], [], any_inputs=True, any_outputs=True))
+    assert (both.text, both.differences, both.obstacles) == (text, [], [])
+    wider = Tensor("LABELS", "TYPE_INT32", (-1,))
+    one = plan(config, Declaration("P", True, [], [wider, AFTER], any_inputs=True))
+    assert (one.text, one.obstacles) == (text.replace("INT64", "INT32"), [])

@@ -41,7 +41,11 @@ def config(options: ConfigOptions) -> None:
     for file, declaration in project.declared_configs(models):
         name = os.path.relpath(file.path)
         if not file.path.exists():
-            click.echo(f"{name} does not exist, so the server takes the tensors from C++")
+            if needed := declaration.any_inputs or declaration.any_outputs:
+                click.echo(f"{name} does not exist; add it: {declaration.name} takes its tensors")
+            else:
+                click.echo(f"{name} does not exist, so the server takes the tensors from C++")
+            unsettled |= needed
             continue
         plan = sync.plan(file, declaration)
         for problem in [*(difference.message for difference in plan.differences), *plan.obstacles]:
@@ -55,6 +59,8 @@ def config(options: ConfigOptions) -> None:
             else:
                 file.write(plan.text)
                 click.echo(f"Wrote {name}")
+        elif not (plan.obstacles or declaration.declared_sides()):
+            click.echo(f"{name} declares the tensors, and {declaration.name} takes any")
         elif not plan.obstacles:
             click.echo(f"{name} agrees with the C++ declaration")
         unsettled |= bool(plan.obstacles or (options.check and plan.differences))

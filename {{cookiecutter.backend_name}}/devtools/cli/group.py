@@ -6,6 +6,7 @@ import click
 from tritonclient.utils import InferenceServerException
 
 from ..errors import DevError
+from .add_model import add_model
 from .bench import bench
 from .config import config
 from .doctor import doctor
@@ -26,7 +27,7 @@ class _Commands(click.Group):
 
 main = _Commands(
     "dev",
-    [serve, infer, run, config, doctor, bench],
+    [serve, infer, run, config, add_model, doctor, bench],
     help="Build, serve, call and debug this Triton backend.",
     context_settings={"help_option_names": ["-h", "--help"]},
 )

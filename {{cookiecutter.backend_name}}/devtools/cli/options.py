@@ -34,7 +34,7 @@ def command(
                 _, add_to = get_args(field)
                 add_to(call)
         settings = {"ignore_unknown_options": passes_on}
-        name, text = function.__name__, inspect.getdoc(function)
+        name, text = function.__name__.replace("_", "-"), inspect.getdoc(function)
         return click.command(name, help=text, context_settings=settings)(call)
 
     return decorate

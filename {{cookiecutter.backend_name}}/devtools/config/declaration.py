@@ -20,6 +20,14 @@ class Declaration:
     batched: bool
     inputs: Sequence[Tensor]
     outputs: Sequence[Tensor]
+    any_inputs: bool = False
+    """If so, the config declares them, and `inputs` is empty."""
+    any_outputs: bool = False
+
+    def declared_sides(self) -> dict[str, Sequence[Tensor]]:
+        """The tensors that C++ is the source of truth for, by the config's field."""
+        sides = ("input", self.inputs, self.any_inputs), ("output", self.outputs, self.any_outputs)
+        return {kind: tensors for kind, tensors, is_any in sides if not is_any}
 
 
 def describe(program: Path) -> list[Declaration]:
@@ -34,7 +42,12 @@ def describe(program: Path) -> list[Declaration]:
         raise DevError(f"`{' '.join(command)}` is not format {_FORMAT}; rebuild, or `cruft update`")
     return [
         Declaration(
-            each["name"], each["batched"], _tensors(each, "inputs"), _tensors(each, "outputs")
+            each["name"],
+            each["batched"],
+            _tensors(each, "inputs"),
+            _tensors(each, "outputs"),
+            each.get("any_inputs", False),
+            each.get("any_outputs", False),
         )
         for each in described["pipelines"]
     ]

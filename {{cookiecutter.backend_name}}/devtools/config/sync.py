@@ -10,6 +10,7 @@ from typing import Any
 
 from ..tensors import Tensor, fits, format_shape
 from . import pbtxt_edit as edit
+from . import supplied
 from .declaration import Declaration
 from .file import ConfigFile, parse
 from .unsupported import unsupported
@@ -63,14 +64,16 @@ def plan(config: ConfigFile, declaration: Declaration) -> Plan:
         differences.append(Difference(saved))
     message, batched = config.message, declaration.batched
     batching, text = _batching(config.text, message, declaration)
-    inputs, text = _tensors(text, "input", message.input, declaration.inputs, batched)
-    outputs, text = _tensors(text, "output", message.output, declaration.outputs, batched)
-    differences += [*batching, *inputs, *outputs]
-    return Plan(text, differences, _obstacles(parse(text, config.path)))
+    differences += batching
+    for kind, declared in declaration.declared_sides().items():
+        found, text = _tensors(text, kind, message, declared, batched)
+        differences += found
+    edited = parse(text, config.path)
+    return Plan(text, differences, [*_obstacles(edited), *supplied.faults(edited, declaration)])
 
 
 def _batching(text: str, message: Any, declaration: Declaration) -> _Step:
-    if declaration.batched == (message.max_batch_size > 0):
+    if not declaration.declared_sides() or declaration.batched == (message.max_batch_size > 0):
         return [], text
     size = DEFAULT_MAX_BATCH_SIZE if declaration.batched else 0
     text = edit.set_field(text, (), "max_batch_size", str(size))
@@ -85,15 +88,19 @@ def _batching(text: str, message: Any, declaration: Declaration) -> _Step:
     return [Difference(said)], text
 
 
-def _tensors(
-    text: str, kind: str, messages: Sequence[Any], declared: Sequence[Tensor], batched: bool
-) -> _Step:
-    entries = [Tensor.of(message, batched) for message in messages]
+def _tensors(text: str, kind: str, config: Any, declared: Sequence[Tensor], batched: bool) -> _Step:
+    entries = [Tensor.of(message, batched) for message in getattr(config, kind)]
+    left_out = supplied.unlisted_names(config, kind)
+    declared = [tensor for tensor in declared if tensor.name not in left_out]
     by_name, listed = {tensor.name: tensor for tensor in declared}, {e.name for e in entries}
     unlisted = _Unlisted([tensor for tensor in declared if tensor.name not in listed])
     said, seen, edits, removed = [], set(), {}, set()
     for index, entry in enumerate(entries):
         subject = f'{kind} "{entry.name}"'
+        if entry.name in left_out:
+            said.append(f"{subject}, which the server supplies, is listed for clients to send")
+            removed.add(index)
+            continue
         # Taken as a rename where it can be, which keeps the entry's place and settings.
         tensor = by_name.get(entry.name) or unlisted.take_like(entry)
         if tensor is None or tensor.name in seen:
@@ -185,12 +192,12 @@ def _new_entry(tensor: Tensor, batched: bool) -> list[str]:
 def _obstacles(message: Any) -> list[str]:
     found = [f"remove {each.subject}: {each.reason}" for each in unsupported(message)]
     types = {entry.name: entry.data_type for entry in message.input}
-    controls = {control.name for control in message.sequence_batching.control_input}
+    from_server = supplied.unlisted_names(message, "input")
     return found + [
         f'model_warmup "{warmup.name}": "{name}" no longer matches an input'
         for warmup in message.model_warmup
         for name, sample in warmup.inputs.items()
-        if name not in controls and types.get(name) != sample.data_type
+        if name not in from_server and types.get(name) != sample.data_type
     ]
 
 

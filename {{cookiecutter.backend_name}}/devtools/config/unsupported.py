@@ -10,7 +10,6 @@ _TENSORRT = "only TensorRT has it"
 _REASONS = {
     "batch_input": "override runBatch, and read each request's extents there",
     "batch_output": "allocate each request's outputs, in runPipeline or runBatch",
-    "state": "keep implicit state in request().sequence().state<T>()",
     "is_shape_tensor": _TENSORRT,
     "is_non_linear_format_io": _TENSORRT,
     "response_cache": "the cache can replay an error as a success; to accept that, have it with "
@@ -28,7 +27,7 @@ class Unsupported(NamedTuple):
 
 def unsupported(config: Any) -> Iterator[Unsupported]:
     """Those in a `ModelConfig` message."""
-    parts = [(config, ""), (config.sequence_batching, " of sequence_batching")]
+    parts = [(config, "")]
     for side in "input", "output":
         parts += [(entry, f' of {side} "{entry.name}"') for entry in getattr(config, side)]
     harmless = None if _caches_without_consent(config) else "response_cache"

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from .errors import RefusalError, shown
 from .names import check_backend_name
@@ -15,6 +16,9 @@ MAX_DESCRIPTION = 500
 MAX_BATCH_SIZE = 2**31 - 1
 # Triton's default of one second ends a sequence between two commands typed by hand.
 SEQUENCE_IDLE_MICROSECONDS = 60_000_000
+_ANY = "any"
+# What the config starts with, where it is the config that declares the tensors.
+_SAMPLES = {"inputs": "INPUT0:int32[-1]", "outputs": "OUTPUT0:int32[-1]"}
 
 
 @dataclass(frozen=True)
@@ -28,23 +32,65 @@ class Project:
     cuda: bool
     streams: bool
     sequences: bool
+    any_inputs: bool = False
+    """Whether C++ leaves them to the config. `inputs` are then the config's."""
+    any_outputs: bool = False
+    controls: tuple[Tensor, ...] = ()
+    states: tuple[tuple[Tensor, Tensor], ...] = ()
+    """The input and the output of each implicit state."""
+    iterative: bool = False
 
     @property
     def batched(self) -> bool:
         return self.max_batch_size > 0
 
+    @property
+    def has_steps(self) -> bool:
+        return self.sequences or self.iterative
 
-def read_project(answers: Mapping[str, object]) -> Project:
+
+def read_project(answers: Mapping[str, Any]) -> Project:
+    """`_imported` holds what an imported config says beyond the answers."""
     checked = canonical_answers(answers)
+    imported = answers.get("_imported", {})
+
+    def answered(key: str) -> tuple[Tensor, ...]:
+        configured = imported.get(key) or _SAMPLES[key]
+        return parse_tensors(configured if checked[key] == _ANY else checked[key])
+
+    def supplied(key: str) -> tuple[Tensor, ...]:
+        return parse_tensors(imported[key]) if imported.get(key) else ()
+
     return Project(
         name=checked["backend_name"],
-        inputs=parse_tensors(checked["inputs"]),
-        outputs=parse_tensors(checked["outputs"]),
+        inputs=answered("inputs"),
+        outputs=answered("outputs"),
         max_batch_size=int(checked["max_batch_size"]),
         cuda=checked["device"] == "cuda",
         streams="stream" in checked["serving"],
         sequences="sequence" in checked["serving"],
+        any_inputs=checked["inputs"] == _ANY,
+        any_outputs=checked["outputs"] == _ANY,
+        controls=supplied("controls"),
+        states=tuple(zip(supplied("state_inputs"), supplied("state_outputs"), strict=True)),
+        iterative=imported.get("iterative", False),
     )
+
+
+def read_assignments(arguments: Sequence[str], keys: Collection[str]) -> dict[str, str]:
+    """Check and respell a command's KEY=VALUE arguments."""
+    answers = {}
+    for argument in arguments:
+        key, equals, value = argument.partition("=")
+        if not equals:
+            raise RefusalError(
+                f"{shown(argument)} is not KEY=VALUE; quote an answer with spaces, "
+                "such as inputs='A:fp32[-1], B:bool'"
+            )
+        if key not in keys:
+            raise RefusalError(f"{shown(key)} is not an answer; use {', '.join(keys)}")
+        answers[key] = value
+    return canonical_answers(answers)
 
 
 def canonical_answers(answers: Mapping[str, object]) -> dict[str, str]:
@@ -87,10 +133,12 @@ def _description(text: str) -> str:
 
 
 def _inputs(text: str) -> str:
-    return format_tensors(parse_tensors(text))
+    return _ANY if text.lower() == _ANY else format_tensors(parse_tensors(text))
 
 
 def _outputs(text: str) -> str:
+    if text.lower() == _ANY:
+        return _ANY
     tensors = parse_tensors(text)
     for tensor in tensors:
         if tensor.optional:
@@ -133,7 +181,7 @@ def _choice(**spellings: tuple[str, ...]) -> Callable[[str], str]:
 
 def _check_room_for_batch_dim(checked: Mapping[str, str]) -> None:
     for key in ("inputs", "outputs"):
-        for tensor in parse_tensors(checked[key]) if key in checked else ():
+        for tensor in parse_tensors(checked[key]) if checked.get(key, _ANY) != _ANY else ():
             if len(tensor.dims) == MAX_RANK:
                 raise RefusalError(
                     f"{key}: {shown(tensor.name)} has {MAX_RANK + 1} dims with the batch dim, "

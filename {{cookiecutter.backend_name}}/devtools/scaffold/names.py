@@ -82,6 +82,17 @@ def member_names(tensor_names: Iterable[str]) -> list[str]:
     return members
 
 
+def type_name(model: str) -> str:
+    """Return a CamelCase C++ name for a model."""
+    member = _member_name(model if model[:1].isalpha() else f"model_{model}")
+    return member[0].upper() + member[1:]
+
+
+def dim_constant(letter: str) -> str:
+    """Return the C++ name of a named dim. A small letter by itself could be a member's too."""
+    return letter if letter.isupper() else f"Dim_{letter}"
+
+
 def _member_name(tensor_name: str) -> str:
     words = re.findall(r"[A-Z]+[0-9]*(?![a-z])|[A-Z]?[a-z]+[0-9]*|[0-9]+", _ascii(tensor_name))
     # A long name is usually a path, and its end says the most.

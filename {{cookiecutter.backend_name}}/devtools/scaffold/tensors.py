@@ -1,4 +1,4 @@
-"""The `inputs` and `outputs` answers: `HITS:float32[-1,3], "Use Chip":bool?`."""
+"""The `inputs` and `outputs` answers: `HITS:float32[N,3], "Use Chip":bool?`."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from .datatypes import DATA_TYPES, TYPE_PATTERN, DataType, data_type
 from .errors import RefusalError, shown
@@ -42,6 +43,13 @@ class Tensor:
     dims: tuple[int, ...]
     """Without the batch dim. Empty for a scalar; -1 is any length."""
     optional: bool = False
+    dim_names: tuple[str, ...] = ()
+    """A letter or "" for each of `dims`, where any has a name. A named dim is -1 there."""
+
+    @property
+    def written_dims(self) -> tuple[int | str, ...]:
+        """With each name in place of its -1."""
+        return tuple(name or dim for dim, name in zip_longest(self.dims, self.dim_names))
 
     @property
     def wire_dims(self) -> tuple[int, ...]:
@@ -56,8 +64,9 @@ def parse_tensors(text: str) -> tuple[Tensor, ...]:
         if match is None:
             raise RefusalError(_why_unreadable(text[position:]))
         name = _unquote(match["name"])
-        dims = _parse_dims(name, match["dims"] or match["round_dims"] or "")
-        tensors.append(Tensor(name, data_type(match["type"]), dims, bool(match["optional"])))
+        dims, letters = _parse_dims(name, match["dims"] or match["round_dims"] or "")
+        optional = bool(match["optional"])
+        tensors.append(Tensor(name, data_type(match["type"]), dims, optional, letters))
         position = _skip_separators(text, match.end())
     check_tensors(tensors)
     return tuple(tensors)
@@ -119,18 +128,20 @@ def _unquote(name: str) -> str:
         ) from None
 
 
-def _parse_dims(name: str, text: str) -> tuple[int, ...]:
+def _parse_dims(name: str, text: str) -> tuple[tuple[int, ...], tuple[str, ...]]:
     words = re.split(r"\s*,\s*|\s+", text.strip().removesuffix(",").strip()) if text.strip() else []
     for word in words:
-        if not re.fullmatch(r"-?[0-9]{1,30}", word):
+        if not re.fullmatch(r"-?[0-9]{1,30}|[A-Za-z]", word):
             raise RefusalError(_bad_dim(name, word))
-    return tuple(int(word) for word in words)
+    letters = tuple(word if word.isalpha() else "" for word in words)
+    dims = tuple(-1 if word.isalpha() else int(word) for word in words)
+    return dims, letters if any(letters) else ()
 
 
 def _bad_dim(name: str, dim: str) -> str:
     return (
-        f"{shown(name)} has the dim {shown(dim)}; dims are whole numbers from 1 up, "
-        "or -1 for any length, such as [-1,3]"
+        f"{shown(name)} has the dim {shown(dim)}; a dim is a whole number from 1 up, -1 for any "
+        "length, or one letter for a length that tensors share, such as [N,3]"
     )
 
 
@@ -156,5 +167,5 @@ def _format_tensor(tensor: Tensor) -> str:
     if not re.fullmatch(r"[\w./-]+(:[0-9]+)?", name):
         # Cookiecutter renders answers as Jinja, so a brace must not be left in one.
         name = json.dumps(name, ensure_ascii=False).replace("{", "\\u007b")
-    dims = f"[{','.join(map(str, tensor.dims))}]" if tensor.dims else ""
+    dims = f"[{','.join(map(str, tensor.written_dims))}]" if tensor.dims else ""
     return f"{name}:{tensor.type.name}{dims}{'?' if tensor.optional else ''}"

@@ -1,0 +1,107 @@
+"""`dev add-model`, in one project that gains a model with each test."""
+
+import os
+import sys
+
+import pytest
+
+from tests.template.support import (
+    check_cpp_format,
+    check_python_style,
+    compiler_cache,
+    render,
+    run,
+)
+
+# As authors write them: neither runner reads the config.
+OWN_TEST = """#include <triton_pipeline/runner.h>
+
+namespace tp = triton_pipeline;
+
+int main()
+{
+  return tp::runTest([] {
+    tp::Runner plain;  // no options
+    tp::RunnerOptions options;
+    options.verbose = true;
+    TP_CHECK(plain.run(tp::Runner(options).randomInputs(0)).has("OUTPUT0"));
+  });
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """Its model was renamed, has a second config, and was edited on Windows."""
+    root = render(tmp_path_factory.mktemp("adding"))
+    model = (root / "model_repository/my_backend").rename(root / "model_repository/first")
+    config = (model / "config.pbtxt").read_text().replace('name: "my_backend"', 'name: "first"')
+    (model / "configs").mkdir()
+    for name in "config.pbtxt", "configs/other.pbtxt":
+        (model / name).write_text(config + "# no line end", newline="\r\n")
+    (root / "tests/pipeline_test.cc").write_text(OWN_TEST)
+    return root
+
+
+def python(root, *words, check=True):
+    environment = {**os.environ, **compiler_cache(root), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    return run(sys.executable, "-m", *words, cwd=root, env=environment, check=check)
+
+
+def own_files(root):
+    """Folders too."""
+    paths = [p for p in root.rglob("*") if not {"build", "__pycache__"} & set(p.parts)]
+    return {path: path.is_file() and path.read_bytes() for path in paths}
+
+
+def refusal(root, *arguments):
+    before = own_files(root)
+    done = python(root, "devtools", "add-model", *arguments, check=False)
+    assert done.returncode == 1
+    assert "Traceback" not in done.stdout
+    assert own_files(root) == before
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["first"], "model_repository/first already exists"),
+        (["pipeline"], "src/pipeline.cc already exists"),
+        (["../up"], "try up"),
+        (["inputs=X:int"], "the model's name comes first"),
+        (["m", "inputs=X:flaot32"], "did you mean float32?"),
+        (["m", "isolation=process"], "use inputs, outputs,"),
+        (["m", "device=cuda"], "set(TRITON_PIPELINE_CUDA ON)"),
+    ],
+)
+def test_refused_before_any_build(project, arguments, said):
+    assert said in refusal(project, *arguments)
+    assert not (project / "build").exists()
+
+
+def test_a_test_that_cannot_be_told_its_pipeline_takes_it_all_back(project):
+    path = project / "tests/pipeline_test.cc"
+    path.write_text(OWN_TEST.replace("tp::Runner(options)", "tp::Runner()"))
+    said = refusal(project, "second")
+    path.write_text(OWN_TEST)
+    assert "does not say which pipeline it runs" in said
+    assert "The model was not added" in said
+
+
+def test_every_model_loads_and_passes(project):
+    tensors = "inputs=HITS:float32[N,3], W:fp32[N]?", "outputs=LABELS:int64[N]"
+    said = python(project, "devtools", "add-model", "3d-tagger.v2", *tensors, "max_batch_size=4")
+    assert "Wrote src/3d-tagger.v2.cc" in said.stdout
+    assert "Changed model_repository/first/configs/other.pbtxt" in said.stdout
+    # Its class would be named like the first model's.
+    said = python(project, "devtools", "add-model", "custom", "serving=stream")
+    assert "first" not in said.stdout
+
+    assert "0 tests failed out of 3" in run("ctest", cwd=project / "build").stdout
+    assert "7 passed" in python(project, "pytest", "--triton-no-build").stdout
+    assert python(project, "devtools", "config", "--no-build").stdout.count("agrees") == 4
+    config = (project / "model_repository/first/config.pbtxt").read_bytes()
+    assert config.count(b"\n") == config.count(b"\r\n")
+    check_cpp_format(project)
+    check_python_style(project)
