@@ -21,6 +21,8 @@ NO_TOOLKIT = f"the CUDA toolkit is not installed in {TOOLKIT}; CUDA_HOME names a
 # By how a header's name starts. Any other header that is not found is a mistake.
 OPTIONAL_HEADERS = {
     "fastjet/": "FastJet (libfastjet-dev) is not installed",
+    "onnxruntime_": "onnxruntime-cpp is not installed; ONNXRUNTIME_PREFIX names where it is",
+    "turbojpeg": "TurboJPEG (libturbojpeg0-dev) is not installed",
     "nvtx3/": f"NVTX is not installed in {TOOLKIT}",
 }
 
@@ -55,6 +57,8 @@ def flags_for(path: Path) -> list[str] | str:
             return NO_UTILITIES
         # They include RapidJSON, one of whose unused templates Clang refuses.
         flags += ["-DTP_NVIDIA_HEADERS", f"-isystem{prefix}/include", "-fdelayed-template-parsing"]
+    if onnx := os.environ.get("ONNXRUNTIME_PREFIX"):
+        flags.append(f"-isystem{onnx}/include/onnxruntime/core/session")
     if "cuda" in str(path) and "double" not in path.parts:
         if not (TOOLKIT / "include/cuda_runtime_api.h").exists():
             return NO_TOOLKIT

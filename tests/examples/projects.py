@@ -19,13 +19,20 @@ class Example:
     root: Path
 
     @classmethod
-    def built(cls, name, folder):
+    def generated(cls, name, folder):
         run(sys.executable, ROOT / "examples/generate.py", name, "-o", folder, env=_plain(ROOT))
-        root = folder / name
-        environment = {**_plain(), **compiler_cache(root)}
-        run("cmake", "-S", root, "-B", root / "build", env=environment)
-        run("cmake", "--build", root / "build", env=environment)
-        return cls(root)
+        return cls(folder / name)
+
+    @classmethod
+    def built(cls, name, folder):
+        example = cls.generated(name, folder)
+        example.build()
+        return example
+
+    def build(self, *options):
+        environment = {**_plain(), **compiler_cache(self.root)}
+        run("cmake", "-S", self.root, "-B", self.root / "build", *options, env=environment)
+        run("cmake", "--build", self.root / "build", env=environment)
 
     @property
     def repository(self):

@@ -1,15 +1,20 @@
 """The examples hold their own tests. One file runs them all, so that the runtime compiles once."""
 
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
 from benchmarks import models
 from benchmarks.throughput import check_answers, jet_cases
 from devtools.server import Server
 from examples import generate
 from examples.jets import events
+from examples.onnx_engine.get_models import MINILM_ON_THE_HUB
 from tests.examples.projects import Example, has_gpu
 from tests.runtime import building
 from tests.runtime.cuda.simulation import simulated_gpus
@@ -78,6 +83,34 @@ def test_the_telescope_finds_the_simulated_tracks(tmp_path):
     telescope = Example.built("telescope", tmp_path)
     telescope.check_ctest()
     telescope.check_pytest()
+
+
+def test_the_track_finder_gives_each_track_its_hits(tmp_path):
+    tracks = Example.built("tracks", tmp_path)
+    tracks.check_ctest()
+    tracks.check_pytest()
+
+
+def test_the_ensemble_finds_the_boxes_that_were_drawn(tmp_path):
+    if not Path("/usr/include/turbojpeg.h").exists():
+        pytest.skip("TurboJPEG (libturbojpeg0-dev) is not installed")
+    boxes = Example.built("boxes", tmp_path)
+    boxes.check_ctest()
+    boxes.check_pytest()
+
+
+def test_the_onnx_engine_agrees_with_the_onnxruntime_package(tmp_path):
+    if not (prefix := os.environ.get("ONNXRUNTIME_PREFIX")):
+        pytest.skip("onnxruntime-cpp is not installed; ONNXRUNTIME_PREFIX names where it is")
+    engine = Example.generated("onnx_engine", tmp_path)
+    try:
+        hf_hub_download(MINILM_ON_THE_HUB, "onnx/model.onnx")
+    except (LocalEntryNotFoundError, HfHubHTTPError) as error:
+        pytest.skip(f"cannot download {MINILM_ON_THE_HUB} from Hugging Face: {error}")
+    engine.python("get_models.py")
+    engine.build(f"-DCMAKE_PREFIX_PATH={prefix}")
+    engine.check_ctest()
+    engine.check_pytest()
 
 
 def test_an_existing_project_is_left_alone(tmp_path):

@@ -8,14 +8,20 @@ namespace tp = triton_pipeline;
 
 namespace {
 
-// Momenta are rows of px, py, pz and E, in GeV.
+constexpr auto N = tp::Dim<'N'>;
+
+// A row of PARTICLES or of JETS, in GeV.
+struct Momentum {
+  double px, py, pz, e;
+};
+
 struct Inputs {
-  tp::Input<double, -1, 4> particles{"PARTICLES"};
+  tp::Input<double, N, 4> particles{"PARTICLES"};
 };
 
 struct Outputs {
-  tp::Output<double, -1, 4> jets{"JETS"};              // by falling pt
-  tp::Output<std::int32_t, -1> jetIndex{"JET_INDEX"};  // -1: in no jet
+  tp::Output<double, -1, 4> jets{"JETS"};             // by falling pt
+  tp::Output<std::int32_t, N> jetIndex{"JET_INDEX"};  // -1: in no jet
 };
 
 struct Settings {
@@ -66,15 +72,15 @@ bool isPhysical(const fastjet::PseudoJet& particle)
          std::isfinite(particle.rap());
 }
 
-std::vector<fastjet::PseudoJet> toParticles(tp::View<const double, 2> rows)
+std::vector<fastjet::PseudoJet> toParticles(tp::View<const Momentum, 1> rows)
 {
   std::vector<fastjet::PseudoJet> particles;
-  particles.reserve(rows.extent(0));
-  for (std::size_t i = 0; i < rows.extent(0); ++i) {
-    particles.emplace_back(rows(i, 0), rows(i, 1), rows(i, 2), rows(i, 3));
+  particles.reserve(rows.size());
+  for (const auto& [px, py, pz, e] : rows) {
+    particles.emplace_back(px, py, pz, e);
     if (!isPhysical(particles.back())) {
       throw tp::InvalidArgument(
-          "PARTICLES: row " + std::to_string(i) +
+          "PARTICLES: row " + std::to_string(particles.size() - 1) +
           " is not a finite px, py, pz, E with E >= 0 and a rapidity");
     }
   }
@@ -98,14 +104,11 @@ class JetClustering : public tp::Pipeline<Inputs, Outputs> {
   {
     const Settings settings = readSettings(request(), defaults_);
     const fastjet::ClusterSequence clustering(
-        toParticles(in.particles.view()), defineJets(settings));
+        toParticles(in.particles.rows<Momentum>()), defineJets(settings));
     const auto jets = sorted_by_pt(clustering.inclusive_jets(settings.minPt));
 
-    const auto momenta = out.jets.allocate(jets.size());
-    for (std::size_t i = 0; i < jets.size(); ++i) {
-      for (int component = 0; component < 4; ++component) {
-        momenta(i, component) = jets[i][component];
-      }
+    for (const fastjet::PseudoJet& jet : jets) {
+      out.jets.appendRow(Momentum{jet.px(), jet.py(), jet.pz(), jet.E()});
     }
     if (out.jetIndex.requested()) {
       out.jetIndex.assign(clustering.particle_jet_indices(jets));

@@ -10,10 +10,6 @@
 
 namespace tp = triton_pipeline;
 
-// Rows of module, row and column, sorted in that order, as a readout has them.
-using Cells = tp::View<const std::int32_t, 2>;
-using Charges = tp::View<const std::uint16_t, 1>;
-
 struct Cell {
   std::int32_t module;
   std::int32_t row;
@@ -28,10 +24,14 @@ struct Cell {
   }
 };
 
-TP_HOST_DEVICE inline Cell cellAt(Cells cells, int i)
-{
-  return {cells(i, 0), cells(i, 1), cells(i, 2)};
-}
+struct Centroid {
+  float row;
+  float column;
+};
+
+// Sorted by module, row and column, as a readout has them.
+using Cells = tp::View<const Cell, 1>;
+using Charges = tp::View<const std::uint16_t, 1>;
 
 // Weighted by charge. Integers add up alike in any order, so a GPU's answer
 // does not depend on how its threads were scheduled.
@@ -46,14 +46,12 @@ TP_HOST_DEVICE inline Sums weigh(Cell cell, unsigned long long charge)
   return {charge, charge * cell.row, charge * cell.column};
 }
 
-TP_HOST_DEVICE inline void writeCentroid(
-    const Sums& sums, tp::View<float, 2> centroids, int cluster)
+TP_HOST_DEVICE inline Centroid centroidOf(const Sums& sums)
 {
   const auto charge = static_cast<double>(sums.charge);
-  centroids(cluster, 0) =
-      static_cast<float>(static_cast<double>(sums.row) / charge);
-  centroids(cluster, 1) =
-      static_cast<float>(static_cast<double>(sums.column) / charge);
+  return {
+      static_cast<float>(static_cast<double>(sums.row) / charge),
+      static_cast<float>(static_cast<double>(sums.column) / charge)};
 }
 
 // Calls `visit` for each earlier cell that touches cell `i`, by side or corner.
@@ -62,13 +60,13 @@ template <typename Visit>
 TP_HOST_DEVICE void forEarlierNeighbours(
     Cells cells, int i, int above, Visit visit)
 {
-  const Cell cell = cellAt(cells, i);
+  const Cell cell = cells[i];
   const Cell beyond{cell.module, cell.row - 1, cell.column + 2};
-  for (int j = above; j < i && cellAt(cells, j) < beyond; ++j) {
+  for (int j = above; j < i && cells[j] < beyond; ++j) {
     visit(j);
   }
   const Cell left{cell.module, cell.row, cell.column - 1};
-  if (i > 0 && !(cellAt(cells, i - 1) < left)) {
+  if (i > 0 && !(cells[i - 1] < left)) {
     visit(i - 1);
   }
 }
@@ -81,10 +79,10 @@ TP_HOST_DEVICE inline Cell cornerAbove(Cell cell)
 TP_HOST_DEVICE inline bool isValid(Cells cells, Charges charges, int i)
 {
   constexpr std::int32_t kSide = 65536;  // keeps the sums within 64 bits
-  const Cell cell = cellAt(cells, i);
+  const Cell cell = cells[i];
   return cell.row >= 0 && cell.row < kSide && cell.column >= 0 &&
          cell.column < kSide && charges(i) > 0 &&
-         (i == 0 || cellAt(cells, i - 1) < cell);
+         (i == 0 || cells[i - 1] < cell);
 }
 
 [[noreturn]] inline void refuseCell(int i)
@@ -95,17 +93,10 @@ TP_HOST_DEVICE inline bool isValid(Cells cells, Charges charges, int i)
       "rows and columns from 0 to 65535, and ADC above 0");
 }
 
-// Triton checks each tensor's shape, but not one against another.
-inline int countCells(Cells cells, Charges charges)
+inline int countCells(Cells cells)
 {
-  if (cells.extent(0) != charges.size()) {
-    throw tp::InvalidArgument(
-        "ADC: expected one value for each of " +
-        std::to_string(cells.extent(0)) + " cells, got " +
-        std::to_string(charges.size()));
-  }
-  if (charges.size() > std::numeric_limits<int>::max() / 2) {
+  if (cells.size() > std::numeric_limits<int>::max() / 2) {
     throw tp::InvalidArgument("CELLS: too many for one request; split it");
   }
-  return static_cast<int>(charges.size());
+  return static_cast<int>(cells.size());
 }

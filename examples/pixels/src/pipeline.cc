@@ -8,50 +8,49 @@
 
 namespace {
 
+constexpr auto N = tp::Dim<'N'>;  // cells
+constexpr auto M = tp::Dim<'M'>;  // clusters
+
 struct Inputs {
-  tp::Input<std::int32_t, -1, 3> cells{"CELLS"};  // module, row, column
-  tp::Input<std::uint16_t, -1> adc{"ADC"};
+  tp::Input<std::int32_t, N, 3> cells{"CELLS"};  // module, row, column
+  tp::Input<std::uint16_t, N> adc{"ADC"};
 };
 
 // Clusters are numbered in the order of their first cells.
 struct Outputs {
-  tp::Output<float, -1, 2> centroids{"CENTROIDS"};  // row, column
-  tp::Output<std::int32_t, -1> modules{"MODULES"};
-  tp::Output<std::int32_t, -1> clusterIndex{"CLUSTER_INDEX"};  // of each cell
+  tp::Output<float, M, 2> centroids{"CENTROIDS"};  // row, column
+  tp::Output<std::int32_t, M> modules{"MODULES"};
+  tp::Output<std::int32_t, N> clusterIndex{"CLUSTER_INDEX"};  // of each cell
 };
 
 class PixelClustering : public tp::Pipeline<Inputs, Outputs> {
  public:
   void runPipeline(const Inputs& in, Outputs& out) override
   {
-    const Cells cells = in.cells.view();
-    const int count = countCells(cells, in.adc.view());
+    const Cells cells = in.cells.rows<Cell>();
+    const int count = countCells(cells);
     connect(cells, in.adc.view(), count);
 
     sums_.clear();
-    modules_.clear();
-    index_.resize(count);
+    const auto index = out.clusterIndex.allocateUninitialized();
     for (int i = 0; i < count; ++i) {
-      const Cell cell = cellAt(cells, i);
+      const Cell cell = cells[i];
       if (parents_[i] == i) {
-        index_[i] = static_cast<std::int32_t>(sums_.size());
+        index[i] = static_cast<std::int32_t>(sums_.size());
         sums_.emplace_back();
-        modules_.push_back(cell.module);
+        out.modules.appendRow(cell.module);
       } else {
-        index_[i] = index_[parents_[i]];  // a parent is an earlier cell
+        index[i] = index[parents_[i]];  // a parent is an earlier cell
       }
       const Sums own = weigh(cell, in.adc(i));
-      Sums& sums = sums_[index_[i]];
+      Sums& sums = sums_[index[i]];
       sums.charge += own.charge;
       sums.row += own.row;
       sums.column += own.column;
     }
 
-    out.clusterIndex.assign(index_);
-    out.modules.assign(modules_);
-    const auto centroids = out.centroids.allocateUninitialized(sums_.size());
-    for (int cluster = 0; cluster < static_cast<int>(sums_.size()); ++cluster) {
-      writeCentroid(sums_[cluster], centroids, cluster);
+    for (const Sums& sums : sums_) {
+      out.centroids.appendRow(centroidOf(sums));
     }
   }
 
@@ -65,8 +64,8 @@ class PixelClustering : public tp::Pipeline<Inputs, Outputs> {
       if (!isValid(cells, charges, i)) {
         refuseCell(i);
       }
-      const Cell corner = cornerAbove(cellAt(cells, i));
-      while (above < i && cellAt(cells, above) < corner) {
+      const Cell corner = cornerAbove(cells[i]);
+      while (above < i && cells[above] < corner) {
         ++above;
       }
       forEarlierNeighbours(cells, i, above, [&](int j) {
@@ -88,9 +87,7 @@ class PixelClustering : public tp::Pipeline<Inputs, Outputs> {
 
   // Members, so that their memory serves every request of this instance.
   std::vector<int> parents_;
-  std::vector<std::int32_t> index_;
   std::vector<Sums> sums_;
-  std::vector<std::int32_t> modules_;
 };
 
 }  // namespace

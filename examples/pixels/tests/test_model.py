@@ -66,7 +66,7 @@ def test_an_empty_event_has_no_clusters(model):
         ([1, -1, 0], [1, 1], "cell 1: .* from 0 to 65535"),
         ([0, 5, 2**31 - 1], [1, 1], "cell 1: .* from 0 to 65535"),
         ([0, 5, 6], [1, 0], "cell 1: .* ADC above 0"),
-        ([0, 5, 6], [1], "each of 2 cells, got 1"),
+        ([0, 5, 6], [1], "(CELLS.*ADC|ADC.*CELLS)"),
     ],
 )
 def test_bad_cells_are_refused(model, second, adc, message):

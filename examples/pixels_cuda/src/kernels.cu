@@ -49,7 +49,7 @@ __device__ int firstNotBefore(Cells cells, int end, Cell wanted)
   int begin = 0;
   while (begin < end) {
     const int middle = begin + (end - begin) / 2;
-    if (cellAt(cells, middle) < wanted) {
+    if (cells[middle] < wanted) {
       begin = middle + 1;
     } else {
       end = middle;
@@ -74,7 +74,7 @@ __global__ void connect(
     int count, Cells cells, int* parents, const unsigned* firstInvalid)
 {
   if (const int i = item(); i < count && *firstInvalid == kNone) {
-    const int above = firstNotBefore(cells, i, cornerAbove(cellAt(cells, i)));
+    const int above = firstNotBefore(cells, i, cornerAbove(cells[i]));
     forEarlierNeighbours(cells, i, above, [=](int j) { join(parents, i, j); });
   }
 }
@@ -105,7 +105,7 @@ __global__ void accumulate(
     tp::View<std::int32_t, 1> index)
 {
   if (const int i = item(); i < count) {
-    const Cell cell = cellAt(cells, i);
+    const Cell cell = cells[i];
     const int cluster = ranks[root(parents, i)] - 1;
     index(i) = cluster;
     if (parents[i] == i) {
@@ -119,10 +119,10 @@ __global__ void accumulate(
 }
 
 __global__ void divide(
-    int count, const Sums* sums, tp::View<float, 2> centroids)
+    int count, const Sums* sums, tp::View<Centroid, 1> centroids)
 {
   if (const int i = item(); i < count) {
-    writeCentroid(sums[i], centroids, i);
+    centroids[i] = centroidOf(sums[i]);
   }
 }
 
@@ -140,7 +140,7 @@ T fetch(const T* onDevice, cudaStream_t stream)
 
 int Clusterer::find(Cells cells, Charges charges)
 {
-  const int count = countCells(cells, charges);
+  const int count = countCells(cells);
   if (count == 0) {
     return 0;  // a launch of no blocks would fail
   }
@@ -170,7 +170,7 @@ int Clusterer::find(Cells cells, Charges charges)
 }
 
 void Clusterer::measure(
-    Cells cells, Charges charges, tp::View<float, 2> centroids,
+    Cells cells, Charges charges, tp::View<Centroid, 1> centroids,
     tp::View<std::int32_t, 1> modules, tp::View<std::int32_t, 1> index)
 {
   const auto clusters = static_cast<int>(modules.size());

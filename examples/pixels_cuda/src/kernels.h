@@ -42,7 +42,7 @@ class Clusterer {
   // Describes the clusters that `find` found. It only queues the work: the
   // runtime waits for the stream before it answers.
   void measure(
-      Cells cells, Charges charges, tp::View<float, 2> centroids,
+      Cells cells, Charges charges, tp::View<Centroid, 1> centroids,
       tp::View<std::int32_t, 1> modules, tp::View<std::int32_t, 1> index);
 
  private:

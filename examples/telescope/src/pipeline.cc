@@ -7,14 +7,17 @@ namespace tp = triton_pipeline;
 
 namespace {
 
+constexpr auto N = tp::Dim<'N'>;  // cells
+constexpr auto M = tp::Dim<'M'>;  // tracks
+
 struct Inputs {
-  tp::Input<std::int32_t, -1, 3> cells{"CELLS"};  // module, row, column
-  tp::Input<std::uint16_t, -1> adc{"ADC"};
+  tp::Input<std::int32_t, N, 3> cells{"CELLS"};  // module, row, column
+  tp::Input<std::uint16_t, N> adc{"ADC"};
 };
 
 struct Outputs {
-  tp::Output<double, -1, 4> tracks{"TRACKS"};  // x, y at z = 0; dx/dz, dy/dz
-  tp::Output<double, -1> chi2{"CHI2"};
+  tp::Output<double, M, 4> tracks{"TRACKS"};  // x, y at z = 0; dx/dz, dy/dz
+  tp::Output<double, M> chi2{"CHI2"};
 };
 
 using HitsByPlane = std::vector<std::vector<Point>>;
