@@ -97,6 +97,7 @@ def test_the_ensemble_finds_the_boxes_that_were_drawn(tmp_path):
     boxes = Example.built("boxes", tmp_path)
     boxes.check_ctest()
     boxes.check_pytest()
+    boxes.python("-m", "devtools", "config", "--no-build")
 
 
 def test_the_onnx_engine_agrees_with_the_onnxruntime_package(tmp_path):
