@@ -27,16 +27,16 @@ function(_triton_pipeline_library part optimization)
   # Before the including project's own folders, which may hold a core/ too.
   target_include_directories(${target} BEFORE PRIVATE "${root}/src")
   target_link_libraries(${target} PRIVATE triton_pipeline_headers)
-  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:${optimization}>)
+  target_compile_options(${target} PRIVATE "$<$<NOT:$<CONFIG:Debug>>:${optimization}>")
   set_target_properties(${target} PROPERTIES
     UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 POSITION_INDEPENDENT_CODE ON
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 
-_triton_pipeline_library(engine -O2 core/types.cc device/*.cc engine/*.cc)
+_triton_pipeline_library(engine "-O2;-fno-plt" core/types.cc device/*.cc engine/*.cc crash/user_code.cc)
 _triton_pipeline_library(services -O1 core/*.cc tensor/*.cc model/*.cc services/*.cc crash/*.cc
-                         EXCEPT "types|npy_reader")
-_triton_pipeline_library(adapter -O2 hosts/triton/*.cc)
+                         EXCEPT "types|npy_reader|user_code")
+_triton_pipeline_library(adapter "-O2;-fno-plt" hosts/triton/*.cc)
 _triton_pipeline_library(runner -O0 hosts/local/*.cc)
 _triton_pipeline_library(standalone -O0 tensor/npy_reader.cc tools/*.cc)
 _triton_pipeline_library(proxy -O2 hosts/process/*.cc hosts/process/proxy/*.cc

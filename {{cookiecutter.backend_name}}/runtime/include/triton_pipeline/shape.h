@@ -26,8 +26,24 @@ class Shape {
   Shape() = default;
   Shape(std::initializer_list<Extent> extents);
 
-  void append(std::int64_t extent);
-  void assign(const std::int64_t* extents, std::size_t rank);
+  void append(std::int64_t extent)
+  {
+    if (rank_ == kMaxRank) {
+      throwTooManyDims();
+    }
+    extents_[rank_++] = extent;
+  }
+
+  void assign(const std::int64_t* extents, std::size_t rank)
+  {
+    if (rank > kMaxRank) {
+      throwTooManyDims();
+    }
+    rank_ = rank;
+    while (rank-- > 0) {
+      extents_[rank] = extents[rank];
+    }
+  }
 
   std::size_t rank() const noexcept { return rank_; }
   std::int64_t operator[](std::size_t d) const noexcept { return extents_[d]; }
@@ -45,6 +61,8 @@ class Shape {
   }
 
  private:
+  [[noreturn]] static void throwTooManyDims();
+
   std::size_t rank_ = 0;
   std::int64_t extents_[kMaxRank] = {};
 };

@@ -26,20 +26,9 @@ Shape::Shape(std::initializer_list<Extent> extents)
   }
 }
 
-void Shape::append(std::int64_t extent)
+void Shape::throwTooManyDims()
 {
-  if (rank_ == kMaxRank) {
-    detail::refuse({"a tensor has at most ", kMaxRank, " dims"});
-  }
-  extents_[rank_++] = extent;
-}
-
-void Shape::assign(const std::int64_t* extents, std::size_t rank)
-{
-  rank_ = 0;
-  for (std::size_t d = 0; d < rank; ++d) {
-    append(extents[d]);
-  }
+  detail::refuse({"a tensor has at most ", kMaxRank, " dims"});
 }
 
 std::string Shape::str() const

@@ -147,6 +147,8 @@ void onExit(int status, void* /*state*/)
 }
 
 // The last to be registered is the first to run.
+std::atomic<unsigned> checksSinceLoad{0};
+
 void catchExit()
 {
   on_exit(onExit, nullptr);
@@ -180,6 +182,8 @@ void reportOurCrashes() noexcept
     return true;
   }();
   static_cast<void>(prepared);
+  checksSinceLoad = 0;
+  nextHandlerCheck = 0;
   claimFatalSignals(claimSignal);
 }
 
@@ -194,15 +198,19 @@ void allowExit() noexcept
   exitAllowed = true;
 }
 
-void keepReporting(std::uint64_t nowInNs) noexcept
+void checkHandlers(std::uint64_t nowInNs) noexcept
 {
-  constexpr std::uint64_t kIntervalNs = 5'000'000;
-  static std::atomic<std::uint64_t> next{0};
-  if (nowInNs < next.load(std::memory_order_relaxed) || reportingProcess == 0) {
+  constexpr std::uint64_t kShortestNs = 1'000'000;
+  constexpr unsigned kMostDoublings = 10;
+  const unsigned checks = std::min(checksSinceLoad.load(), kMostDoublings);
+  checksSinceLoad = checks + 1;
+  nextHandlerCheck = nowInNs + (kShortestNs << checks);
+  if (reportingProcess == 0) {
     return;
   }
   // For the pipeline's own threads; the server has made more statics by now.
-  if (next.exchange(nowInNs + kIntervalNs) == 0) {
+  static std::atomic<bool> serving{false};
+  if (!serving.exchange(true)) {
     catchExit();
   }
   claimFatalSignals(claimSignal);

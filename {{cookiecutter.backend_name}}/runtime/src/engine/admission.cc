@@ -4,18 +4,13 @@
 
 #include "core/failure.h"
 #include "core/types.h"
-#include "tensor/strings.h"
 
 namespace triton_pipeline::detail {
 namespace {
 
-void checkShape(const InputData& input, const Port& port)
+[[noreturn, gnu::cold]] void refuseShape(
+    const InputData& input, const Port& port)
 {
-  const std::size_t first = port.batched ? 1 : 0;
-  if (input.type == port.type && fits(input.shape, first, port.served) &&
-      (!port.batched || input.shape[0] > 0)) {
-    return;
-  }
   // Triton drops the batch dim from a request that has no rows.
   const bool noRows =
       port.batched && (fits(input.shape, 0, port.served) ||
@@ -28,29 +23,65 @@ void checkShape(const InputData& input, const Port& port)
        noRows ? "; the batch dim comes first and is at least 1" : ""});
 }
 
-void checkSize(InputData& input, const Port& port)
+[[noreturn, gnu::cold]] void refuseSize(
+    const InputData& input, const Port& port)
 {
-  input.size = 0;
-  for (const Memory& piece : input.pieces) {
-    input.size += piece.size;
-  }
-  const bool strings = port.type == DataType::Bytes;
-  const std::optional<std::size_t> needed =
-      product(input.shape, strings ? kPrefixBytes : sizeOf(port.type));
+  const std::optional<std::size_t> needed = product(input.shape, port.unit);
   if (!needed) {
     refuse(
         {"input \"", port.name, "\": the size of shape ", input.shape,
          " is negative or overflows"});
   }
-  if (strings ? input.size < *needed : input.size != *needed) {
-    refuse(
-        {"input \"", port.name, "\": ", port.type, " ", input.shape, " needs ",
-         strings ? "at least " : "", *needed, " bytes, got ", input.size});
+  refuse(
+      {"input \"", port.name, "\": ", port.type, " ", input.shape, " needs ",
+       port.type == DataType::Bytes ? "at least " : "", *needed, " bytes, got ",
+       input.size});
+}
+
+[[noreturn, gnu::cold]] void refuseAbsence(const Port& port)
+{
+  refuse({"input \"", port.name, "\" is required, but was not sent"});
+}
+
+[[noreturn, gnu::cold]] void refuseRows(
+    const Port& port, std::size_t rows, const Port& earlier, std::size_t its)
+{
+  refuse(
+      {"input \"", port.name, "\" has a batch of ", rows, ", but \"",
+       earlier.name, "\" has ", its});
+}
+
+void checkInput(InputData& input, const Port& port)
+{
+  const std::size_t rank = port.onWire.rank();
+  if (input.type != port.type || input.shape.rank() != rank) {
+    refuseShape(input, port);
+  }
+  std::int64_t elements = 1;
+  for (std::size_t d = 0; d != rank; ++d) {
+    const std::int64_t extent = input.shape[d];
+    if (port.onWire[d] != -1 && port.onWire[d] != extent) {
+      refuseShape(input, port);
+    }
+    if (extent < 0 || __builtin_mul_overflow(elements, extent, &elements)) {
+      refuseSize(input, port);
+    }
+  }
+  input.elements = static_cast<std::size_t>(elements);
+  if (port.batched && input.shape[0] == 0) {
+    refuseShape(input, port);
+  }
+  std::size_t needed = 0;
+  if (__builtin_mul_overflow(input.elements, port.unit, &needed) ||
+      (input.size != needed &&
+       (port.type != DataType::Bytes || input.size < needed))) {
+    refuseSize(input, port);
   }
 }
 
 // The first input that has a name settles it.
-void checkNames(const Exchange& exchange, const Signature& signature)
+[[gnu::noinline]] void checkNames(
+    const Exchange& exchange, const Signature& signature)
 {
   struct Settled {
     const Port* port;
@@ -101,19 +132,16 @@ void checkInputs(Exchange& exchange, const Signature& signature)
     InputData& input = exchange.inputs[port.index];
     if (!input.present) {
       if (!port.optional && port.forClients) {
-        refuse({"input \"", port.name, "\" is required, but was not sent"});
+        refuseAbsence(port);
       }
       continue;
     }
-    checkShape(input, port);
-    checkSize(input, port);
+    checkInput(input, port);
     named = named || !port.dimNames.empty();
     if (port.batched) {
       const auto rows = static_cast<std::size_t>(input.shape[0]);
       if (rowsFrom != nullptr && rows != exchange.rows) {
-        refuse(
-            {"input \"", port.name, "\" has a batch of ", rows, ", but \"",
-             rowsFrom->name, "\" has ", exchange.rows});
+        refuseRows(port, rows, *rowsFrom, exchange.rows);
       }
       rowsFrom = &port;
       exchange.rows = rows;

@@ -5,8 +5,9 @@
 
 namespace triton_pipeline::detail {
 
-// Checks everything, as no release of Triton does: presence, type, shape, named dims, batch
-// size and bytes. Sets the exchange's rows and its inputs' sizes.
+// Checks everything, as no release of Triton does: presence, type, shape, named
+// dims, batch size and bytes. Sets the exchange's rows and its inputs' element
+// counts.
 void checkInputs(Exchange& exchange, const Signature& signature);
 
 // Whether two checked requests differ only in their rows.

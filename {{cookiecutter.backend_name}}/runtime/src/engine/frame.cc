@@ -20,16 +20,17 @@ Frame::Frame(const FrameResources& resources)
       members_(resources.registration, &resources.config.signature),
       inputs_(resources.config.signature.inputs.size()),
       outputs_(resources.config.signature.outputs.size()),
-      outputResources_{
-          *this, inputs_, outputs_, resources.mover, wasDeferred_,
-          resources.config.settings.maxOutputBytes}
+      outputResources_{*this,        inputs_,
+                       outputs_,     resources.mover,
+                       wasDeferred_, resources.config.settings.maxOutputBytes}
 {
   if (members_.inputs.size() != inputs_.size() ||
       members_.outputs.size() != outputs_.size()) {
     raise({"Inputs and Outputs must declare the same tensors every time"});
   }
   for (const Port& port : resources.config.signature.inputs) {
-    inputs_[port.index].attach(*members_.inputs[port.index], port);
+    inputs_[port.index].attach(
+        *members_.inputs[port.index], port, resources.mover);
   }
   for (const Port& port : resources.config.signature.outputs) {
     outputs_[port.index].attach(
@@ -43,10 +44,11 @@ void Frame::start(Exchanges exchanges, bool repeatable, std::uint64_t time)
   state_ = State::Running;
   users_.store(1, std::memory_order_relaxed);
   wasDeferred_.store(false, std::memory_order_relaxed);
+  const Exchange& front = exchanges.front();
+  outputResources_.timesWrites = front.streaming;
   outputResources_.mayWriteInPlace =
-      lends_ && !repeatable && !first().streaming && !first().iterative;
+      lends_ && !repeatable && !front.streaming && !front.iterative;
   responses_ = 0;
-  lastResponse_ = 0;
   usedSinceTrim_ = true;
   timing = {time, time, time};
 }
@@ -54,13 +56,19 @@ void Frame::start(Exchanges exchanges, bool repeatable, std::uint64_t time)
 void Frame::collectInputs()
 {
   device_.forgetError();  // the server calls CUDA in this thread too
-  bool copying = false;
+  bool unfinished = false;
   for (InputSlot& input : inputs_) {
-    copying =
-        input.start(exchanges(), rows(), outputResources_.mover, lends_) ||
-        copying;
+    unfinished = input.start(exchanges(), lends_) || unfinished;
   }
-  if (copying) {
+  if (unfinished) {
+    finishInputs();
+  }
+}
+
+[[gnu::noinline]] void Frame::finishInputs()
+{
+  const auto copies = [](const InputSlot& input) { return input.copies(); };
+  if (std::any_of(inputs_.begin(), inputs_.end(), copies)) {
     device_.wait();
   }
   for (InputSlot& input : inputs_) {
@@ -70,6 +78,16 @@ void Frame::collectInputs()
 
 void Frame::checkCall()
 {
+  if (device_.isGpu()) {
+    checkDevice();
+  }
+  if (exchanges().size() > 1) {
+    checkSplitting();
+  }
+}
+
+[[gnu::noinline]] void Frame::checkDevice() const
+{
   // Waiting would hold up the GPU work that a deferring pipeline left running.
   if (wasDeferred_) {
     device_.checkLaunches();
@@ -77,10 +95,11 @@ void Frame::checkCall()
   }
   device_.makeCurrent();
   device_.finishWork();
-  if (exchanges().size() == 1) {
-    return;
-  }
-  // Joined requests are run again alone only for what goes wrong in the call.
+}
+
+// Joined requests are run again alone only for what goes wrong in the call.
+[[gnu::noinline]] void Frame::checkSplitting()
+{
   const std::lock_guard lock(mutex());
   if (isOpen()) {
     sealOutputs();
@@ -142,7 +161,7 @@ bool Frame::unclaim(bool evenInCall) noexcept
     return false;
   }
   if (state_ == State::Deferred) {
-    stateInUse_ = first().sequence.state;
+    keepState();
   }
   end();
   return true;
@@ -173,7 +192,7 @@ bool Frame::seize() noexcept
     return false;
   }
   ++users_;
-  stateInUse_ = first().sequence.state;
+  keepState();
   end();
   lock.unlock();
   dropCalls();
@@ -186,7 +205,8 @@ void Frame::end() noexcept
   close();
 }
 
-bool Frame::fail(const std::exception_ptr& error, bool overrides) noexcept
+[[gnu::noinline]] bool Frame::fail(
+    const std::exception_ptr& error, bool overrides) noexcept
 {
   const std::lock_guard lock(mutex());
   if (!isOpen()) {
@@ -235,7 +255,8 @@ bool Frame::sendLocked(const std::exception_ptr& failure)
   Exchange& exchange = first();
   if (!exchange.streaming) {
     raise(
-        {failure ? "sendError" : "send", "() is for streams; add model_transaction_policy { decoupled: "
+        {failure ? "sendError" : "send",
+         "() is for streams; add model_transaction_policy { decoupled: "
          "true } to config.pbtxt, or in a test call Runner::stream"});
   }
   if (failure && Failure(failure).fatal()) {
@@ -263,6 +284,15 @@ bool Frame::sendLocked(const std::exception_ptr& failure)
 }
 
 void Frame::writeResponses() noexcept
+{
+  // The pipeline has usually written a lone request's response itself.
+  if (outputResources_.inPlace != outputCount_ || first().error || hasCalls() ||
+      !responseParameters_.empty()) {
+    completeResponses();
+  }
+}
+
+[[gnu::noinline]] void Frame::completeResponses() noexcept
 {
   if (hasCalls()) {
     failLocked(waitForReaders());
@@ -293,7 +323,8 @@ void Frame::writeResponses() noexcept
     failLocked(waitForReaders());
   }
   if (first().streaming) {
-    timeResponse(outputResources_.firstWrite == 0 && responseParameters_.empty());
+    timeResponse(
+        outputResources_.firstWrite == 0 && responseParameters_.empty());
   }
 }
 
@@ -346,7 +377,8 @@ void Frame::requireOutputs()
           raise(
               {"output \"", output.port().name,
                "\" was requested, but the pipeline did not write it; call "
-               "allocate or assign on it, with 0 elements if need be, or omit"});
+               "allocate or assign on it, with 0 elements if need be, or "
+               "omit"});
         });
   }
 }
@@ -391,15 +423,19 @@ void Frame::clearOutputs() noexcept
   for (OutputSlot& output : outputs_) {
     output.clear();
   }
-  responseParameters_.clear();
+  if (!responseParameters_.empty()) {
+    forgetParameters();
+  }
+  outputResources_.inPlace = 0;
   outputResources_.firstWrite = 0;
 }
 
 void Frame::reset() noexcept
 {
   state_ = State::Idle;
-  stateInUse_.reset();
-  forgetCopies();
+  if (!lends_) {
+    forgetCopies();
+  }
   for (InputSlot& input : inputs_) {
     input.clear();
   }

@@ -82,6 +82,10 @@ class Frame final : public RequestGroup {
     Ended,
   };
 
+  void finishInputs();
+  void checkDevice() const;
+  void checkSplitting();
+  void completeResponses() noexcept;
   void end() noexcept;
   bool allFailed() noexcept;
   void sealOutputs();
@@ -97,6 +101,7 @@ class Frame final : public RequestGroup {
   Members members_;
   std::vector<InputSlot> inputs_;
   std::vector<OutputSlot> outputs_;
+  const std::size_t outputCount_ = outputs_.size();
   OutputResources outputResources_;
   std::size_t responses_ = 0;  // of a stream, and when the last was sent
   std::uint64_t lastResponse_ = 0;
@@ -105,7 +110,6 @@ class Frame final : public RequestGroup {
   int claims_ = 0;
   std::atomic<int> users_{0};
   bool usedSinceTrim_ = false;
-  std::shared_ptr<SequenceState> stateInUse_;  // by a call that goes on
 };
 
 }  // namespace triton_pipeline::detail

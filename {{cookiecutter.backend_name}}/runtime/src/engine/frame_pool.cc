@@ -24,7 +24,7 @@ std::vector<std::shared_ptr<Frame>> FramePool::all()
   return all_;
 }
 
-void FramePool::trimIdle() noexcept
+[[gnu::noinline]] void FramePool::trimIdle() noexcept
 {
   const std::lock_guard lock(mutex_);
   for (Frame* frame : spare_) {

@@ -25,6 +25,10 @@ class FramePool {
   bool allReturned() noexcept;
   std::vector<std::shared_ptr<Frame>> all();
 
+  // Where no request outlasts its call, one is free between calls, and no other
+  // thread can take it.
+  Frame& spare() const noexcept { return *spare_.back(); }
+
   Frame& acquire();
   void recycle(Frame& frame) noexcept;
 

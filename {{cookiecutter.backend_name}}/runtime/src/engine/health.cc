@@ -8,7 +8,8 @@
 
 namespace triton_pipeline::detail {
 
-void Health::dieIfFatal(const std::exception_ptr& error) noexcept
+[[gnu::cold, gnu::noinline]] void Health::dieIfFatal(
+    const std::exception_ptr& error) noexcept
 {
   const Failure failure(error);
   const std::lock_guard lock(mutex_);
@@ -22,7 +23,7 @@ void Health::dieIfFatal(const std::exception_ptr& error) noexcept
   }
 }
 
-void Health::throwDead() const
+[[gnu::cold]] void Health::throwDead() const
 {
   raise(
       ErrorCode::Unavailable,

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/types.h"
 #include "tensor/strings.h"
 
 namespace triton_pipeline::detail {
@@ -11,8 +10,8 @@ namespace {
 // The strings of a BYTES tensor have no alignment to keep.
 bool isReadable(const Memory& memory, const Port& port, int device)
 {
-  return port.type == DataType::Bytes ? memory.place.device == device
-                                      : memory.usableOn(device);
+  return memory.usableOn(device) ||
+         (port.type == DataType::Bytes && memory.place.device == device);
 }
 
 }  // namespace
@@ -22,58 +21,69 @@ void InputBase::throwAbsent() const
   refuse({"optional input \"", name(), "\" is needed here, but was not sent"});
 }
 
-void InputSlot::attach(InputBase& member, const Port& port) noexcept
+void InputSlot::attach(
+    InputBase& member, const Port& port, const Mover& mover) noexcept
 {
   member_ = &member;
   port_ = &port;
+  mover_ = &mover;
+  place_ = mover.stagingFor(port, false);
+  rank_ = port.dims.rank() + (port.batched ? 1 : 0);
+  plain_ = port.type != DataType::Bytes && port.type != DataType::Bool;
+  member.device_ = place_.device;
 }
 
-bool InputSlot::start(
-    Exchanges exchanges, std::size_t rows, const Mover& mover, bool mayBorrow)
+bool InputSlot::start(Exchanges exchanges, bool mayBorrow)
 {
   const InputData& first = exchanges.front().inputs[port_->index];
   if (!first.present) {
+    member_->shape_ = {};
     return false;
   }
-  Shape& shape = member_->shape_;
-  shape.assign(
-      first.shape.begin(),
-      first.shape.rank() - (port_->paddedScalar() ? 1 : 0));
-  if (port_->batched) {
-    shape[0] = static_cast<std::int64_t>(rows);
+  member_->shape_.assign(first.shape.begin(), rank_);
+  member_->size_ = first.elements;
+  borrowed_ = mayBorrow && exchanges.size() == 1 && first.size > 0 &&
+              first.pieces.size() == 1 &&
+              isReadable(first.pieces[0], *port_, place_.device);
+  if (!borrowed_) {
+    gather(exchanges);
+    return true;
   }
-  member_->size_ = product(shape).value_or(0);
+  memory_ = first.pieces[0];
+  member_->data_ = mover_->borrow(exchanges.front(), *port_);
+  return !plain_;
+}
 
-  const Place place = mover.stagingFor(*port_, false);
-  member_->device_ = place.device;
-  borrowed_ = mayBorrow && exchanges.size() == 1 && first.pieces.size() == 1 &&
-              first.size > 0 &&
-              isReadable(first.pieces[0], *port_, place.device);
-  if (borrowed_) {
-    memory_ = first.pieces[0];
-    member_->data_ = mover.borrow(exchanges.front(), *port_);
-    return false;
-  }
+[[gnu::noinline]] void InputSlot::gather(Exchanges exchanges)
+{
   std::size_t size = 0;
+  std::size_t rows = 0;
+  member_->size_ = 0;
   for (const Exchange* exchange : exchanges) {
     size += exchange->inputs[port_->index].size;
+    member_->size_ += exchange->inputs[port_->index].elements;
+    rows += exchange->rows;
   }
-  memory_ = staging_.reserve(size, place);
+  if (port_->batched) {
+    member_->shape_[0] = static_cast<std::int64_t>(rows);
+  }
+  staged_ = true;
+  memory_ = staging_.reserve(size, place_);
   member_->data_ = memory_.data;
   if (size > 0) {
-    mover.gather(exchanges, *port_, memory_, bounce_);
+    mover_->gather(exchanges, *port_, memory_, bounce_);
   }
-  return size > 0;
 }
 
 void InputSlot::finish(Exchanges exchanges)
 {
-  if (memory_.size == 0 || memory_.place.onGpu()) {
+  if (plain_ || memory_.size == 0 || memory_.place.onGpu()) {
     return;
   }
+  staged_ = true;
   if (port_->type == DataType::Bytes) {
     readStrings(exchanges);
-  } else if (port_->type == DataType::Bool) {
+  } else {
     normalizeBools();
   }
 }
@@ -85,9 +95,7 @@ void InputSlot::readStrings(Exchanges exchanges)
   const char* next = memory_.bytes();
   for (const Exchange* exchange : exchanges) {
     const InputData& input = exchange->inputs[port_->index];
-    splitStrings(
-        {next, input.size}, product(input.shape).value_or(0), port_->name,
-        strings_);
+    splitStrings({next, input.size}, input.elements, port_->name, strings_);
     next += input.size;
   }
   if (!strings_.empty()) {
@@ -117,8 +125,16 @@ void InputSlot::clear() noexcept
 {
   member_->data_ = nullptr;
   member_->size_ = 0;
-  member_->shape_ = {};
-  memory_ = {};
+  member_->shape_.assign(nullptr, 0);
+  member_->shape_[0] = 0;  // so that a view of it is empty
+  memory_.size = 0;
+  if (staged_) {
+    endStaging();
+  }
+}
+
+[[gnu::noinline]] void InputSlot::endStaging() noexcept
+{
   strings_.clear();
   if (strings_.capacity() * sizeof(std::string_view) > Buffer::kMostKept) {
     strings_ = std::vector<std::string_view>();

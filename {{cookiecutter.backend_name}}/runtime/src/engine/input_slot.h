@@ -7,12 +7,10 @@ namespace triton_pipeline::detail {
 
 class InputSlot {
  public:
-  void attach(InputBase& member, const Port& port) noexcept;
+  void attach(InputBase& member, const Port& port, const Mover& mover) noexcept;
 
-  // Borrows the data, or starts copying it. True where it copies.
-  bool start(
-      Exchanges exchanges, std::size_t rows, const Mover& mover,
-      bool mayBorrow);
+  // Borrows the data, or starts copying it. True where finish() must follow.
+  bool start(Exchanges exchanges, bool mayBorrow);
 
   // Once the copies are complete, makes the elements safe to read.
   void finish(Exchanges exchanges);
@@ -21,16 +19,24 @@ class InputSlot {
   void trim() noexcept;
 
   const Memory& memory() const noexcept { return memory_; }
+  bool copies() const noexcept { return !borrowed_ && memory_.size > 0; }
   const Port& port() const noexcept { return *port_; }
   // Of rank 0 where it is absent.
   const Shape& shape() const noexcept { return member_->shape_; }
 
  private:
+  void gather(Exchanges exchanges);
+  void endStaging() noexcept;
   void readStrings(Exchanges exchanges);
   void normalizeBools();
 
   InputBase* member_ = nullptr;
   const Port* port_ = nullptr;
+  const Mover* mover_ = nullptr;
+  Place place_;
+  std::size_t rank_ = 0;
+  bool plain_ = false;   // whether any bytes are valid elements
+  bool staged_ = false;  // ever
   Memory memory_;
   bool borrowed_ = false;
   Buffer staging_;

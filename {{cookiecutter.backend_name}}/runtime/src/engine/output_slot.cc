@@ -9,7 +9,7 @@
 
 namespace triton_pipeline::detail {
 
-void throwNoRequest(const std::string& output)
+[[gnu::cold]] void throwNoRequest(const std::string& output)
 {
   raise(
       {"output \"", output,
@@ -24,6 +24,11 @@ void OutputSlot::attach(
   member_ = &member;
   port_ = &port;
   resources_ = &resources;
+  place_ = resources.mover.stagingFor(port, true);
+  const bool text = port.type == DataType::Bytes;
+  unit_ = text ? sizeof(std::string) : port.unit;
+  plain_ = !text && port.supply == Supply::None;
+  prepareShape();
 }
 
 void OutputSlot::requireOpen() const
@@ -39,23 +44,29 @@ bool OutputSlot::requested() const
   requireOpen();
   const Exchanges exchanges = resources_->requests.exchanges();
   return port_->supply == Supply::State ||
-         std::any_of(exchanges.begin(), exchanges.end(), [this](Exchange* each) {
-           return each->requested[port_->index] != 0;
-         });
+         std::any_of(
+             exchanges.begin(), exchanges.end(), [this](Exchange* each) {
+               return each->requested[port_->index] != 0;
+             });
 }
 
 void OutputSlot::beginWriting()
 {
-  requireOpen();
-  if (state_ != State::Unwritten) {
-    raise(
-        {"output \"", port_->name, "\" is already ",
-         state_ == State::Omitted ? "omitted" : "allocated",
-         "; write each output once for each response"});
+  if (!resources_->requests.isOpen() || state_ != State::Unwritten) {
+    throwUnwritable();
   }
-  if (resources_->requests.first().streaming && resources_->firstWrite == 0) {
+  if (resources_->timesWrites && resources_->firstWrite == 0) {
     resources_->firstWrite = nowNs();
   }
+}
+
+[[gnu::cold]] void OutputSlot::throwUnwritable() const
+{
+  requireOpen();
+  raise(
+      {"output \"", port_->name, "\" is already ",
+       state_ == State::Omitted ? "omitted" : "allocated",
+       "; write each output once for each response"});
 }
 
 // True where requests are joined.
@@ -81,16 +92,14 @@ Allocation OutputSlot::allocateWith(
 {
   const std::lock_guard lock(resources_->requests.mutex());
   beginWriting();
-  shapeWith(open, count);
-  return make(zeroed);
+  return make(shapeWith(open, count), zeroed);
 }
 
 Allocation OutputSlot::allocateHolding(std::size_t elements)
 {
   const std::lock_guard lock(resources_->requests.mutex());
   beginWriting();
-  shapeHolding(elements);
-  return make(false);
+  return make(shapeHolding(elements), false);
 }
 
 Allocation OutputSlot::allocateLike(
@@ -98,30 +107,20 @@ Allocation OutputSlot::allocateLike(
 {
   const std::lock_guard lock(resources_->requests.mutex());
   beginWriting();
-  shapeLike(extents, rank);
-  return make(zeroed);
+  return make(shapeLike(extents, rank), zeroed);
 }
 
-Allocation OutputSlot::make(bool zeroed)
+Allocation OutputSlot::make(std::size_t elements, bool zeroed)
 {
+  const std::size_t size = checkedSize(elements);
   if (port_->onDevice || resources_->deferred) {
     device().makeCurrent();  // it may be a thread of the pipeline's own
   }
-  if (!port_->dimNames.empty() && ambiguity_ == nullptr) {
-    checkNames();
+  if (!placeInResponse(size)) {
+    stage(elements, size);
   }
-  if (port_->paddedScalar()) {
-    shape_.append(1);
-  }
-  const std::size_t size = checkedSize();
-  if (port_->type == DataType::Bytes && size > 0) {
-    strings_.resize(size / sizeof(std::string));
-    memory_ = {strings_.data(), size, {}};
-  } else {
-    memory_ = place(size);
-    if (zeroed || ambiguity_ != nullptr) {
-      device().zero(memory_);
-    }
+  if (zeroed && port_->type != DataType::Bytes) {
+    device().zero(memory_);
   }
   state_ = State::Written;
   return {memory_.data, shape_.begin(), memory_.place.device};
@@ -135,6 +134,7 @@ void OutputSlot::beginAppending()
   }
   beginWriting();
   state_ = State::Appending;
+  staged_ = true;
   member_->next_ = member_->end_ = rows_.data();
 }
 
@@ -162,7 +162,9 @@ void OutputSlot::appendText(std::string_view text)
   beginAppending();
   strings_.emplace_back(text);
   if (strings_.size() > resources_->maxBytes / sizeof(std::string)) {
-    raise({"output \"", port_->name, "\" has more strings than max_output_bytes allows"});
+    raise(
+        {"output \"", port_->name,
+         "\" has more strings than max_output_bytes allows"});
   }
 }
 
@@ -188,56 +190,70 @@ void OutputSlot::sealRows()
   }
   member_->end_ = member_->next_;
   const bool text = port_->type == DataType::Bytes;
-  shapeHolding(text ? strings_.size() : used / sizeOf(port_->type));
-  make(false);
+  make(shapeHolding(text ? strings_.size() : used / unit_), false);
   device().copy(memory_.slice(0, used), {rows_.data(), used, {}});
 }
 
-// The response's own buffer if that will do, and staging otherwise.
-Memory OutputSlot::place(std::size_t size)
+// True where the pipeline can write into the response's own buffer.
+bool OutputSlot::placeInResponse(std::size_t size)
 {
-  const Mover& mover = resources_->mover;
-  const Place wanted = mover.stagingFor(*port_, true);
   Exchange& exchange = resources_->requests.first();
-  if (size > 0 && resources_->mayWriteInPlace &&
-      port_->supply == Supply::None &&
-      exchange.requested[port_->index] != 0 &&
-      mover.writesInPlace(exchange, *port_)) {
-    if (!exchange.error) {
-      exchange.error = attempt([&] {
-        inResponse_ =
-            exchange.addOutput(*port_, shape_, size, {wanted.device, false});
-      });
-    }
-    if (exchange.error) {
-      std::rethrow_exception(exchange.error);
-    }
-    // A client may name one piece of shared memory as both input and output.
-    if (inResponse_ && inResponse_->usableOn(wanted.device) &&
-        std::none_of(
-            resources_->inputs.begin(), resources_->inputs.end(),
-            [this](const InputSlot& input) {
-              return input.memory().overlaps(*inResponse_);
-            })) {
-      return *inResponse_;
-    }
+  if (size == 0 || !plain_ || !resources_->mayWriteInPlace ||
+      exchange.requested[port_->index] == 0 ||
+      !resources_->mover.writesInPlace(exchange, *port_)) {
+    return false;
   }
-  return staging_.reserve(size, wanted);
+  if (exchange.error) {
+    std::rethrow_exception(exchange.error);
+  }
+  try {
+    memory_ = exchange.addOutput(*port_, shape_, size, {place_.device, false});
+  } catch (...) {
+    exchange.error = std::current_exception();
+    throw;
+  }
+  bool usable = memory_.usableOn(place_.device);
+  // A client may name one piece of shared memory as both input and output.
+  for (const InputSlot& input : resources_->inputs) {
+    usable = usable && !input.memory().overlaps(memory_);
+  }
+  if (!usable) {
+    inResponse_ = memory_;
+    staged_ = true;
+    return false;
+  }
+  inPlace_ = true;
+  ++resources_->inPlace;
+  return true;
+}
+
+[[gnu::noinline]] void OutputSlot::stage(std::size_t elements, std::size_t size)
+{
+  staged_ = true;
+  if (port_->type == DataType::Bytes && size > 0) {
+    strings_.resize(elements);
+    memory_ = {strings_.data(), size, {}};
+    return;
+  }
+  memory_ = staging_.reserve(size, place_);
+  if (ambiguity_ != nullptr) {
+    device().zero(memory_);
+  }
 }
 
 void OutputSlot::deliver()
 {
   const Mover& mover = resources_->mover;
-  if (!port_->forClients) {
+  if (inPlace_ || !port_->forClients) {
     return;
   }
   if (port_->type == DataType::Bytes) {
     deliverStrings();
-  } else if (!inResponse_) {
+  } else if (inResponse_.data == nullptr) {
     mover.scatter(
         resources_->requests.exchanges(), *port_, shape_, memory_, bounce_);
-  } else if (inResponse_->data != memory_.data) {
-    mover.copyOut(*inResponse_, memory_, bounce_);
+  } else {
+    mover.copyOut(inResponse_, memory_, bounce_);
   }
 }
 
@@ -286,12 +302,20 @@ void OutputSlot::carry()
 void OutputSlot::clear() noexcept
 {
   state_ = State::Unwritten;
+  inPlace_ = false;
   ambiguity_ = nullptr;
+  if (staged_) {
+    endStaging();
+  }
+}
+
+[[gnu::noinline]] void OutputSlot::endStaging() noexcept
+{
   member_->next_ = member_->end_ = nullptr;
   if (rows_.size() > Buffer::kMostKept) {
     rows_ = std::vector<char>();
   }
-  inResponse_.reset();
+  inResponse_ = {};
   strings_.clear();
   if (strings_.capacity() * sizeof(std::string) > Buffer::kMostKept) {
     strings_ = std::vector<std::string>();

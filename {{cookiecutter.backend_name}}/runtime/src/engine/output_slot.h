@@ -2,8 +2,6 @@
 // output_shape.cc has the part that works out its shape.
 #pragma once
 
-#include <optional>
-
 #include "engine/input_slot.h"
 #include "services/request_group.h"
 
@@ -18,7 +16,9 @@ struct OutputResources {
   const std::atomic<bool>& deferred;
   std::size_t maxBytes;
   bool mayWriteInPlace = false;
-  std::uint64_t firstWrite = 0;  // in a stream, to the open response
+  bool timesWrites = false;      // as in a stream
+  std::size_t inPlace = 0;       // how many are in the response already
+  std::uint64_t firstWrite = 0;  // to the open response
 };
 
 class OutputSlot {
@@ -71,27 +71,52 @@ class OutputSlot {
   void beginAppending();
   bool noteAmbiguity(const char* why) noexcept;
   void sealRows();
-  Allocation make(bool zeroed);
-  Memory place(std::size_t size);
+  Allocation make(std::size_t elements, bool zeroed);
+  bool placeInResponse(std::size_t size);
+  void stage(std::size_t elements, std::size_t size);
+  void endStaging() noexcept;
+  [[noreturn]] void throwUnwritable() const;
   void deliverStrings();
 
-  // These set shape_. The first leaves -1 for what is not known yet.
-  void shapeAsDeclared();
-  void shapeWith(const std::int64_t* open, std::size_t count);
-  void shapeHolding(std::size_t elements);
-  void shapeLike(const std::int64_t* extents, std::size_t rank);
+  // These set what is open in shape_, and give the number of elements.
+  void prepareShape() noexcept;
+  std::size_t shapeWith(const std::int64_t* open, std::size_t count);
+  std::size_t shapeHolding(std::size_t elements);
+  std::size_t shapeLike(const std::int64_t* extents, std::size_t rank);
+
+  std::size_t knownElements();
+  std::size_t times(std::size_t elements, std::int64_t extent) const;
+  std::size_t inferNamed(std::size_t known, std::int64_t*& unknown);
+  std::size_t fillBadly(
+      std::size_t elements, std::size_t step, std::int64_t* open);
   std::int64_t extentNamed(char name, const Port** from = nullptr) const;
-  void checkNames() const;
-  std::size_t checkedSize() const;
+  std::int64_t settledExtent(char name) const;
+  char nameAt(std::size_t d) const noexcept;
+  void checkAgainstOthers() const;
+  std::size_t checkedSize(std::size_t elements) const;
+  [[noreturn]] void throwBadSize() const;
 
   OutputBase* member_ = nullptr;
   const Port* port_ = nullptr;
   OutputResources* resources_ = nullptr;
   State state_ = State::Unwritten;
   const char* ambiguity_ = nullptr;
-  Shape shape_;  // once written, as Triton wants it
+  Place place_;
+  std::size_t unit_ = 0;  // the bytes in an element, as the pipeline has it
+  bool plain_ = false;    // whether it can be written straight into a response
+  bool inPlace_ = false;
+  bool staged_ = false;  // ever
+
+  Shape shape_;  // as Triton wants it. Its fixed dims never change
+  std::size_t fixedElements_ = 1;
+  std::uint8_t open_[kMaxRank] =
+      {};  // the dims of shape_ that are declared open
+  std::size_t openCount_ = 0;
+  bool constrained_ =
+      false;  // by a name, or by a dim that only the config fixes
+
   Memory memory_;
-  std::optional<Memory> inResponse_;
+  Memory inResponse_;  // a buffer that the pipeline could not be given, if any
   Buffer staging_;
   Buffer bounce_;
   std::vector<char> rows_;

@@ -13,16 +13,26 @@
 namespace triton_pipeline::detail {
 namespace {
 
+[[noreturn, gnu::cold]] void throwCancelled()
+{
+  raise(ErrorCode::Cancelled, {"the request was cancelled"});
+}
+
+[[gnu::noinline]] void endStep(Exchange& exchange) noexcept
+{
+  if (exchange.rescheduled && !exchange.error && exchange.cancelled()) {
+    exchange.error = attempt(throwCancelled);
+  }
+  SequenceStep& step = exchange.sequence;
+  step.state->ended = !exchange.rescheduled || exchange.error;
+  step.state.reset();
+  step.lent.clear();
+}
+
 void finish(Exchange& exchange, const Timing& timing) noexcept
 {
-  if (SequenceStep& step = exchange.sequence; step.state) {
-    if (exchange.rescheduled && !exchange.error && exchange.cancelled()) {
-      exchange.error = attempt(
-          [] { raise(ErrorCode::Cancelled, {"the request was cancelled"}); });
-    }
-    step.state->ended = !exchange.rescheduled || exchange.error;
-    step.state.reset();
-    step.lent.clear();
+  if (exchange.sequence.state) {
+    endStep(exchange);
   }
   exchange.finish(timing);
 }
@@ -45,7 +55,10 @@ Scheduler::Scheduler(const FrameResources& resources)
       current_(resources.environment.current),
       health_(resources.health),
       frames_(resources),
-      sequences_(device_, config_.sequences, config_.settings.maxSequences)
+      sequences_(device_, config_.sequences, config_.settings.maxSequences),
+      simple_(
+          !config_.signature.defers && !config_.signature.takesBatches &&
+          !config_.sequences && config_.settings.maxRequestSeconds == 0)
 {
   frames_.recycle(frames_.acquire());
   if (const double limit = config_.settings.maxRequestSeconds; limit > 0) {
@@ -60,14 +73,68 @@ Scheduler::Scheduler(const FrameResources& resources)
 Execution Scheduler::execute(
     PipelineBase& pipeline, Exchanges exchanges) noexcept
 {
-  execution_ = {0, {nowNs(), 0, 0}};
-  keepReporting(execution_.timing.start);
+  const std::uint64_t start = nowNs();
+  execution_ = {0, {start, 0, 0}};
+  keepReporting(start);
+  if (simple_ && exchanges.size() == 1 && !exchanges.front().sequence.id) {
+    runLone(pipeline, &exchanges.front());
+  } else {
+    runMany(pipeline, exchanges);
+  }
+  if (execution_.rows > 0) {
+    model_.reportUnreadParameters();
+  }
+  if (++executions_ % Buffer::kPatience == 0) {
+    frames_.trimIdle();
+  }
+  health_.exitIfAsked();
+  return execution_;
+}
+
+// The usual request: runMany's steps, with nothing to group, to run again, or
+// to share with another thread. All that is not marked noinline is inlined.
+[[gnu::flatten]] inline void Scheduler::runLone(
+    PipelineBase& pipeline, Exchange* exchange) noexcept
+{
+  Frame& frame = frames_.spare();
+  try {
+    health_.require();
+    read(*exchange);
+    device_.makeCurrent();
+  } catch (...) {
+    turnAway(*exchange, std::current_exception());
+    return;
+  }
+  frame.start({&exchange, 1}, false, execution_.timing.start);
+  try {
+    frame.collectInputs();
+    execution_.rows = exchange->rows;
+    frame.timing.computeStart = execution_.timing.computeStart = nowNs();
+    RequestGroup* const group = &frame;
+    current_.enter(group, false);
+    runUserCode(pipeline, "runPipeline", &group, 1, [&] {
+      pipeline.invoke(frame);
+      frame.checkCall();
+    });
+  } catch (...) {
+    frame.fail(std::current_exception(), true);
+  }
+  endCall();
+  frame.returnFromCall();
+  frame.timing.computeEnd = execution_.timing.computeEnd;
+  frame.writeResponses();
+  finishRequest(*exchange, frame.timing, device_);
+  frame.reset();
+}
+
+[[gnu::noinline]] void Scheduler::runMany(
+    PipelineBase& pipeline, Exchanges exchanges) noexcept
+{
   const Sequences::Busy busy(sequences_);
   std::unique_lock watched(watched_, std::defer_lock);
   if (watchdog_) {
     watched.lock();
   }
-
   next_ = last_ = exchanges.begin();
   std::size_t rows = 0;
   for (Exchange* exchange : exchanges) {
@@ -79,15 +146,7 @@ Execution Scheduler::execute(
   while (next_ != last_) {
     run(pipeline, takeGroup());
   }
-  if (execution_.timing.computeStart != 0) {
-    execution_.rows = rows;
-    model_.reportUnreadParameters();
-  }
-  if (++executions_ % Buffer::kPatience == 0) {
-    frames_.trimIdle();
-  }
-  health_.exitIfAsked();
-  return execution_;
+  execution_.rows = execution_.timing.computeStart != 0 ? rows : 0;
 }
 
 bool Scheduler::admit(Exchange& exchange) noexcept
@@ -103,22 +162,27 @@ bool Scheduler::admit(Exchange& exchange) noexcept
       device_.makeCurrent();  // a state may be destroyed
       sequences_.attach(exchange.sequence);
     }
-    if (exchange.cancelled()) {
-      raise(ErrorCode::Cancelled, {"the request was cancelled"});
-    }
-    exchange.readTensors();
-    if (config_.sequences) {
-      supplyInputs(exchange, config_.signature);
-    }
-    checkInputs(exchange, config_.signature);
-    if (model_.dumper() != nullptr) {
-      exchange.parameters();  // a crash could not read them
-    }
+    read(exchange);
   });
   if (error || !real) {
     turnAway(exchange, error);
   }
   return real && !error;
+}
+
+void Scheduler::read(Exchange& exchange) const
+{
+  if (exchange.cancelled()) {
+    throwCancelled();
+  }
+  exchange.readTensors();
+  if (config_.sequences) {
+    supplyInputs(exchange, config_.signature);
+  }
+  checkInputs(exchange, config_.signature);
+  if (model_.dumper() != nullptr) {
+    exchange.parameters();  // a crash could not read them
+  }
 }
 
 // A group is what one call of the pipeline gets.
@@ -222,45 +286,58 @@ std::exception_ptr Scheduler::call(PipelineBase& pipeline) noexcept
     watched_.unlock();
   }
   std::exception_ptr error = attempt([&] {
-    if (threadNumber() != lastThread_) {
-      initializeThread(pipeline);
-    }
-    const UserCode running(
-        environment_, batch ? "runBatch" : "runPipeline", groupsInCall_.data(),
-        groupsInCall_.size());
-    if (batch) {
-      pipeline.invokeBatch(inCall_);
-    } else {
-      pipeline.invoke(*inCall_.front());
-    }
-    for (Frame* frame : inCall_) {
-      frame->checkCall();
-    }
+    runUserCode(
+        pipeline, batch ? "runBatch" : "runPipeline", groupsInCall_.data(),
+        groupsInCall_.size(), [&] {
+          if (batch) {
+            pipeline.invokeBatch(inCall_);
+          } else {
+            pipeline.invoke(*inCall_.front());
+          }
+          for (Frame* frame : inCall_) {
+            frame->checkCall();
+          }
+        });
   });
   if (watchdog_) {
     watched_.lock();
   }
+  endCall();
+  return error;
+}
+
+template <typename Invoke>
+void Scheduler::runUserCode(
+    PipelineBase& pipeline, const char* stage, RequestGroup* const* groups,
+    std::size_t count, Invoke invoke)
+{
+  if (threadNumber() != lastThread_) {
+    initializeThread(pipeline, groups, count);
+  }
+  const UserCode running(environment_, stage, groups, count);
+  invoke();
+}
+
+void Scheduler::endCall() noexcept
+{
   current_.leave();
   if (environment_.blockedByCall.load(std::memory_order_relaxed)) {
     environment_.blockedByCall = false;
     model_.host().noteUnblocked(&environment_);
   }
   execution_.timing.computeEnd = nowNs();
-  return error;
 }
 
 // Triton keeps to one thread, but a tp::Runner may be called from several.
-void Scheduler::initializeThread(PipelineBase& pipeline)
+[[gnu::cold, gnu::noinline]] void Scheduler::initializeThread(
+    PipelineBase& pipeline, RequestGroup* const* groups, std::size_t count)
 {
   const std::uint64_t thread = threadNumber();
   if (std::find(threads_.begin(), threads_.end(), thread) == threads_.end()) {
-    const UserCode running(
-        environment_, "initializeThread", groupsInCall_.data(),
-        groupsInCall_.size());
+    const UserCode running(environment_, "initializeThread", groups, count);
     threads_.reserve(threads_.size() + 1);
     pipeline.initializeThread();
     threads_.push_back(thread);
-    device_.makeCurrent();
   }
   lastThread_ = thread;
 }
@@ -337,11 +414,17 @@ void Scheduler::finishRequests(Frame& frame, const Device& device) noexcept
     --deferred_;
   }
   for (Exchange* exchange : frame.exchanges()) {
-    if (exchange->error && model_.dumper() != nullptr) {
-      model_.dumper()->save(*exchange, device);
-    }
-    finish(*exchange, frame.timing);
+    finishRequest(*exchange, frame.timing, device);
   }
+}
+
+void Scheduler::finishRequest(
+    Exchange& exchange, const Timing& timing, const Device& device) noexcept
+{
+  if (exchange.error && model_.dumper() != nullptr) {
+    model_.dumper()->save(exchange, device);
+  }
+  finish(exchange, timing);
 }
 
 // The instance may be destroyed as soon as its last frame is back.
@@ -353,7 +436,7 @@ void Scheduler::leave(Frame& frame) noexcept
   }
 }
 
-void Scheduler::turnAway(
+[[gnu::cold, gnu::noinline]] void Scheduler::turnAway(
     Exchange& exchange, const std::exception_ptr& error) noexcept
 {
   health_.inspect(error);

@@ -37,17 +37,28 @@ class Scheduler {
     bool certain;     // this frame's, whatever error it had before
   };
 
+  void runLone(PipelineBase& pipeline, Exchange* exchange) noexcept;
+  void runMany(PipelineBase& pipeline, Exchanges exchanges) noexcept;
   bool admit(Exchange& exchange) noexcept;
+  void read(Exchange& exchange) const;
   Exchanges takeGroup() noexcept;
   void run(PipelineBase& pipeline, Exchanges group) noexcept;
   Frame* start(Exchanges exchanges, bool repeatable) noexcept;
   std::exception_ptr call(PipelineBase& pipeline) noexcept;
-  void initializeThread(PipelineBase& pipeline);
+  template <typename Invoke>
+  void runUserCode(
+      PipelineBase& pipeline, const char* stage, RequestGroup* const* groups,
+      std::size_t count, Invoke invoke);
+  void endCall() noexcept;
+  void initializeThread(
+      PipelineBase& pipeline, RequestGroup* const* groups, std::size_t count);
   Exchange** conclude(
       Frame& frame, const std::exception_ptr& error, Blame blame,
       Exchange** again) noexcept;
   void answer(Frame& frame) noexcept;
   void finishRequests(Frame& frame, const Device& device) noexcept;
+  void finishRequest(
+      Exchange& exchange, const Timing& timing, const Device& device) noexcept;
   void giveUpIfOverdue();
   void reportHang(Frame& frame, bool seized, const char* cause) const;
   void leave(Frame& frame) noexcept;
@@ -61,6 +72,9 @@ class Scheduler {
   Health& health_;
   FramePool frames_;
   Sequences sequences_;
+
+  // No request outlasts its call, has a sequence, or goes to runBatch.
+  const bool simple_;
 
   Execution execution_;
   std::size_t executions_ = 0;

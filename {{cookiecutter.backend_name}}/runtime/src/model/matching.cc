@@ -3,6 +3,7 @@
 #include "core/text.h"
 #include "core/types.h"
 #include "model/supplied.h"
+#include "tensor/strings.h"
 
 namespace triton_pipeline::detail {
 namespace {
@@ -192,7 +193,19 @@ bool matchTensors(
   markSupplied(supplied.inputs, "input", signature.inputs);
   markSupplied(supplied.outputs, "output", signature.outputs);
   const bool added = matchSide(config, "input", signature.inputs, mayComplete);
-  return matchSide(config, "output", signature.outputs, mayComplete) || added;
+  const bool addedToo =
+      matchSide(config, "output", signature.outputs, mayComplete);
+  for (auto* ports : {&signature.inputs, &signature.outputs}) {
+    for (Port& port : *ports) {
+      port.onWire = port.batched ? Shape{-1} : Shape();
+      for (const std::int64_t dim : port.served) {
+        port.onWire.append(dim);
+      }
+      port.unit =
+          port.type == DataType::Bytes ? kPrefixBytes : sizeOf(port.type);
+    }
+  }
+  return added || addedToo;
 }
 
 }  // namespace triton_pipeline::detail

@@ -24,9 +24,13 @@ struct Port : TensorSpec {
   Shape served;      // as Triton hands it over, without the batch dim
   Shape configured;  // `dims` in the config, before any reshape
 
+  // Worked out at load, for the request's path.
+  Shape onWire;          // `served`, after a -1 for the batch dim
+  std::size_t unit = 0;  // the bytes in an element, or the least in a string
+
   Supply supply = Supply::None;
   Tensors supplied;  // a control's false and true, or a state's first value
-  std::size_t state = 0;    // which of the config's states it is a side of
+  std::size_t state = 0;   // which of the config's states it is a side of
   bool forClients = true;  // whether they send it, or may ask for it
 
   // Whether Triton's shape has a trailing 1 that the pipeline does not see.

@@ -35,12 +35,19 @@ struct InputData {
   // By the client, and not supplied by the config.
   bool sent() const noexcept { return present && !supplied; }
 
+  void setWhole(const Memory& memory)
+  {
+    pieces.assign(1, memory);
+    size = memory.size;
+  }
+
   bool present = false;
   bool supplied = false;
   DataType type = DataType::Bool;
   Shape shape;
   std::vector<Memory> pieces;  // split at any byte
-  std::size_t size = 0;        // of them all; set by checkInputs
+  std::size_t size = 0;        // of them all
+  std::size_t elements = 0;    // set by checkInputs
 };
 
 struct SequenceStep {

@@ -97,9 +97,9 @@ const Parameter* LoadedModel::findParameter(std::string_view key) const noexcept
   return findIn(config_.parameters, key);
 }
 
-void LoadedModel::reportUnreadParameters() noexcept
+void LoadedModel::warnOfUnreadParameters() noexcept
 {
-  if (reported_.load(std::memory_order_relaxed) || reported_.exchange(true)) {
+  if (reported_.exchange(true)) {
     return;
   }
   for (std::size_t i = 0; i < read_.size(); ++i) {

@@ -30,7 +30,12 @@ class LoadedModel {
   const Parameter* findParameter(std::string_view key) const noexcept;
 
   // Once, warns of parameters that nothing has read: most are misspelt.
-  void reportUnreadParameters() noexcept;
+  void reportUnreadParameters() noexcept
+  {
+    if (!reported_.load(std::memory_order_relaxed)) {
+      warnOfUnreadParameters();
+    }
+  }
 
   // The config, for a pipeline that may size its buffers by max_batch_size.
   const ModelConfig& discloseBatchLimit() noexcept
@@ -48,6 +53,7 @@ class LoadedModel {
 
  private:
   void decideJoining();
+  void warnOfUnreadParameters() noexcept;
 
   Host& host_;
   const ModelConfig config_;

@@ -7,6 +7,16 @@
 
 namespace triton_pipeline::detail {
 
+void RequestGroup::join(Exchanges exchanges)
+{
+  joined_.assign(exchanges.begin(), exchanges.end());
+  exchanges_ = {joined_.data(), joined_.size()};
+  rows_ = 0;
+  for (const Exchange* exchange : exchanges) {
+    rows_ += exchange->rows;
+  }
+}
+
 bool RequestGroup::cancelled() const noexcept
 {
   return std::all_of(exchanges_.begin(), exchanges_.end(), [](Exchange* each) {
@@ -39,6 +49,18 @@ void RequestGroup::addResponseParameter(Parameter parameter)
     }
   }
   responseParameters_.push_back(std::move(parameter));
+}
+
+void RequestGroup::forgetCopies() noexcept
+{
+  parameters_.reset();
+  sequenceId_.reset();
+  stateInUse_.reset();
+}
+
+void RequestGroup::forgetParameters() noexcept
+{
+  responseParameters_.clear();
 }
 
 void RequestGroup::adopt(const std::shared_ptr<PendingCall>& call)

@@ -38,11 +38,8 @@ class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
 
   std::mutex& mutex() noexcept { return mutex_; }
   Environment& environment() const noexcept { return environment_; }
-  Exchanges exchanges() noexcept
-  {
-    return {exchanges_.data(), exchanges_.size()};
-  }
-  Exchange& first() const noexcept { return *exchanges_.front(); }
+  Exchanges exchanges() const noexcept { return exchanges_; }
+  Exchange& first() const noexcept { return *first_; }
   std::size_t rows() const noexcept { return rows_; }
   bool cancelled() const noexcept;
 
@@ -64,10 +61,11 @@ class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
 
   void open(Exchanges exchanges)
   {
-    exchanges_.assign(exchanges.begin(), exchanges.end());
-    rows_ = 0;
-    for (const Exchange* exchange : exchanges) {
-      rows_ += exchange->rows;
+    first_ = &exchanges.front();
+    exchanges_ = {&first_, 1};
+    rows_ = first_->rows;
+    if (exchanges.size() > 1) {
+      join(exchanges);
     }
     turns_ += 2;
     openTurn_.store(turns_ | kIssued, std::memory_order_release);
@@ -80,11 +78,10 @@ class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
   bool hasCalls() const noexcept { return !calls_.empty(); }
   void dropCalls() noexcept;
 
-  void forgetCopies() noexcept
-  {
-    parameters_.reset();
-    sequenceId_.reset();
-  }
+  // For a call that goes on after its request has ended.
+  void keepState() noexcept { stateInUse_ = first().sequence.state; }
+  void forgetCopies() noexcept;
+  void forgetParameters() noexcept;
 
   // Deferring and max_request_seconds can end a request while the pipeline
   // still holds views and references. It then never gets the request's own
@@ -97,14 +94,19 @@ class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
   // both from every open turn and from "no request".
   static constexpr std::uint64_t kIssued = 1;
 
+  void join(Exchanges exchanges);
+
   Environment& environment_;
   std::mutex mutex_;
   std::uint64_t turns_ = 0;
   std::atomic<std::uint64_t> openTurn_{0};
-  std::vector<Exchange*> exchanges_;
+  Exchange* first_ = nullptr;
+  std::vector<Exchange*> joined_;
+  Exchanges exchanges_{nullptr, 0};  // one of those two
   std::size_t rows_ = 0;
   std::optional<Parameters> parameters_;
   std::optional<SequenceId> sequenceId_;
+  std::shared_ptr<SequenceState> stateInUse_;
   std::vector<std::weak_ptr<PendingCall>> calls_;
 };
 

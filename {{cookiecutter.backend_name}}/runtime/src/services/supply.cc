@@ -17,7 +17,8 @@ std::shared_ptr<const Block> idAs(const Port& port, const SequenceId& id)
     packStrings(&text, 1, block->memory().bytes());
     return block;
   }
-  // Triton refuses an id of the other kind, so a string is our own: a warm-up's.
+  // Triton refuses an id of the other kind, so a string is our own: a
+  // warm-up's.
   const std::uint64_t number = id.number();
   auto block = std::make_shared<const Block>(sizeOf(port.type), Place());
   std::memcpy(block->memory().data, &number, block->memory().size);
@@ -52,7 +53,7 @@ void supplyInputs(Exchange& exchange, const Signature& signature)
     }
     if (value.block) {
       input.shape = value.shape;
-      input.pieces.assign(1, step.lent.emplace_back(value.block)->memory());
+      input.setWhole(step.lent.emplace_back(value.block)->memory());
       continue;
     }
     const bool isSet = port.supply == Supply::Ready ||
@@ -62,7 +63,7 @@ void supplyInputs(Exchange& exchange, const Signature& signature)
     for (const std::int64_t extent : fixed.shape()) {
       input.shape.append(extent);
     }
-    input.pieces.assign(1, memoryOf(fixed));
+    input.setWhole(memoryOf(fixed));
   }
 }
 

@@ -108,7 +108,7 @@ void LocalExchange::readTensors()
     input.present = true;
     input.type = tensor.type();
     input.shape = asServed(tensor.shape(), port);
-    input.pieces.push_back(memoryOf(tensor));
+    input.setWhole(memoryOf(tensor));
   }
   requested.clear();
   for (const Port& port : signature_.outputs) {

@@ -20,6 +20,7 @@ class LocalExchange final : public Exchange {
   {
     streaming = stream;
     iterative = config.iterative();
+    sequence.id = options.sequenceId;  // a config need not ask for one
   }
 
   // Waits for the end, which a deferring pipeline brings later. True where

@@ -14,8 +14,7 @@ void throwTritonError(TRITONSERVER_Error* error)
       {TRITONSERVER_ErrorMessage(error)});
 }
 
-[[gnu::cold]] void logTritonError(
-    TRITONSERVER_Error* error, const char* doing) noexcept
+void logTritonError(TRITONSERVER_Error* error, const char* doing) noexcept
 {
   const ErrorHandle owned(error);
   char line[512];
@@ -39,25 +38,6 @@ TRITONSERVER_Error* toTriton(const std::exception_ptr& error) noexcept
       static_cast<TRITONSERVER_Error_Code>(
           unknownToServer ? ErrorCode::Unavailable : failure.code()),
       failure.message());
-}
-
-TritonPlace::TritonPlace(Place place) noexcept
-    : type(
-          place.pinned ? TRITONSERVER_MEMORY_CPU_PINNED
-                       : TRITONSERVER_MEMORY_CPU),
-      id(0)
-{
-  if (place.onGpu()) {
-    type = TRITONSERVER_MEMORY_GPU;
-    id = place.device;
-  }
-}
-
-Place TritonPlace::place() const noexcept
-{
-  return {
-      type == TRITONSERVER_MEMORY_GPU ? static_cast<int>(id) : kHost,
-      type == TRITONSERVER_MEMORY_CPU_PINNED};
 }
 
 Parameter parameterFrom(

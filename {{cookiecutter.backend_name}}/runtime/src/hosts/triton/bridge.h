@@ -15,8 +15,9 @@ namespace triton_pipeline::detail {
 
 // These take ownership of the error. succeeded() is for calls that may fail in
 // the normal course, logged() for those whose failure nobody can be told of.
-[[noreturn]] void throwTritonError(TRITONSERVER_Error* error);
-void logTritonError(TRITONSERVER_Error* error, const char* doing) noexcept;
+[[noreturn, gnu::cold]] void throwTritonError(TRITONSERVER_Error* error);
+[[gnu::cold]] void logTritonError(
+    TRITONSERVER_Error* error, const char* doing) noexcept;
 
 inline bool succeeded(TRITONSERVER_Error* error) noexcept
 {
@@ -48,7 +49,12 @@ TRITONSERVER_Error* toTriton(const std::exception_ptr& error) noexcept;
 template <typename Work>
 TRITONSERVER_Error* guarded(Work&& work) noexcept
 {
-  return toTriton(attempt(work));
+  try {
+    work();
+    return nullptr;
+  } catch (...) {
+    return toTriton(std::current_exception());
+  }
 }
 
 template <auto Delete>
@@ -89,11 +95,25 @@ T get(TRITONSERVER_Error* (*getter)(Owner*, T*), Owner* owner)
 }
 
 struct TritonPlace {
-  explicit TritonPlace(Place place = {}) noexcept;
-  Place place() const noexcept;
+  explicit TritonPlace(Place place = {}) noexcept
+  {
+    if (place.onGpu()) {
+      type = TRITONSERVER_MEMORY_GPU;
+      id = place.device;
+    } else if (place.pinned) {
+      type = TRITONSERVER_MEMORY_CPU_PINNED;
+    }
+  }
 
-  TRITONSERVER_MemoryType type;
-  std::int64_t id;
+  Place place() const noexcept
+  {
+    return {
+        type == TRITONSERVER_MEMORY_GPU ? static_cast<int>(id) : kHost,
+        type == TRITONSERVER_MEMORY_CPU_PINNED};
+  }
+
+  TRITONSERVER_MemoryType type = TRITONSERVER_MEMORY_CPU;
+  std::int64_t id = 0;
 };
 
 Parameter parameterFrom(

@@ -147,25 +147,41 @@ void ServedInstance::finalize() noexcept
       {"a pipeline that hangs is left running, and is not finalized"});
 }
 
+[[gnu::noinline]] void ServedInstance::makeRoom(std::size_t count)
+{
+  batch_ = std::make_unique<Exchange*[]>(count);
+  capacity_ = count;
+}
+
+// With the exception that is being handled.
+[[gnu::cold, gnu::noinline]] void ServedInstance::refuseUnpooled(
+    TRITONBACKEND_Request** first, TRITONBACKEND_Request** last) noexcept
+{
+  for (; first != last; ++first) {
+    TritonExchange unpooled(pool_);
+    unpooled.begin(*first);
+    unpooled.error = std::current_exception();
+    const std::uint64_t now = nowNs();
+    unpooled.answerAndRelease({now, now, now});
+  }
+}
+
 void ServedInstance::execute(
     TRITONBACKEND_Request** requests, std::uint32_t count) noexcept
 {
-  batch_.clear();
   pool_.fillers = 0;
-  for (std::uint32_t i = 0; i < count; ++i) {
-    const std::exception_ptr error = attempt([&] {
-      batch_.reserve(count);
-      batch_.push_back(&pool_.acquire(requests[i]));
-    });
-    if (error) {
-      TritonExchange unpooled(pool_);
-      unpooled.begin(requests[i]);
-      unpooled.error = error;
-      const std::uint64_t now = nowNs();
-      unpooled.answerAndRelease({now, now, now});
+  std::size_t taken = 0;
+  try {
+    if (count > capacity_) {
+      makeRoom(count);
     }
+    for (; taken < count; ++taken) {
+      batch_[taken] = &pool_.acquire(requests[taken]);
+    }
+  } catch (...) {
+    refuseUnpooled(requests + taken, requests + count);
   }
-  const Execution done = instance_->execute({batch_.data(), batch_.size()});
+  const Execution done = instance_->execute({batch_.get(), taken});
   if (pool_.config.signature.defers) {
     std::for_each(requests, requests + count, waits().noteDeferred);
   }

@@ -34,10 +34,15 @@ class ServedInstance {
   void requireReady() const { instance_->requireReady(); }
 
  private:
+  void makeRoom(std::size_t count);
+  void refuseUnpooled(
+      TRITONBACKEND_Request** first, TRITONBACKEND_Request** last) noexcept;
+
   ServedModel& model_;
   ExchangePool pool_;  // outlives the instance, which waits for its requests
   std::unique_ptr<Instance> instance_;
-  std::vector<Exchange*> batch_;
+  std::unique_ptr<Exchange*[]> batch_;
+  std::size_t capacity_ = 0;
 };
 
 }  // namespace triton_pipeline::detail

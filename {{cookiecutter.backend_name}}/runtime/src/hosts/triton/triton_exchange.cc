@@ -1,20 +1,47 @@
 #include "hosts/triton/triton_exchange.h"
 
+#include <cstring>
 #include <utility>
 
 #include "hosts/triton/response_statistics.h"
 
 namespace triton_pipeline::detail {
+namespace {
 
-void TritonExchange::begin(TRITONBACKEND_Request* request) noexcept
+[[gnu::noinline]] void resizePieces(InputData& input, std::uint32_t count)
 {
-  request_ = request;
-  streaming = pool_.config.streams;
-  iterative = pool_.config.iterative();
-  rescheduled = false;
-  responseTiming = {};
-  finalSent_ = false;
-  filler_ = false;
+  input.pieces.resize(count);
+}
+
+void readPieces(
+    TRITONBACKEND_Input* handle, std::uint32_t count, InputData& input)
+{
+  if (input.pieces.size() != count) {
+    resizePieces(input, count);
+  }
+  input.size = 0;
+  for (std::uint32_t i = 0; i < count; ++i) {
+    Memory& piece = input.pieces[i];
+    TritonPlace where;
+    check(TRITONBACKEND_InputBuffer(
+        handle, i, const_cast<const void**>(&piece.data), &piece.size,
+        &where.type, &where.id));
+    piece.place = where.place();
+    input.size += piece.size;
+  }
+}
+
+[[noreturn, gnu::cold]] void throwNoBuffer(const Port& port)
+{
+  raise({"output \"", port.name, "\": Triton gave no buffer for it"});
+}
+
+}  // namespace
+
+TritonExchange::TritonExchange(ExchangePool& pool) noexcept : pool_(pool)
+{
+  streaming = pool.config.streams;
+  iterative = pool.config.iterative();
 }
 
 TRITONBACKEND_Response* TritonExchange::response()
@@ -60,10 +87,11 @@ bool TritonExchange::readSequence()
   return !filler_;
 }
 
-void TritonExchange::readTensors()
+[[gnu::flatten]] void TritonExchange::readTensors()
 {
-  const Signature& signature = pool_.config.signature;
-  inputs.resize(signature.inputs.size());
+  if (inputs.empty()) {
+    makeInputs();
+  }
   for (InputData& input : inputs) {
     input.present = false;
   }
@@ -75,17 +103,33 @@ void TritonExchange::readTensors()
     check(TRITONBACKEND_RequestInputByIndex(request_, i, &handle));
     readInput(handle);
   }
-
-  requested.assign(signature.outputs.size(), 0);
+  // Triton gives each name once, and only those of the config.
   const std::uint32_t outputCount =
       get(TRITONBACKEND_RequestOutputCount, request_);
-  for (std::uint32_t i = 0; i < outputCount; ++i) {
+  if (!wantsAll_ || outputCount != pool_.outputCount) {
+    readRequested(outputCount);
+  }
+}
+
+[[gnu::noinline]] void TritonExchange::makeInputs()
+{
+  inputs.resize(pool_.config.signature.inputs.size());
+}
+
+[[gnu::noinline]] void TritonExchange::readRequested(std::uint32_t count)
+{
+  const std::vector<Port>& ports = pool_.config.signature.outputs;
+  wantsAll_ = false;
+  requested.assign(ports.size(), 0);
+  for (std::uint32_t i = 0; i < count; ++i) {
     const char* name = nullptr;
     check(TRITONBACKEND_RequestOutputName(request_, i, &name));
-    if (const Port* port = findPort(signature.outputs, name)) {
+    if (const Port* port = findPort(ports, name)) {
       requested[port->index] = 1;
     }
   }
+  // The engine changes `requested` for a step that is not the last.
+  wantsAll_ = count == pool_.outputCount && !iterative;
 }
 
 void TritonExchange::readInput(TRITONBACKEND_Input* handle)
@@ -97,22 +141,16 @@ void TritonExchange::readInput(TRITONBACKEND_Input* handle)
   std::uint32_t pieces = 0;
   check(TRITONBACKEND_InputProperties(
       handle, &name, &type, &shape, &rank, nullptr, &pieces));
-  const Port* port = findPort(pool_.config.signature.inputs, name);
-  if (port == nullptr || !port->forClients) {
-    return;  // a sequence's control or state
-  }
-  InputData& input = inputs[port->index];
-  input.present = true;
-  input.type = static_cast<DataType>(type);
-  input.shape.assign(shape, rank);
-  input.pieces.clear();
-  for (std::uint32_t i = 0; i < pieces; ++i) {
-    const void* data = nullptr;
-    std::uint64_t size = 0;
-    TritonPlace where;
-    check(TRITONBACKEND_InputBuffer(
-        handle, i, &data, &size, &where.type, &where.id));
-    input.pieces.push_back({const_cast<void*>(data), size, where.place()});
+  for (const Port& port : pool_.config.signature.inputs) {
+    // A sequence's controls and states are left out, and supplied later.
+    if (std::strcmp(port.name.c_str(), name) == 0 && port.forClients) {
+      InputData& input = inputs[port.index];
+      input.present = true;
+      input.type = static_cast<DataType>(type);
+      input.shape.assign(shape, rank);
+      readPieces(handle, pieces, input);
+      return;
+    }
   }
 }
 
@@ -196,7 +234,7 @@ Memory TritonExchange::addOutput(
   check(
       TRITONBACKEND_OutputBuffer(output, &data, size, &where.type, &where.id));
   if (data == nullptr && size > 0) {
-    raise({"output \"", port.name, "\": Triton gave no buffer for it"});
+    throwNoBuffer(port);
   }
   return {data, size, where.place()};
 }
@@ -224,35 +262,76 @@ void TritonExchange::send(const std::exception_ptr& failure)
       std::exchange(response_, nullptr), 0, sent.get()));
 }
 
-void TritonExchange::finish(const Timing& timing) noexcept
+[[gnu::flatten]] void TritonExchange::finish(const Timing& timing) noexcept
 {
   answerAndRelease(timing);
-  pool_.recycle(*this);
+  inUse_.store(false, std::memory_order_release);
 }
 
 // In this order: statistics need the request, and release may end the model.
 void TritonExchange::answerAndRelease(const Timing& timing) noexcept
 {
-  // Triton frees the slot of a cancelled one only if it finds it in its queue.
-  if (iterative && !filler_ && ((rescheduled && !error) || cancelled()) &&
-      releaseToRunAgain()) {
+  if (response_ == nullptr || error || streaming || iterative) {
+    answerAndReleaseAny(timing);
     return;
   }
-  if (!finalSent_) {
+  sendLast(nullptr);
+  reportStatistics(timing, true);
+  release();
+}
+
+[[gnu::noinline]] void TritonExchange::answerAndReleaseAny(
+    const Timing& timing) noexcept
+{
+  // Triton frees the slot of a cancelled one only if it finds it in its queue.
+  const bool again =
+      iterative && !filler_ && ((rescheduled && !error) || cancelled());
+  rescheduled = false;
+  if (again && releaseToRunAgain()) {
+    return;
+  }
+  if (!std::exchange(finalSent_, false)) {
     sendFinal();
   }
-  if (!filler_) {
-    logged(
-        TRITONBACKEND_ModelInstanceReportStatistics(
-            pool_.instance, request_, !error, timing.start, timing.computeStart,
-            timing.computeEnd, nowNs()),
-        "reporting statistics");
+  if (!std::exchange(filler_, false)) {
+    reportStatistics(timing, !error);
   }
   error = nullptr;
-  parameters_.reset();
+  release();
+}
+
+void TritonExchange::reportStatistics(
+    const Timing& timing, bool success) const noexcept
+{
+  logged(
+      TRITONBACKEND_ModelInstanceReportStatistics(
+          pool_.instance, request_, success, timing.start, timing.computeStart,
+          timing.computeEnd, nowNs()),
+      "reporting statistics");
+}
+
+void TritonExchange::release() noexcept
+{
+  if (parameters_) {
+    forgetParameters();
+  }
   logged(
       TRITONBACKEND_RequestRelease(request_, TRITONSERVER_REQUEST_RELEASE_ALL),
       "releasing a request");
+}
+
+[[gnu::noinline]] void TritonExchange::forgetParameters() noexcept
+{
+  parameters_.reset();
+}
+
+void TritonExchange::sendLast(TRITONSERVER_Error* failure) noexcept
+{
+  logged(
+      TRITONBACKEND_ResponseSend(
+          std::exchange(response_, nullptr),
+          TRITONSERVER_RESPONSE_COMPLETE_FINAL, failure),
+      "sending a response");
 }
 
 // Triton may refuse, as for a sequence that has expired. The request is then
@@ -267,6 +346,7 @@ bool TritonExchange::releaseToRunAgain() noexcept
     }
     check(TRITONBACKEND_RequestRelease(request_, kReschedule));
   });
+  responseTiming = {};
   return !error;
 }
 
@@ -281,7 +361,7 @@ void TritonExchange::sendFinal() noexcept
                   "")
             : nullptr);
     reportResponse(
-        pool_.instance, request_, responseTiming,
+        pool_.instance, request_, std::exchange(responseTiming, {}),
         unwanted ? unwanted.get() : failure.get());
   }
   // A stream's client must not get an empty response as its last.
@@ -295,11 +375,7 @@ void TritonExchange::sendFinal() noexcept
           "creating a response")) {
     return;
   }
-  logged(
-      TRITONBACKEND_ResponseSend(
-          std::exchange(response_, nullptr),
-          TRITONSERVER_RESPONSE_COMPLETE_FINAL, failure.get()),
-      "sending a response");
+  sendLast(failure.get());
 }
 
 void TritonExchange::sendFinalFlag() const noexcept
@@ -311,24 +387,38 @@ void TritonExchange::sendFinalFlag() const noexcept
   logged(guarded(end), "ending a stream");
 }
 
-TritonExchange& ExchangePool::acquire(TRITONBACKEND_Request* request)
+ExchangePool::ExchangePool(
+    TRITONBACKEND_ModelInstance* owner, const ModelConfig& model)
+    : instance(owner),
+      config(model),
+      outputCount(
+          static_cast<std::size_t>(std::count_if(
+              model.signature.outputs.begin(), model.signature.outputs.end(),
+              [](const Port& port) { return port.forClients; }))),
+      last_(&findFree())
 {
-  const std::lock_guard lock(mutex_);
-  if (spare_.empty()) {
-    spare_.reserve(all_.size() + 1);
-    all_.push_back(std::make_unique<TritonExchange>(*this));
-    spare_.push_back(all_.back().get());
-  }
-  TritonExchange& exchange = *spare_.back();
-  spare_.pop_back();
-  exchange.begin(request);
-  return exchange;
 }
 
-void ExchangePool::recycle(TritonExchange& exchange) noexcept
+TritonExchange& ExchangePool::acquire(TRITONBACKEND_Request* request)
 {
-  const std::lock_guard lock(mutex_);
-  spare_.push_back(&exchange);
+  if (last_->inUse_.load(std::memory_order_acquire)) {
+    last_ = &findFree();
+  }
+  last_->inUse_.store(true, std::memory_order_relaxed);
+  last_->begin(request);
+  return *last_;
+}
+
+// It goes on from where it last found one, since the oldest end first.
+[[gnu::noinline]] TritonExchange& ExchangePool::findFree()
+{
+  for (std::size_t left = all_.size(); left > 0; --left) {
+    TritonExchange& exchange = *all_[++searched_ % all_.size()];
+    if (!exchange.inUse_.load(std::memory_order_acquire)) {
+      return exchange;
+    }
+  }
+  return *all_.emplace_back(std::make_unique<TritonExchange>(*this));
 }
 
 }  // namespace triton_pipeline::detail

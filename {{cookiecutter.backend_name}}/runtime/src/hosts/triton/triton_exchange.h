@@ -1,7 +1,7 @@
 // A Triton request. It gets one final response and one release.
 #pragma once
 
-#include <mutex>
+#include <atomic>
 
 #include "hosts/triton/bridge.h"
 #include "model/config.h"
@@ -13,9 +13,9 @@ class ExchangePool;
 
 class TritonExchange final : public Exchange {
  public:
-  explicit TritonExchange(ExchangePool& pool) noexcept : pool_(pool) {}
+  explicit TritonExchange(ExchangePool& pool) noexcept;
 
-  void begin(TRITONBACKEND_Request* request) noexcept;
+  void begin(TRITONBACKEND_Request* request) noexcept { request_ = request; }
 
   TRITONBACKEND_Request* request() const noexcept { return request_; }
 
@@ -49,6 +49,13 @@ class TritonExchange final : public Exchange {
   // Null where the request is not traced.
   TRITONSERVER_InferenceTrace* trace() const noexcept;
   void readInput(TRITONBACKEND_Input* handle);
+  void makeInputs();
+  void readRequested(std::uint32_t count);
+  void answerAndReleaseAny(const Timing& timing) noexcept;
+  void reportStatistics(const Timing& timing, bool success) const noexcept;
+  void release() noexcept;
+  void forgetParameters() noexcept;
+  void sendLast(TRITONSERVER_Error* failure) noexcept;
   bool releaseToRunAgain() noexcept;
   void sendFinal() noexcept;
   void sendFinalFlag() const noexcept;
@@ -59,27 +66,31 @@ class TritonExchange final : public Exchange {
   std::optional<Parameters> parameters_;
   bool filler_ = false;
   bool finalSent_ = false;
+  bool wantsAll_ = false;  // whether `requested` has every output
+  std::atomic<bool> inUse_{false};
+
+  friend ExchangePool;
 };
 
 // An instance's exchanges, kept so that a warm request allocates nothing.
 class ExchangePool {
  public:
-  ExchangePool(TRITONBACKEND_ModelInstance* owner, const ModelConfig& model)
-      : instance(owner), config(model)
-  {
-  }
+  ExchangePool(TRITONBACKEND_ModelInstance* owner, const ModelConfig& model);
 
+  // For one thread at a time. An exchange is free again once it has finished.
   TritonExchange& acquire(TRITONBACKEND_Request* request);
-  void recycle(TritonExchange& exchange) noexcept;
 
   TRITONBACKEND_ModelInstance* const instance;
   const ModelConfig& config;
-  std::size_t fillers = 0;  // among the requests of the running execution
+  const std::size_t outputCount;  // of those that clients can ask for
+  std::size_t fillers = 0;        // among the requests of the running execution
 
  private:
-  std::mutex mutex_;
+  TritonExchange& findFree();
+
   std::vector<std::unique_ptr<TritonExchange>> all_;
-  std::vector<TritonExchange*> spare_;  // has room for them all
+  std::size_t searched_ = 0;
+  TritonExchange* last_ = nullptr;
 };
 
 }  // namespace triton_pipeline::detail

@@ -26,12 +26,11 @@ void RemoteExchange::begin(Reader& message)
   inputs.resize(signature.inputs.size());
   for (InputData& input : inputs) {
     input.present = message.flag();
-    input.pieces.clear();
     if (input.present) {
       input.type = message.dataType();
       input.shape = message.shape();
       const std::size_t offset = message.count();
-      input.pieces.push_back(memory.slice(offset, message.count()));
+      input.setWhole(memory.slice(offset, message.count()));
     }
   }
   const std::string_view wanted = message.text();
@@ -128,7 +127,8 @@ void RemoteExchange::send(const std::exception_ptr& failure)
 {
   const std::exception_ptr refusal = attempt([&] {
     requests_.link_.ask(
-        Say::Send, [&](Writer& out) { writeResponse(out.put(number_), failure); },
+        Say::Send,
+        [&](Writer& out) { writeResponse(out.put(number_), failure); },
         [](Reader& /*reply*/) {});
   });
   clearResponse(true);
