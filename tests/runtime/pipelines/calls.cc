@@ -1,4 +1,5 @@
 // Models that call others, and models to call.
+#include <filesystem>
 #include <numeric>
 #include <thread>
 
@@ -157,6 +158,36 @@ void giveUp(const Inputs& in, Outputs& out, tp::Context& context)
   }
   std::fill(lent.begin(), lent.end(), -1);
   out.y.set(code);
+}
+
+// Makes X[0] calls at once. Y is how many are not ready at first, how many
+// threads the process gained by then, and the sum of the answers.
+void fanOut(const Inputs& in, Outputs& out, tp::Context& context)
+{
+  const auto threads = [] {
+    const std::filesystem::directory_iterator all("/proc/self/task");
+    return static_cast<int>(std::distance(begin(all), end(all)));
+  };
+  const int before = threads();
+  const tp::CallOptions options = optionsFrom(context.request());
+  std::vector<std::future<tp::Result>> futures;
+  futures.reserve(in.x(0));
+  for (int i = 0; i < in.x(0); ++i) {
+    futures.push_back(calleeOf(context).infer({{"X", in.x}}, options));
+  }
+  const int gained = threads() - before;
+  const auto waiting =
+      std::count_if(futures.begin(), futures.end(), [](auto& each) {
+        return each.wait_for(std::chrono::seconds(0)) ==
+               std::future_status::timeout;
+      });
+  context.log().info("all calls are in flight");
+  int sum = 0;
+  for (std::future<tp::Result>& each : futures) {
+    const tp::Result result = each.share().get();
+    sum += result.output<int, 1>("Y")(0);
+  }
+  out.y.assign({static_cast<int>(waiting), gained, sum});
 }
 
 // Keeps its future past the end of the request whose input it lent.
@@ -329,6 +360,7 @@ TRITON_PIPELINE(Flood)
 TRITON_PIPELINE_FUNCTION(dawdle)
 TRITON_PIPELINE_FUNCTION(accumulate)
 TRITON_PIPELINE_FUNCTION(forward)
+TRITON_PIPELINE_FUNCTION(fanOut)
 TRITON_PIPELINE_FUNCTION(giveUp)
 TRITON_PIPELINE(Keeper)
 TRITON_PIPELINE_FUNCTION(collect)

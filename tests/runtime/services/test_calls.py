@@ -82,6 +82,7 @@ CALLERS = ("forward", "giveUp", "collect", "shout", "driveSequence", "callTwice"
 OURS = {
     **{name: Model("calls", name) for name in CALLERS},
     "Flood": Model("calls", "Flood", DECOUPLED),
+    "fanOut": Model("calls", "fanOut"),
     "dawdle": Model("calls", "dawdle"),
     "Keeper": Model("calls", "Keeper"),
     "ping": Model("calls", "forward", parameters={"callee": "pong"}),
@@ -315,6 +316,17 @@ def test_cancellation_passes_down(wire, gate, caller):
     gate.wait_until_reached()
     future.cancel()
     gate.wait_until_cancelled()
+
+
+@pytest.mark.parametrize("limit_ms", [0, 60_000])
+def test_calls_in_flight_have_no_thread_of_their_own(served, wire, gate, limit_ms):
+    before = served.server.log().count("all calls are in flight")
+    future = wire.start("fanOut", [2000], callee="worker", limit_ms=limit_ms, **gate.parameters)
+    wait_for(lambda: served.server.log().count("all calls are in flight") > before, "the calls")
+    gate.open()
+    waiting, threads, total = y_of(future.result())
+    assert (waiting, total) == (2000, 2000 * 4000)
+    assert threads < 10
 
 
 def test_timeouts_that_race_with_the_answer(wire):

@@ -113,7 +113,7 @@ class Model {
  private:
   detail::Environment& caller() const;
   std::shared_ptr<detail::PendingCall> start(
-      Tensors inputs, const CallOptions& options) const;
+      Tensors inputs, const CallOptions& options, bool oneResponse) const;
 
   detail::Environment* caller_ = nullptr;
   detail::RequestRef parent_;

@@ -131,10 +131,13 @@ std::size_t OutputSlot::shapeLike(const std::int64_t* extents, std::size_t rank)
   const auto rows = static_cast<std::int64_t>(resources_->requests.rows());
   if (!fits(given, batched ? 1 : 0, port_->dims) ||
       (batched && given[0] != rows)) {
+    Shape declared = batched ? Shape{rows} : Shape();
+    for (const std::int64_t dim : port_->dims) {
+      declared.append(dim);
+    }
     raise(
         {"output \"", port_->name, "\": an array of shape ", given,
-         " does not fit ", port_->describe(),
-         batched ? concat({", with a batch of ", rows}) : ""});
+         " does not fit shape ", declared});
   }
   std::int64_t open[kMaxRank];
   for (std::size_t i = 0; i != openCount_; ++i) {

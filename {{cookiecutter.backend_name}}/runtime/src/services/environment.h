@@ -1,13 +1,13 @@
 // What one instance offers its pipeline: all that stands behind tp::Context.
 #pragma once
 
-#include <algorithm>
-
 #include "device/device.h"
 #include "services/current_request.h"
 #include "services/loaded_model.h"
 
 namespace triton_pipeline::detail {
+
+class CallWatcher;
 
 class Environment {
  public:
@@ -16,14 +16,15 @@ class Environment {
   {
   }
 
+  Environment(const Environment&) = delete;
+  Environment& operator=(const Environment&) = delete;
+  ~Environment();
+
+  // Made for the first call to another model.
+  const std::shared_ptr<CallWatcher>& watcher();
+
   // Holds a shared object for as long as the instance lives.
-  void keep(const SharedStore::Object& object)
-  {
-    const std::lock_guard lock(mutex_);
-    if (std::find(kept_.begin(), kept_.end(), object) == kept_.end()) {
-      kept_.push_back(object);
-    }
-  }
+  void keep(const SharedStore::Object& object);
 
   LoadedModel& model;
   const std::string name;
@@ -34,6 +35,7 @@ class Environment {
  private:
   std::mutex mutex_;
   std::vector<SharedStore::Object> kept_;
+  std::shared_ptr<CallWatcher> watcher_;
 };
 
 }  // namespace triton_pipeline::detail

@@ -9,21 +9,6 @@
 namespace triton_pipeline {
 namespace {
 
-Result onlyResponse(detail::PendingCall& call)
-{
-  std::optional<Result> first = call.next();
-  if (!first && call.hadEmptyEnding()) {
-    return {};
-  }
-  if (!first || call.next()) {
-    detail::raise(
-        {"model \"", call.callee(), "\" sent ",
-         first ? "several responses" : "no response",
-         "; call a streaming model with stream()"});
-  }
-  return std::move(*first);
-}
-
 // The callee reads on a stream of its own, and after a timeout goes on reading.
 void prepareInputs(Tensors& inputs, bool mustOwn, const detail::Device& device)
 {
@@ -69,15 +54,16 @@ detail::Environment& Model::caller() const
 }
 
 std::shared_ptr<detail::PendingCall> Model::start(
-    Tensors inputs, const CallOptions& options) const
+    Tensors inputs, const CallOptions& options, bool oneResponse) const
 {
   const detail::Device& device = caller().device;
   const detail::ModelConfig& own = caller().model.config();
   const detail::RequestRef parent =
       parent_.turn != 0 ? parent_ : callersRequest(caller());
   prepareInputs(inputs, options.timeout.count() > 0, device);
+  const std::shared_ptr<detail::CallWatcher>& watcher = caller().watcher();
   auto call = std::make_shared<detail::PendingCall>(
-      name_, std::move(inputs), options.timeout, parent);
+      name_, std::move(inputs), options.timeout, oneResponse, watcher);
 
   const std::exception_ptr error = detail::attempt([&] {
     if (name_ == own.name && (version_ == -1 || version_ == own.version)) {
@@ -90,9 +76,14 @@ std::shared_ptr<detail::PendingCall> Model::start(
     const void* identity = nullptr;
     if (parent.turn != 0) {
       const detail::LockedRequest group(parent);
+      if (group->cancelled()) {
+        detail::raise(ErrorCode::Cancelled, {"the call was cancelled"});
+      }
       group->adopt(call);
       identity = group->first().identity();
+      watcher->watch(parent.group);
     }
+    call->begin();
     const auto spawnTrace = [&parent] {
       const detail::LockedRequest group(parent);
       return group ? group->first().spawnTrace() : nullptr;
@@ -111,20 +102,11 @@ std::shared_ptr<detail::PendingCall> Model::start(
   return call;
 }
 
-// Only a future from std::async waits when it is dropped, which is what makes
-// it safe to lend the inputs. Its thread also keeps the timeout.
 Future Model::infer(Tensors inputs, const CallOptions& options) const
 {
-  const auto call = start(std::move(inputs), options);
+  const auto call = start(std::move(inputs), options, true);
   try {
-    return {
-        std::async(
-            std::launch::async,
-            [call] {
-              const ResultStream droppedOnExit(call);
-              return onlyResponse(*call);
-            }),
-        call};
+    return {call->future(), call};
   } catch (...) {
     call->drop();
     throw;
@@ -133,7 +115,7 @@ Future Model::infer(Tensors inputs, const CallOptions& options) const
 
 ResultStream Model::stream(Tensors inputs, const CallOptions& options) const
 {
-  return ResultStream(start(std::move(inputs), options));
+  return ResultStream(start(std::move(inputs), options, false));
 }
 
 bool Model::ready() const

@@ -1,26 +1,39 @@
 #include "services/pending_call.h"
 
-#include <triton_pipeline/request.h>
-
 #include <algorithm>
 
 #include "core/failure.h"
-#include "core/text.h"
 
 namespace triton_pipeline::detail {
 
 PendingCall::PendingCall(
     std::string callee, Tensors inputs, std::chrono::microseconds timeout,
-    RequestRef parent)
+    bool oneResponse, std::weak_ptr<CallWatcher> watcher)
     : callee_(std::move(callee)),
       inputs_(std::move(inputs)),
       borrows_(
           std::any_of(
               inputs_.begin(), inputs_.end(),
               [](const Tensor& input) { return !input.ownsData(); })),
-      parent_(std::move(parent)),
-      timeout_(timeout)
+      // "Never" is often written as the largest duration, which no clock can
+      // add.
+      timeout_(
+          std::min<std::chrono::microseconds>(
+              timeout, std::chrono::hours(24 * 3650))),
+      deadline_(
+          timeout_.count() > 0 ? Clock::now() + timeout_ : Clock::time_point()),
+      watcher_(std::move(watcher))
 {
+  if (oneResponse) {
+    answer_.emplace();
+  }
+}
+
+void PendingCall::begin()
+{
+  if (timeout_.count() > 0) {
+    watcher_.lock()->checkAt(deadline_, shared_from_this());
+  }
 }
 
 void PendingCall::onCancel(std::function<void()> cancelCallee)
@@ -31,113 +44,95 @@ void PendingCall::onCancel(std::function<void()> cancelCallee)
 
 void PendingCall::deliver(Result result)
 {
-  const Lock lock(mutex_);
-  if (!cancelled_ && !error_) {
-    results_.push_back(std::move(result));
-    changed_.notify_all();
+  Lock lock(mutex_);
+  if (error_) {
+    return;
   }
+  if (answer_ && !results_.empty()) {
+    failWith(
+        ErrorCode::Internal,
+        {"it sent several responses; call a streaming model with stream()"});
+    stopCalleeSoon();
+  } else {
+    results_.push_back(std::move(result));
+  }
+  announce(lock);
+}
+
+void PendingCall::noteEmptyEnding() noexcept
+{
+  const Lock lock(mutex_);
+  emptyEnding_ = true;
 }
 
 void PendingCall::fail(std::exception_ptr error) noexcept
 {
-  const Lock lock(mutex_);
-  if (!cancelled_ && !error_) {
-    error_ = std::move(error);
-    changed_.notify_all();
-  }
+  Lock lock(mutex_);
+  const Failure failure(error);
+  failWith(failure.code(), {failure.message()});
+  stopCalleeSoon();
+  announce(lock);
 }
 
 void PendingCall::ended() noexcept
 {
-  const Lock lock(mutex_);
+  Lock lock(mutex_);
+  if (timeout_.count() > 0) {
+    failIfLate();
+    if (const auto watcher = watcher_.lock()) {
+      watcher->forget(deadline_, *this);
+    }
+  }
+  if (answer_ && results_.empty() && !emptyEnding_) {
+    failWith(
+        ErrorCode::Internal,
+        {"it sent no response; call a streaming model with stream()"});
+  }
   ended_ = true;
-  endedInTime_ = timeLeft().count() > 0;
-  changed_.notify_all();
+  announce(lock);
 }
 
 void PendingCall::released() noexcept
 {
-  const Lock lock(mutex_);
+  Lock lock(mutex_);
   released_ = true;
-  changed_.notify_all();
+  announce(lock);
 }
 
 std::optional<Result> PendingCall::next()
 {
-  // Triton has no callback for a cancelled request, only a flag.
-  constexpr std::chrono::microseconds kPoll(10'000);
   Lock lock(mutex_);
-  for (requireWanted(lock); results_.empty(); requireWanted(lock)) {
-    if (error_) {
-      const Failure failure(error_);
-      giveUp(lock, failure.code(), failure.message());
-    }
-    if (cancelled_) {
-      giveUp(lock, ErrorCode::Cancelled, "the call was cancelled");
-    }
-    if (ended_) {
-      changed_.wait(lock, [this] { return inputsFree(); });
-      return std::nullopt;
-    }
-    changed_.wait_for(lock, std::min(timeLeft(), kPoll));
+  changed_.wait(lock, [this] {
+    return !results_.empty() || ((error_ || ended_) && inputsFree());
+  });
+  if (results_.empty() && error_) {
+    std::rethrow_exception(error_);
   }
-  std::optional<Result> result = std::move(results_.front());
-  results_.pop_front();
+  std::optional<Result> result;
+  if (!results_.empty()) {
+    result = std::move(results_.front());
+    results_.pop_front();
+  }
   return result;
 }
 
-std::chrono::microseconds PendingCall::timeLeft() const noexcept
+bool PendingCall::inFlight() noexcept
 {
-  using std::chrono::microseconds;
-  return timeout_.count() > 0
-             ? timeout_ - std::chrono::duration_cast<microseconds>(
-                              Clock::now() - started_)
-             : microseconds::max();
+  const Lock lock(mutex_);
+  return !ended_ && !error_;
 }
 
-// Also while responses are queued, or a fast callee could never be stopped.
-void PendingCall::requireWanted(Lock& lock)
-{
-  if (endedInTime_ || error_ || cancelled_) {
-    return;
-  }
-  if (timeLeft().count() <= 0) {
-    giveUp(
-        lock, ErrorCode::Unavailable,
-        concat({"timed out after ", timeout_.count(), " microseconds"}));
-  }
-  lock.unlock();  // in a worker, asking waits for the server
-  const bool unwanted = parent_.turn != 0 && Request(parent_).cancelled();
-  lock.lock();
-  if (unwanted && !ended_) {
-    giveUp(lock, ErrorCode::Cancelled, "the call was cancelled");
-  }
-}
-
-void PendingCall::giveUp(Lock& lock, ErrorCode code, const std::string& why)
-{
-  lock.unlock();
-  drop();
-  const std::string message = concat({"model \"", callee_, "\": ", why});
-  if (code == ErrorCode::InvalidArgument) {
-    throw InvalidArgument(message);
-  }
-  throw Error(code, message);
-}
-
-void PendingCall::cancel() noexcept
+void PendingCall::cancel(bool atOnce) noexcept
 {
   Lock lock(mutex_);
-  if (ended_ || cancelled_) {
+  if (ended_) {
     return;
   }
-  cancelled_ = true;
-  changed_.notify_all();
-  const std::function<void()> cancelCallee = std::move(cancelCallee_);
-  lock.unlock();
-  if (cancelCallee) {
-    cancelCallee();
+  if (atOnce && !error_) {
+    results_.clear();
   }
+  failWith(ErrorCode::Cancelled, {"the call was cancelled"});
+  stopCallee(lock);
 }
 
 void PendingCall::drop() noexcept
@@ -145,6 +140,81 @@ void PendingCall::drop() noexcept
   cancel();
   Lock lock(mutex_);
   changed_.wait(lock, [this] { return inputsFree(); });
+}
+
+void PendingCall::check() noexcept
+{
+  Lock lock(mutex_);
+  if (!ended_) {
+    failIfLate();
+    stopCallee(lock);
+  }
+}
+
+// Also while responses are queued, or a fast callee could never be stopped.
+void PendingCall::failIfLate() noexcept
+{
+  if (!error_ && timeout_.count() > 0 && Clock::now() >= deadline_) {
+    results_.clear();
+    failWith(
+        ErrorCode::Unavailable,
+        {"timed out after ", timeout_.count(), " microseconds"});
+  }
+}
+
+// The first error stands.
+void PendingCall::failWith(ErrorCode code, Pieces why) noexcept
+{
+  if (error_) {
+    return;
+  }
+  error_ = attempt([&] {
+    const std::string message =
+        concat({"model \"", callee_, "\": ", concat(why)});
+    if (code == ErrorCode::InvalidArgument) {
+      throw InvalidArgument(message);
+    }
+    throw Error(code, message);
+  });
+}
+
+void PendingCall::stopCallee(Lock& lock) noexcept
+{
+  const std::function<void()> cancelCallee =
+      std::exchange(cancelCallee_, nullptr);
+  lock.unlock();
+  if (cancelCallee) {
+    cancelCallee();
+  }
+  lock.lock();
+  announce(lock);
+}
+
+// Not from the host's own callback, and not if the end follows: cancelling a
+// step would end its whole sequence.
+void PendingCall::stopCalleeSoon() noexcept
+{
+  constexpr std::chrono::milliseconds kTimeToEnd(10);
+  if (const auto watcher = watcher_.lock()) {
+    attempt([&] {
+      watcher->checkAt(Clock::now() + kTimeToEnd, shared_from_this());
+    });
+  }
+}
+
+// Unlocks first, so that whoever wakes up does not find it locked.
+void PendingCall::announce(Lock& lock) noexcept
+{
+  const bool answers = answer_ && (ended_ || error_) && inputsFree() &&
+                       !std::exchange(answered_, true);
+  Result result =
+      answers && !results_.empty() ? std::move(results_.front()) : Result();
+  const std::exception_ptr error = error_;
+  lock.unlock();
+  changed_.notify_all();
+  if (answers) {
+    answer_->set(std::move(result), error);
+  }
 }
 
 }  // namespace triton_pipeline::detail

@@ -4,71 +4,80 @@
 
 #include <triton_pipeline/model.h>
 
-#include <atomic>
-#include <condition_variable>
 #include <functional>
 #include <list>
-#include <mutex>
 
+#include "core/text.h"
 #include "ports/host.h"
+#include "services/call_watcher.h"
+#include "services/future_state.h"
 
 namespace triton_pipeline::detail {
 
-class PendingCall final : public CallListener {
+class PendingCall final : public CallListener,
+                          public std::enable_shared_from_this<PendingCall> {
  public:
+  // One with `oneResponse` is read through future(), and another by next().
   PendingCall(
       std::string callee, Tensors inputs, std::chrono::microseconds timeout,
-      RequestRef parent);
+      bool oneResponse, std::weak_ptr<CallWatcher> watcher);
 
-  const std::string& callee() const noexcept { return callee_; }
   const Tensors& inputs() const noexcept { return inputs_; }
+
+  // Starts its clock.
+  void begin();
 
   void onCancel(std::function<void()> cancelCallee) override;
   void deliver(Result result) override;
-  void noteEmptyEnding() noexcept override { emptyEnding_ = true; }
+  void noteEmptyEnding() noexcept override;
   void fail(std::exception_ptr error) noexcept override;
   void ended() noexcept override;
   void released() noexcept override;
 
-  // Waits for a response. Before it says that there are no more, or throws, the
-  // callee has let go of any borrowed input.
+  // Before either gives an error or the end, the callee has let go of any
+  // borrowed input.
+  std::future<Result> future() { return answer_->future(shared_from_this()); }
   std::optional<Result> next();
 
-  // Whether the last response was empty, which next() leaves out.
-  bool hadEmptyEnding() const noexcept { return emptyEnding_; }
+  bool inFlight() noexcept;
 
-  void cancel() noexcept;
+  // With `atOnce`, the responses that wait to be read are dropped too.
+  void cancel(bool atOnce = false) noexcept;
 
   // Cancels, and waits until the callee has let go of any borrowed input.
   void drop() noexcept;
 
+  // For the watcher: stops the callee of a call that is late, or has failed.
+  void check() noexcept;
+
  private:
-  using Clock = std::chrono::steady_clock;
+  using Clock = CallWatcher::Clock;
   using Lock = std::unique_lock<std::mutex>;
 
   bool inputsFree() const noexcept { return released_ || !borrows_; }
-  std::chrono::microseconds timeLeft() const noexcept;
-  void requireWanted(Lock& lock);
-  [[noreturn]] void giveUp(Lock& lock, ErrorCode code, const std::string& why);
+  void failIfLate() noexcept;
+  void failWith(ErrorCode code, Pieces why) noexcept;
+  void stopCallee(Lock& lock) noexcept;
+  void stopCalleeSoon() noexcept;
+  void announce(Lock& lock) noexcept;
 
   const std::string callee_;
   const Tensors inputs_;
   const bool borrows_;
-  const RequestRef parent_;
   const std::chrono::microseconds timeout_;
-  const Clock::time_point started_ = Clock::now();
-
-  std::atomic<bool> emptyEnding_ = false;
+  const Clock::time_point deadline_;
+  const std::weak_ptr<CallWatcher> watcher_;
+  std::optional<FutureState> answer_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::function<void()> cancelCallee_;
   std::list<Result> results_;
-  std::exception_ptr error_;
+  std::exception_ptr error_;  // as the caller gets it
+  bool emptyEnding_ = false;  // the last response was empty, and is not kept
   bool ended_ = false;
-  bool endedInTime_ = false;
   bool released_ = false;
-  bool cancelled_ = false;
+  bool answered_ = false;
 };
 
 }  // namespace triton_pipeline::detail

@@ -65,22 +65,47 @@ void RequestGroup::forgetParameters() noexcept
 
 void RequestGroup::adopt(const std::shared_ptr<PendingCall>& call)
 {
-  calls_.erase(
-      std::remove_if(
-          calls_.begin(), calls_.end(),
-          [](const auto& earlier) { return earlier.expired(); }),
-      calls_.end());
+  if (calls_.size() == calls_.capacity()) {
+    calls_.erase(
+        std::remove_if(
+            calls_.begin(), calls_.end(),
+            [](const auto& earlier) { return earlier.expired(); }),
+        calls_.end());
+    calls_.reserve(2 * calls_.size());
+  }
   calls_.emplace_back(call);
+}
+
+bool RequestGroup::pollCalls() noexcept
+{
+  const std::lock_guard lock(mutex_);
+  const auto inFlight = [](const std::weak_ptr<PendingCall>& each) {
+    const std::shared_ptr<PendingCall> call = each.lock();
+    return call && call->inFlight();
+  };
+  if (!isOpen() || std::none_of(calls_.rbegin(), calls_.rend(), inFlight)) {
+    return false;
+  }
+  if (cancelled()) {
+    forEachCall([](PendingCall& call) { call.cancel(true); });
+  }
+  return true;
 }
 
 void RequestGroup::dropCalls() noexcept
 {
+  forEachCall([](PendingCall& call) { call.cancel(); });
+  forEachCall([](PendingCall& call) { call.drop(); });
+  calls_.clear();
+}
+
+void RequestGroup::forEachCall(void (*visit)(PendingCall&)) const noexcept
+{
   for (const std::weak_ptr<PendingCall>& each : calls_) {
     if (const std::shared_ptr<PendingCall> call = each.lock()) {
-      call->drop();
+      visit(*call);
     }
   }
-  calls_.clear();
 }
 
 LockedRequest::LockedRequest(const RequestRef& request) noexcept

@@ -52,6 +52,10 @@ class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
   // A call to another model must not outlive the request that it reads.
   void adopt(const std::shared_ptr<PendingCall>& call);
 
+  // Cancels those calls if nobody waits for the answer. False where none is in
+  // flight. It takes the mutex itself.
+  bool pollCalls() noexcept;
+
  protected:
   RequestGroup(Environment& environment, bool lends)
       : lends_(lends), environment_(environment)
@@ -95,6 +99,7 @@ class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
   static constexpr std::uint64_t kIssued = 1;
 
   void join(Exchanges exchanges);
+  void forEachCall(void (*visit)(PendingCall&)) const noexcept;
 
   Environment& environment_;
   std::mutex mutex_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <list>
+#include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <utility>
@@ -20,18 +22,31 @@ struct WaitingModel {
   bool blocked = false;
 };
 
-struct Wait {
+// An instance waits for `calls` requests that each need an instance of
+// `callee`.
+struct Edge {
   const void* model;
-  const void* instance;
-  const void* call;
+  const void* instance;  // null once it waits no more
   const void* callee;
+  std::size_t calls = 0;
+};
+
+struct Wait {
+  std::shared_ptr<Edge> edge;
+  bool counts = true;
+
+  void uncount() noexcept
+  {
+    edge->calls -= std::exchange(counts, false) ? 1 : 0;
+  }
 };
 
 // Never destroyed: calls may still end as the process exits.
 struct WaitGraph {
   std::mutex mutex;
   std::list<WaitingModel> models;
-  std::list<Wait> waits;
+  std::list<std::shared_ptr<Edge>> edges;  // few, however many calls there are
+  std::multimap<const void*, Wait> waits;  // by call
 
   WaitingModel* find(const void* key)
   {
@@ -54,17 +69,48 @@ struct WaitGraph {
     return best;
   }
 
+  void add(
+      const void* model, const void* instance, const void* callee,
+      const void* call)
+  {
+    auto edge = std::find_if(edges.begin(), edges.end(), [&](const auto& each) {
+      return each->instance == instance && each->callee == callee;
+    });
+    if (edge == edges.end()) {
+      edge = edges.insert(
+          edge, std::make_shared<Edge>(Edge{model, instance, callee}));
+    }
+    waits.emplace(call, Wait{*edge});
+    ++(*edge)->calls;
+  }
+
+  void remove(const void* call) noexcept
+  {
+    for (auto [wait, end] = waits.equal_range(call); wait != end;) {
+      wait->second.uncount();
+      wait = waits.erase(wait);
+    }
+  }
+
+  bool isWaiting(const WaitingModel& model) const
+  {
+    return std::any_of(edges.begin(), edges.end(), [&](const auto& each) {
+      return each->model == model.key && each->calls > 0;
+    });
+  }
+
   std::size_t instancesHeldUp(const WaitingModel& model)
   {
     std::size_t count = 0;
-    for (auto wait = waits.begin(); wait != waits.end(); ++wait) {
-      const auto holdsUp = [&](const Wait& each) {
-        const WaitingModel* callee =
-            each.instance == wait->instance ? find(each.callee) : nullptr;
+    for (auto edge = edges.begin(); edge != edges.end(); ++edge) {
+      const auto holdsUp = [&](const std::shared_ptr<Edge>& each) {
+        const bool same =
+            each->instance == (*edge)->instance && each->calls > 0;
+        const WaitingModel* callee = same ? find(each->callee) : nullptr;
         return callee != nullptr && callee->blocked;
       };
-      count += wait->model == model.key && holdsUp(*wait) &&
-                       std::none_of(waits.begin(), wait, holdsUp)
+      count += (*edge)->model == model.key && holdsUp(*edge) &&
+                       std::none_of(edges.begin(), edge, holdsUp)
                    ? 1
                    : 0;
     }
@@ -75,9 +121,7 @@ struct WaitGraph {
   void findBlocked()
   {
     for (WaitingModel& model : models) {
-      model.blocked = std::any_of(
-          waits.begin(), waits.end(),
-          [&](const Wait& each) { return each.model == model.key; });
+      model.blocked = isWaiting(model);
     }
     for (bool changed = true; std::exchange(changed, false);) {
       for (WaitingModel& model : models) {
@@ -124,30 +168,25 @@ bool beginWait(
   WaitGraph& all = graph();
   const std::lock_guard lock(all.mutex);
   const WaitingModel* callee = all.find(name, version);
-  std::list<Wait> added;
   const auto add = [&] {
     if (instance != nullptr) {
-      added.push_back({model, instance, call, callee->key});
+      all.add(model, instance, callee->key, call);
     }
-    for (const Wait& each : all.waits) {
-      if (each.call == parent) {
-        added.push_back({each.model, each.instance, call, callee->key});
+    for (auto wait = all.waits.lower_bound(parent);
+         wait != all.waits.end() && wait->first == parent; ++wait) {
+      if (const Edge& above = *wait->second.edge; above.instance != nullptr) {
+        all.add(above.model, above.instance, callee->key, call);
       }
     }
   };
-  if (callee == nullptr || attempt(add) || added.empty()) {
-    return true;
-  }
-  all.waits.splice(all.waits.end(), added);
   // The usual callee calls nobody, and needs no search.
-  if (std::none_of(all.waits.begin(), all.waits.end(), [&](const Wait& each) {
-        return each.model == callee->key;
-      })) {
+  if (callee == nullptr || attempt(add) || !all.isWaiting(*callee) ||
+      all.waits.count(call) == 0) {
     return true;
   }
   all.findBlocked();
   if (callee->blocked) {
-    all.waits.remove_if([call](const Wait& each) { return each.call == call; });
+    all.remove(call);
   }
   return !callee->blocked;
 }
@@ -155,16 +194,19 @@ bool beginWait(
 void noteDeferred(const void* call)
 {
   const std::lock_guard lock(graph().mutex);
-  for (Wait& each : graph().waits) {
-    each.callee = each.call == call ? nullptr : each.callee;
+  for (auto [wait, end] = graph().waits.equal_range(call); wait != end;
+       ++wait) {
+    wait->second.uncount();
   }
 }
 
 void endWaits(const void* key)
 {
   const std::lock_guard lock(graph().mutex);
-  graph().waits.remove_if([key](const Wait& each) {
-    return each.call == key || each.instance == key;
+  graph().remove(key);
+  graph().edges.remove_if([key](const std::shared_ptr<Edge>& edge) {
+    edge->instance = edge->instance == key ? nullptr : edge->instance;
+    return edge->instance == nullptr;
   });
 }
 
