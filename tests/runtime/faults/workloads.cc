@@ -248,6 +248,13 @@ void control(const Inputs& in, Outputs& out, tp::Context& context)
   }
   context.model("plain").load();
   context.model("never_loaded").unload();
+  try {
+    context.model("never_loaded").infer({{"X", in.x}}).get();
+  } catch (const tp::Error& error) {
+    if (error.code() != tp::ErrorCode::NotFound) {
+      throw;
+    }
+  }
   plain(in, out);
 }
 

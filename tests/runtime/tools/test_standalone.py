@@ -172,6 +172,8 @@ def test_describe():
     described = json.loads(run_pipeline("batching", "--describe").stdout)["pipelines"]
     plain = {"data_type": "TYPE_FP32", "optional": False, "device": False}
     assert described[-1] == {
+        "any_inputs": False,
+        "any_outputs": False,
         "name": "sumRows",
         "batched": True,
         "inputs": [{"name": "X", "dims": [3], **plain}],
