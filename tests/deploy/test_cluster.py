@@ -11,6 +11,7 @@ import kubernetes_validate
 import numpy as np
 import pytest
 import yaml
+from tritonclient.utils import InferenceServerException
 
 from devtools.client import Client
 from tests.deploy import dockerfile, kserve_sdk
@@ -115,11 +116,16 @@ def transposes(client, delay_ms=0):
 
 
 @pytest.mark.parametrize("platform", ["docker", "apptainer", "kserve", "supersonic"])
-def test_each_command_keeps_the_entry_point_and_serves(platform, projects, image):
+def test_each_command_keeps_the_entry_point_serves_and_exits_on_a_fatal_error(
+    platform, projects, image
+):
     with image.serve(command_on(platform, projects["plain"])) as server:
         with Client(server.grpc_url) as client:
             assert transposes(client)
-        server.stop(timeout=0)
+            with pytest.raises(InferenceServerException, match="the GPU is gone"):
+                transposes(client, delay_ms=-1)
+        wait_until(lambda: server.poll() is not None)
+        assert server.poll() == 70
 
 
 def test_under_supersonic_a_server_answers_for_a_while_after_sigterm(projects, image):
