@@ -98,7 +98,7 @@ def sanitizers(session: nox.Session, sanitizer: str) -> None:
 
 @nox.session
 def fuzz(session: nox.Session) -> None:
-    """Fuzz the JSON, BYTES and .npy parsers with Clang's libFuzzer, for FUZZ_SECONDS (60) each."""
+    """Fuzz our parsers and a worker's messages with libFuzzer, for FUZZ_SECONDS (60) each."""
     install(session, "test")
     toolchain = {"RUNTIME_TESTS_SANITIZER": "fuzzer", "CXX": "clang++"}
     session.run("pytest", "tests/runtime/fuzz", "-m", "slow", "-s", *session.posargs, env=toolchain)

@@ -371,8 +371,47 @@ class AllAtOnce : public tp::Pipeline<In, Out> {
   }
 };
 
+using Pair = std::array<int, 2>;
+
+struct PairsIn {
+  tp::DeviceInput<int, tp::Batch, -1, 2> x{"X"};
+  tp::Input<int, tp::Batch, -1> offsets{"OFFSETS"};
+};
+
+struct PairsOut {
+  tp::DeviceOutput<int, tp::Batch, -1, 2> last{"LAST"};
+  tp::DeviceOutput<int, tp::Batch, -1> lengths{"LENGTHS"};
+};
+
+// Gives the last list of a request's first row, and the lengths of them all.
+void lastList(const PairsIn& in, PairsOut& out)
+{
+  const auto lists =
+      tp::jagged(in.x.rows<Pair>().slice(0), in.offsets.view().slice(0));
+  for (const tp::DeviceView<const Pair, 1> list : lists) {
+    out.lengths.appendRow(list.size());
+  }
+  out.last.assignRows(lists[lists.size() - 1]);
+}
+
+// Y and the state NEXT are affine(STATE), which never leaves the GPU.
+void iterateAffine(
+    const tp::AnyDeviceInputs& in, tp::AnyDeviceOutputs& out,
+    tp::Context& context)
+{
+  const tp::AnyInput& from =
+      in[context.request().sequence().start() ? "X" : "STATE"];
+  for (tp::AnyOutput& output : out) {
+    launchAffine(
+        from.deviceView<int, 2>(),
+        output.allocate(from.shape()).deviceView<int, 2>(), context.stream());
+  }
+}
+
 }  // namespace
 
+TRITON_PIPELINE_FUNCTION(lastList)
+TRITON_PIPELINE_FUNCTION(iterateAffine)
 TRITON_PIPELINE(HostToHost)
 TRITON_PIPELINE(HostToDevice)
 TRITON_PIPELINE(DeviceToHost)

@@ -100,6 +100,27 @@ def test_shared_memory_at_any_offset(served, region, offset):
         assert_array_equal(infer_through(served.grpc, model, x, *ends, offset), affine(x))
 
 
+def test_rows_and_lists_of_a_device_tensor(served, hardware):
+    served.load("lastList", hardware.model("lastList"))
+    x = rows(5, 2)[None]
+    out = served.grpc.infer("lastList", {"X": x, "OFFSETS": np.array([[0, 2, 2, 5]], np.int32)})
+    assert_array_equal(out["LAST"], x[:, 2:])
+    assert out["LENGTHS"].tolist() == [[2, 0, 3]]
+
+
+def test_an_engines_tensors_and_state_are_on_the_device(served, hardware):
+    kind = "data_type: TYPE_INT32 dims: [-1]"
+    config = f"""input {{ name: "X" {kind} }} output {{ name: "Y" {kind} }}
+    sequence_batching {{ max_sequence_idle_microseconds: 60000000
+                         state {{ input_name: "STATE" output_name: "NEXT" {kind} }} }}"""
+    served.load("iterateAffine", hardware.model("iterateAffine", config))
+    x = rows(1)
+    for step in range(1, 5):
+        place = {"sequence_id": 1, "start": step == 1, "end": step == 4}
+        y = served.grpc.infer("iterateAffine", {"X": x}, **place)["Y"]
+        assert_array_equal(y, affine(x, step))
+
+
 def test_a_device_tensor_is_aligned_as_by_cudamalloc(served, region):
     given = InferInput("X", [1, 4], "INT32").set_shared_memory(region("in", "own").name, 16, 4)
     response = served.grpc.triton.infer("DeviceToDevice", [given]).get_response()

@@ -12,11 +12,24 @@ from tests.runtime.serving import OPT_IN, Model, in_process, serve, wait_for
 
 FACTS = "ALLOCATIONS_AND_ADDRESSES"
 PAIRS = "max_batch_size: 2 dynamic_batching { max_queue_delay_microseconds: 50000000 }"
+INTS = "data_type: TYPE_INT32 dims: [-1]"
 MODELS = {
     "echo": Model("heap", "echo<>"),
     "pairs": Model("heap", "echo<tp::Batch>", PAIRS + OPT_IN),
     "each": Model("heap", "EchoEach", PAIRS),
     "streamed": Model("heap", "echo<>", "model_transaction_policy { decoupled: true }"),
+    "lists": Model(
+        "heap",
+        "lists",
+        f"""sequence_batching {{ max_sequence_idle_microseconds: 60000000
+        state {{ input_name: "STATE" output_name: "NEXT" {INTS} }} }}""",
+    ),
+    "engine": Model(
+        "heap",
+        "engine",
+        f"""input {{ name: "X" {INTS} }} output {{ name: "Y" {INTS} }}
+        output {{ name: "{FACTS}" data_type: TYPE_INT64 dims: [1] }}""",
+    ),
     "allocating": Model("heap", "allocating"),
 }
 MIB = 2**20
@@ -48,6 +61,20 @@ def test_a_warm_request_allocates_nothing(served, protocol, size):
 
 def test_a_warm_stream_allocates_nothing(served):
     assert allocations_in_20(lambda: served.grpc.stream("streamed", {"X": [1]})[0][FACTS][0]) == 0
+
+
+def test_warm_rows_lists_and_implicit_state_allocate_nothing(served):
+    def step(**flags):
+        inputs = {"X": [[1, 2], [3, 4]], "OFFSETS": [0, 1, 2]}
+        return served.grpc.infer("lists", inputs, sequence_id=1, **flags)[FACTS][0]
+
+    step(start=True)
+    assert allocations_in_20(step) == 0
+    step(end=True)
+
+
+def test_a_warm_engine_allocates_nothing(served):
+    assert allocations_in_20(lambda: served.grpc.infer("engine", {"X": [1]})[FACTS][0]) == 0
 
 
 def test_a_warm_joined_batch_allocates_nothing(served):

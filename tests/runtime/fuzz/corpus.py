@@ -5,6 +5,8 @@ import struct
 
 import numpy as np
 
+from tests.runtime.fuzz import messages
+
 
 def strings(count, *elements):
     return bytes([count]) + b"".join(struct.pack("<I", len(each)) + each for each in elements)
@@ -23,6 +25,7 @@ def npy(descr, shape, data=b"", fortran=False):
 
 GRID = np.arange(24).reshape(2, 3, 4)
 ACCEPTED = {
+    "protocol": messages.SENSE,
     "json": [
         b'{"name": "m", "input": [{"dims": [-1, "3"], "optional": false}], "reshape": null}',
         b' [0, -0, 1.5e+300, 2E-2, 18446744073709551615, true, {}, [], ""] ',
@@ -44,6 +47,7 @@ ACCEPTED = {
     ],
 }
 REFUSED = {
+    "protocol": messages.NONSENSE,
     "json": [
         *(b"", b"{", b"[1,]", b"[,1]", b'{"a" 1}', b"1 2", b"-", b"1.", b"1e", b"tru", b'"open'),
         *(rb'"\x"', rb'"\u12"', rb'"\ud83d"', rb'"\ude00\ud83d"', rb'"\u-123"'),
@@ -73,6 +77,7 @@ REFUSED = {
     ],
 }
 TOKENS = {
+    "protocol": ["\1" + "\0" * 7, "\0" * 8],
     "json": ["true", "false", "null", "\\u", "\\ud800", "\\udc00", "e+"],
     "bytes": ["\0\0\0\0"],
     "npy": ["'descr': '", "'shape': (", "'fortran_order': True", "9223372036854775807,", "0,"],

@@ -125,6 +125,10 @@ std::optional<std::string> rewritten(std::string_view input)
   if (parser == "bytes") {
     return rewrittenBytes(input);
   }
-  require(parser == "npy", "$PARSER is json, bytes or npy");
+  if (parser == "protocol") {
+    return believesWorker(input) ? std::optional(std::string(input))
+                                 : std::nullopt;
+  }
+  require(parser == "npy", "$PARSER is json, bytes, npy or protocol");
   return rewrittenNpy(input);
 }

@@ -1,4 +1,4 @@
-"""Our three parsers keep the properties of properties.cc, and agree with Python and NumPy."""
+"""Our parsers keep the properties of properties.cc, and agree with Python and NumPy."""
 
 import io
 import json
@@ -59,7 +59,7 @@ def json_meaning(data):
 
 def meaning(parser, data):
     """What another implementation reads there; None where it refuses."""
-    read = {"json": json_meaning, "npy": array_meaning, "bytes": bytes}
+    read = {"json": json_meaning, "npy": array_meaning, "bytes": bytes, "protocol": bytes}
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -100,6 +100,7 @@ def test_fuzzing_finds_nothing(parser, tmp_path):
     (tmp_path / "tokens").write_text("".join(f'"{token}"\n' for token in quoted))
     seconds = os.environ.get("FUZZ_SECONDS", "60")
     limits = [f"-max_total_time={seconds}", "-max_len=1024", "-timeout=10", "-malloc_limit_mb=64"]
+    limits.append("-close_fd_mask=2")  # a worker's log lines
     status, log = run("fuzz_parsers", parser, tmp_path, "corpus", "-dict=tokens", *limits)
     found = [path.read_bytes() for path in tmp_path.glob("*-*")]
     assert status == 0, f"{log[-3000:]}\nadd to corpus.py: {found}"

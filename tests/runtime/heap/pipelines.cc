@@ -46,6 +46,37 @@ void allocating(const Inputs<>& in, Outputs<>& out)
   echo(in, out);
 }
 
+constexpr auto N = tp::Dim<'N'>;
+
+struct ListInputs {
+  tp::Input<std::int32_t, N, 2> x{"X"};
+  tp::Input<std::int32_t, -1> offsets{"OFFSETS"};
+  tp::Input<std::int32_t, -1> state{"STATE"};
+};
+
+struct ListOutputs {
+  tp::Output<std::int32_t, N, 2> y{"Y"};
+  tp::Output<std::int32_t, -1> offsets{"Y_OFFSETS"};
+  tp::Output<std::int32_t, -1> state{"NEXT"};
+  tp::Output<std::int64_t, -1> facts{"ALLOCATIONS_AND_ADDRESSES"};
+};
+
+void lists(const ListInputs& in, ListOutputs& out)
+{
+  using Pair = std::array<std::int32_t, 2>;
+  tp::assignJagged(
+      out.y, out.offsets, tp::jagged(in.x.rows<Pair>(), in.offsets));
+  out.state.assign(in.state);
+  out.facts.appendRow(allocationsSoFar());
+}
+
+void engine(const tp::AnyInputs& in, tp::AnyOutputs& out)
+{
+  out["Y"].assign(in["X"]);
+  out["ALLOCATIONS_AND_ADDRESSES"].allocate({1}).values<std::int64_t>()(0) =
+      allocationsSoFar();
+}
+
 class EchoEach : public tp::Pipeline<Inputs<tp::Batch>, Outputs<tp::Batch>> {
  public:
   void runBatch(const Calls& calls) override
@@ -61,4 +92,6 @@ class EchoEach : public tp::Pipeline<Inputs<tp::Batch>, Outputs<tp::Batch>> {
 TRITON_PIPELINE_FUNCTION(echo<>)
 TRITON_PIPELINE_FUNCTION(echo<tp::Batch>)
 TRITON_PIPELINE_FUNCTION(allocating)
+TRITON_PIPELINE_FUNCTION(lists)
+TRITON_PIPELINE_FUNCTION(engine)
 TRITON_PIPELINE(EchoEach)

@@ -9,7 +9,7 @@ from tests.runtime import building
 
 CHECKS = [
     (program, check)
-    for program in ("runner_config", "runner_handles", "runner_services")
+    for program in ("runner_config", "runner_handles", "runner_services", "runner_steps")
     for check in re.findall(
         r'\{"(\w+)", \w+\}',
         (building.SOURCE / f"programs/{program}.cc").read_text().partition("int main(")[2],
