@@ -18,6 +18,7 @@ from devtools.server import Server
 from examples.generate import EXAMPLES
 
 from . import models, report, throughput
+from .data_set import measure_data_set
 from .echo_call import WrongAnswerError
 from .instructions import count_instructions
 from .plot import plot
@@ -26,10 +27,11 @@ from .scaling import measure_scaling
 from .throughput import ISOLATED_LARGE, ISOLATED_SMALL, LARGE, MB, SMALL, Case, Rates
 
 _FORMAT = 1
-_PARTS = ("targets", "sweep", "jets", "scaling", "instructions", "isolation", "restart")
+_PARTS = ("targets", "sweep", "jets", "scaling", "instructions", "isolation", "restart", "events")
 # The targets turn on a few percent, which takes many short rounds to resolve.
 _TARGET_ROUNDS_FACTOR = 40
 _ISOLATION_ROUNDS_FACTOR = 10
+_EVENTS_ROUNDS_FACTOR = 2
 _RESTARTS_IN_A_ROUND = 20
 
 
@@ -90,6 +92,13 @@ class _Run:
         with Server(self.repository, args=models.serve_only([models.FRAGILE])) as server:
             restarts = measure_restarts(server, self.rounds * _RESTARTS_IN_A_ROUND)
         return restarts, report.restart_table(restarts)
+
+    def events(self) -> tuple[Sequence[Any], str]:
+        served = models.serve_only([models.model_name("echo", "ours")])
+        with Server(self.repository, args=served) as server:
+            rounds = self.rounds * _EVENTS_ROUNDS_FACTOR
+            runs = measure_data_set(server, self.folder / "events", rounds, 10_000, (1000, 100_000))
+        return runs, report.data_set_tables(runs)
 
     def _rates(self, cases: Sequence[Case], rounds: int, seconds: float) -> list[Rates]:
         names = {models.model_name(case.job, peer) for case in cases for peer in case.peers}

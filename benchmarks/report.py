@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from examples.jets.events import DIJETS
 
+from .data_set import Run
 from .instructions import Count
 from .restart import Restart
 from .scaling import Point
@@ -27,6 +28,7 @@ WORKER_TARGETS = (
     (ISOLATED_SMALL, "ours", 0.85),
     (ISOLATED_LARGE, "ours", None),
 )
+DATA_SET_TARGET = 0.8
 TRANSPORT_NAMES = {"grpc": "gRPC", "http": "HTTP"}
 
 
@@ -73,6 +75,31 @@ def restart_table(restarts: Sequence[Restart]) -> str:
             [name, f"{statistics.median(times):.2f}", _interval(times), f"{max(times):.2f}"]
         )
     return _table(["From", "Median, ms", "95% interval", "Longest"], rows)
+
+
+def data_set_tables(runs: Sequence[Run]) -> str:
+    """`dev infer` beside the hand-written loop, round by round, and then its memory."""
+    rows = []
+    for concurrency in sorted({run.concurrency for run in runs if run.peer == "loop"}):
+        ours, loop = (
+            [run for run in runs if (run.peer, run.concurrency) == (peer, concurrency)]
+            for peer in ("dev", "loop")
+        )
+        ratios = [b.seconds / a.seconds for a, b in zip(ours, loop, strict=True)]
+        median = statistics.median(ratios)
+        rates = [statistics.median(r.events / r.seconds for r in side) for side in (ours, loop)]
+        costs = [statistics.median(r.cpu_seconds / r.events for r in side) for side in (ours, loop)]
+        rows.append(
+            [
+                *(str(concurrency), *(f"{rate:,.0f}" for rate in rates)),
+                " and ".join(f"{1e6 * cost:.0f}" for cost in costs),
+                *(f"{DATA_SET_TARGET:g}", f"{median:.2f}", _interval(ratios)),
+                "met" if median >= DATA_SET_TARGET else "missed",
+            ]
+        )
+    header = "In flight,dev infer,loop,CPU µs an event,Target,Ratio,95% interval,Verdict"
+    peaks = ([f"{r.events:,}", f"{r.peak_bytes / 1e6:.0f}"] for r in runs if r.peer == "command")
+    return f"{_table(header.split(','), rows)}\n{_table(['Events', 'Peak memory, MB'], peaks)}"
 
 
 def _interval(values: Sequence[float]) -> str:

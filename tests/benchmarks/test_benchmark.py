@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks import models, report, throughput
+from benchmarks.data_set import Run, measure_data_set
 from benchmarks.echo_call import WrongAnswerError, check_echo
 from benchmarks.instructions import read_profile
 from benchmarks.plot import plot
@@ -67,6 +68,21 @@ def test_scaling_sees_the_memory_that_a_request_takes(repository):
     points = measure_scaling(repository, [8_000_000], requests=1)
     assert len(points) == 6
     assert all(point.peak_bytes > point.size for point in points)
+
+
+def test_dev_infer_is_measured_and_its_memory_is_flat(repository, tmp_path):
+    with Server(repository, args=models.serve_only(["echo_ours"])) as server:
+        runs = measure_data_set(server, tmp_path, rounds=1, events=100, sizes=(1000, 20_000))
+    assert [run.peer for run in runs].count("dev") == [run.peer for run in runs].count("loop") == 3
+    few, many = (run.peak_bytes for run in runs if run.peer == "command")
+    # Keeping every event, or every answer, would take 25 MB more.
+    assert 0 < many < few + 15_000_000
+
+
+def test_the_data_sets_table():
+    runs = [Run("dev", 4, 100, 0.2, 0.1), Run("loop", 4, 100, 0.15, 0.05)]
+    row = report.data_set_tables(runs).splitlines()[2]
+    assert row == "| 4 | 500 | 667 | 1000 and 500 | 0.8 | 0.75 | too few rounds | missed |"
 
 
 def test_a_wrong_echo_is_not_measured():

@@ -13,13 +13,14 @@ from tests.devtools.processes import python
 PACKAGE = Path(devtools.__file__).parent
 # Each may import only from itself and from those before it.
 ORDER = [
-    *("__init__", "errors", "text_files", "scaffold"),
-    *("cmake", "tensors", "config", "server", "client", "formats", "project", "bench", "cli"),
-    *("__main__", "first_build", "server_reports", "fixtures", "perf_analyzer"),
+    *("__init__", "errors", "extras", "tables", "text_files", "scaffold"),
+    *("cmake", "tensors", "config", "server", "client", "formats", "project", "bench"),
+    *("compare", "cli"),
+    *("__main__", "first_build", "server_reports", "model_fixture", "fixtures", "perf_analyzer"),
 ]
 PUBLIC = {
     "devtools.cli": ["main"],
-    "devtools.client": ["Client", "Response"],
+    "devtools.client": ["Client", "Response", "Tls"],
     "devtools.errors": ["DevError"],
     "devtools.first_build": ["main"],
     "devtools.fixtures": ["Model", "model", "triton_client", "triton_server"],

@@ -1,65 +1,31 @@
 """The pytest plugin: `triton_server`, `triton_client` and `model`."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from .client import PROTOCOLS, Client, Response, together
-from .client.comparison import Tolerance
+from .client import PROTOCOLS, Client, Tls
+from .compare.old_model import Hosting
 from .errors import DevError
+from .model_fixture import Model, reported
 from .project import Project, serve_record
 from .project.attach import why_unfit
 from .project.server_setup import ServerSetup
-from .server import Server, ServerError, startup_log
+from .server import Server
 from .server.ports import Address
 from .server_reports import ServerReports, summarise_deaths
-from .tensors import Array
 
+_TLS_FILES = ("ca", "cert", "key")
 _REPORTS = pytest.StashKey[ServerReports]()
 # A server that is already running cannot follow these options.
 _OVERRIDES = {
-    "--triton-url": ("--triton-attach", "--triton-server", "--triton-build-dir"),
-    "--triton-attach": ("--triton-server",),
+    "--triton-url": ("--triton-attach", "--triton-server", "--triton-build-dir", "--triton-param"),
+    "--triton-attach": ("--triton-server", "--triton-param"),
 }
-
-
-@dataclass(frozen=True)
-class Model:
-    """A client bound to one model. `options` are those of `Client.infer`."""
-
-    client: Client
-    name: str
-
-    def infer(self, inputs: Mapping[str, Any], **options: Any) -> Response:
-        return self.client.infer(self.name, inputs, **options)
-
-    def stream(self, inputs: Mapping[str, Any], **options: Any) -> list[Response]:
-        return self.client.stream(self.name, inputs, **options)
-
-    def random_inputs(
-        self, shapes: Mapping[str, Sequence[int]] | None = None, seed: int = 0
-    ) -> dict[str, Array]:
-        return self.client.random_inputs(self.name, shapes, seed)
-
-    def assert_together_equals_alone(
-        self,
-        requests: Sequence[Mapping[str, Any]] | None = None,
-        *,
-        rtol: float | None = Tolerance.rtol,
-        atol: float = Tolerance.atol,
-        **options: Any,
-    ) -> None:
-        """Fail unless each of `requests` (default: random) gets in a batch what it gets alone."""
-        if reason := together.why_never_batched(
-            self.client.config(self.name, options.get("version", ""))
-        ):
-            pytest.skip(f'Triton never batches the requests of "{self.name}": {reason}')
-        with _reported():
-            together.check(self.client, self.name, requests, Tolerance(rtol, atol), **options)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -71,6 +37,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--triton-model", metavar="NAME", help="the `model` fixture's model")
     add("--triton-build-dir", metavar="DIR", type=Path, help="default: build")
     add("--triton-no-build", action="store_true", help="serve the last build")
+    add("--triton-param", metavar="KEY=VALUE", action="append", help="as for `dev serve --param`")
+    for file in _TLS_FILES:
+        add(f"--triton-tls-{file}", metavar="FILE", type=Path, help=f"as `dev infer --tls-{file}`")
     parser.addini("triton_repositories", "more model repositories to serve", type="paths")
     parser.addini("triton_args", "more arguments for tritonserver", type="args")
 
@@ -102,12 +71,13 @@ def triton_server(pytestconfig: pytest.Config) -> Iterator[Server | Address]:
     if (url := option("triton_url")) is not None:
         yield Address(**{f"{option('triton_protocol')}_url": url})
         return
-    with _reported():
+    with reported():
         setup = ServerSetup(
             _project(pytestconfig),
             option("triton_server"),
             build=not option("triton_no_build"),
             names_build_dir=option("triton_build_dir") is not None,
+            parameters=_parameters(pytestconfig),
         )
         if option("triton_attach"):
             serve = _attached(setup)
@@ -128,7 +98,8 @@ def triton_client(pytestconfig: pytest.Config, triton_server: Server | Address) 
     """For calling any model in the server."""
     protocol = pytestconfig.getoption("triton_protocol")
     url = triton_server.http_url if protocol == "http" else triton_server.grpc_url
-    with _reported(), Client(url, protocol) as client:
+    files = [pytestconfig.getoption(f"triton_tls_{file}") for file in _TLS_FILES]
+    with reported(), Client(url, protocol, tls=Tls(*files) if any(files) else None) as client:
         if reports := pytestconfig.stash.get(_REPORTS, None):
             reports.after_restart.append(client.close)  # gRPC waits after a refused connection
         yield client
@@ -137,9 +108,20 @@ def triton_client(pytestconfig: pytest.Config, triton_server: Server | Address) 
 @pytest.fixture(scope="session")
 def model(pytestconfig: pytest.Config, triton_client: Client) -> Model:
     """The project's model."""
-    with _reported():
+    with reported():
         name = pytestconfig.getoption("triton_model") or _project(pytestconfig).default_model()
-    return Model(triton_client, name)
+    server, more = (
+        pytestconfig.getoption("triton_server"),
+        pytestconfig.getini("triton_repositories"),
+    )
+    return Model(triton_client, name, Hosting(server, more, None, _parameters(pytestconfig)))
+
+
+def _parameters(config: pytest.Config) -> dict[str, str]:
+    pairs = config.getoption("triton_param") or ()
+    if wrong := [pair for pair in pairs if "=" not in pair[1:]]:
+        raise DevError(f"--triton-param: expected KEY=VALUE, got {wrong[0]}")
+    return dict(pair.split("=", 1) for pair in pairs)
 
 
 def _attached(setup: ServerSetup) -> serve_record.ServeRecord:
@@ -160,14 +142,3 @@ def _following(config: pytest.Config, reports: ServerReports) -> Iterator[None]:
 
 def _project(config: pytest.Config) -> Project:
     return Project.find(config.rootpath, config.getoption("triton_build_dir"))
-
-
-@contextlib.contextmanager
-def _reported() -> Iterator[None]:
-    """Our traceback would only bury the message."""
-    try:
-        yield
-    except DevError as error:
-        if isinstance(error, ServerError) and startup_log.lacks_gpu(error.reason):
-            raise pytest.skip.Exception(f"needs a GPU: {error.reason}") from None
-        raise pytest.fail.Exception(str(error), pytrace=False) from None

@@ -1,10 +1,12 @@
 """What a user sees when the pipeline dies, with and without isolation, and under a debugger."""
 
+import json
 import os
 import shutil
 import signal
 import sys
 
+import numpy as np
 import pexpect
 import pytest
 
@@ -42,6 +44,7 @@ class Fragile : public tp::Pipeline<Inputs, Outputs> {
     if (std::getenv("CRASH_AT_LOAD") != nullptr) {
       fitTrack();
     }
+    context().log().info("a new pipeline");
   }
 
   void runPipeline(const Inputs& in, Outputs& out) override
@@ -50,6 +53,8 @@ class Fragile : public tp::Pipeline<Inputs, Outputs> {
       fitTrack();
     } else if (in.x(0) == -2) {
       std::exit(0);
+    } else if (in.x(0) == -3) {
+      throw tp::Fatal("beyond repair");
     }
     out.y.assign(in.x);
   }
@@ -150,6 +155,40 @@ def test_one_crash_fails_one_test(root, attached):
         assert "= 1 failed, 2 passed in" in output, output
         passed = output.partition("died in tests/test_crashes.py::test_expects_an_error")[2]
         assert ("called exit(0)" in passed) == in_process(root)
+
+
+def requests(*values):
+    return json.dumps({"data": [{"INPUT0": [value]} for value in values]})
+
+
+def test_run_starts_the_pipeline_once_and_again_after_each_death(plain, tmp_path):
+    line = "devtools", "run", "--no-build"
+    assert said(plain, *line, requests(*range(50)), status=0).count("a new pipeline") == 1
+    output = said(plain, *line, requests(7, -1, 8, -2, -3, 9), "-o", tmp_path)
+    assert "Event 1 failed: it ended the pipeline: run_pipeline was ended by signal 11" in output
+    assert "--event 1 --under gdb" in output
+    assert "Event 3 failed: it ended the pipeline" in output
+    assert "Event 4 failed: beyond repair" in output
+    assert output.count("a new pipeline") == 4
+    assert [np.load(file).item() for file in sorted(tmp_path.glob("*/*.npy"))] == [7, 8, 9]
+    at_load = said(plain, *line, requests(1, 2), env=ENV | {"CRASH_AT_LOAD": "1"})
+    assert "before the first event, run_pipeline was ended by signal 11" in at_load
+
+
+def test_run_takes_one_event_of_a_set_into_gdb(plain):
+    under = f"--under={tool('gdb')} -batch -ex run"
+    output = said(plain, "devtools", "run", "--no-build", requests(1, -1), "--event=1", under)
+    assert "received signal SIGSEGV" in output
+    assert "event 1: it ended the pipeline" in output
+
+
+def test_infer_names_the_event_that_crashed_and_keeps_the_others(root, tmp_path):
+    line = "devtools", "infer", "--no-build", "-c1", "-o", tmp_path
+    output = said(root, *line, requests(7, -1, 8))
+    assert FRAME in output
+    assert ("Events under way: 1\n" if in_process(root) else "Event 1 failed") in output
+    saved = [np.load(file).item() for file in sorted(tmp_path.glob("*/*.npy"))]
+    assert saved == ([7] if in_process(root) else [7, 8])
 
 
 def test_a_crash_in_loading_is_reported(root):

@@ -2,11 +2,17 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from ml_dtypes import bfloat16
 
+from devtools import perf_analyzer
+from devtools.bench import rounds
+from devtools.client import Client
 from devtools.first_build import run_test
 from devtools.project import Project
 from tests.devtools.processes import dev_serve, python
@@ -40,6 +46,7 @@ void scale(const Inputs& in, Outputs& out, tp::Context& context)
     }
     throw tp::InvalidArgument(seen);
   }
+  const tp::Timer timer = context.timer("scaling");
   float offset = 0;
   std::ifstream(context.modelFile("offset.txt")) >> offset;
   auto y = out.y.allocate(in.x.size());
@@ -141,6 +148,55 @@ def test_run_takes_its_settings_from_the_config(config, tmp_path):
     assert [np.load(path).view(bfloat16).tolist() for path in tmp_path.glob("many/*/Y.npy")] == [
         [3, 5]
     ]
+
+
+def test_run_and_the_server_agree_on_a_data_set(dev, config, tmp_path):
+    events, saved = tmp_path / "run.parquet", tmp_path / "out.parquet"
+    notes = pa.array([None, None, [[["a", ""]]], None])
+    pq.write_table(pa.table({"x": [[1, 2], [], [1], [-1]], "NOTES": notes}), events)
+    inputs = events, "--column", "x/in=x", "-p", "n=3", "-p", "on=true", "-p", "text=t"
+    done = run(*inputs, "-o", saved, "--param", "scale=3", "--repeat", 2)
+    assert "Event 2 failed: lengths 1 0 3 true t" in done.stderr
+    assert "scaling: " in done.stdout
+    assert pq.read_table(saved)["Y"].to_pylist() == [[4, 7], [], None, None]
+    line = "compare", *inputs, "--against", saved, "--same-errors", "--no-build"
+    assert "2 event(s) failed on both sides" in dev(*line, "--model-param", "scale=3").stdout
+
+
+def test_every_server_takes_a_parameter_in_place_of_the_configs(dev, project, config):
+    with dev_serve(project.root, "--param", "scale=5"):
+        assert dev("infer", "x/in=[1]", "--json").stdout == '{"Y": [6.0]}\n'
+        assert (
+            dev("infer", "x/in=[1]", "--json", "--model-param=scale=7").stdout == '{"Y": [8.0]}\n'
+        )
+        assert "use --model-param" in dev("infer", "--param", "scale=7", "x/in=[1]").stderr
+    assert "FAIL  a trial load" in dev("doctor", "--param", "pipeline=absent", status=1).stdout
+    test = project.root / "tests/test_scale.py"
+    test.write_text('def test_it(model):\n    assert model.infer({"x/in": [1]})["Y"] == 10\n')
+    done = python("-m", "pytest", test, "--disable-plugin-autoload", "--triton-param=scale=9")
+    assert "1 passed" in done.stdout
+    assert config.read_text() == CONFIG
+
+
+def test_bench_scans_instances_and_shows_the_stages(dev, config, tmp_path, monkeypatch):
+    def measure(load, executable):
+        groups = Client(load.url).config(load.model).instance_group
+        counts.append([group.count for group in groups])
+        return perf_analyzer.measure(replace(load, request_count=20), executable)
+
+    counts = []
+    monkeypatch.setattr(rounds, "measure", measure)
+    scan = "--instances", "3,1", "-c", 2, "--rounds", 2, "--plot", tmp_path / "scan.svg"
+    header, *rows = dev("bench", "x/in=[1]", *scan).stdout.splitlines()
+    assert counts == [[3], [1], [3], [1]]
+    assert header.endswith("scaling ms")
+    assert [(row.split()[1], float(row.split()[-1]) > 0) for row in rows] == [
+        ("3", True),
+        ("1", True),
+    ]
+    drawn = (tmp_path / "scan.svg").read_text()
+    assert all(text in drawn for text in ("3 instance(s)", "median latency", "scaling"))
+    assert config.read_text() == CONFIG
 
 
 @pytest.fixture

@@ -9,10 +9,7 @@ import numpy as np
 import pytest
 
 from devtools.errors import DevError
-from devtools.formats.input_files import gather_inputs
-from tests.devtools.formats.test_input_files import HITS, ROWS
-
-CSV = "x,y,z\n1.5,2,3\n4,5,6\n"
+from tests.devtools.formats.test_input_files import HITS, ROWS, gather_inputs
 
 
 def written(save, *arguments, **arrays):
@@ -33,15 +30,11 @@ def huge_header(file):
 NPY = written(np.save, ROWS)
 NPZ = written(np.savez_compressed, HITS=np.arange(30.0).reshape(-1, 3))
 FILES = {
-    "JPEG": (b"\xff\xd8\xff\xe0\0\x10JFIF\0", "is a JPEG image.*PIL"),
+    "JPEG": (b"\xff\xd8\xff\xe0\0\x10JFIF\0", "is a JPEG image.*--bytes.*PIL"),
     "PNG": (b"\x89PNG\r\n\x1a\n", "is a PNG image"),
-    "ROOT": (b"root\0\0\xf5\x50\0\0\0\x64", "is a ROOT file.*uproot.*np.savez"),
-    "Parquet": (b"PAR1\x15\x04\x15\xf0", "is a Parquet file.*pyarrow"),
+    "ROOT": (b"root\0\0\xf5\x50\0\0\0\x64", "(is a ROOT file.*--column|is the file whole)"),
+    "Parquet": (b"PAR1\x15\x04\x15\xf0", "(is a Parquet file.*--column|not a whole Parquet)"),
     "HDF5": (b"\x89HDF\r\n\x1a\n\0", "is an HDF5 file"),
-    "CSV": (CSV.encode(), "is CSV.*np.loadtxt"),
-    "CSV with no header": (CSV[6:].encode(), "is CSV"),
-    "CSV from a spreadsheet": ('"x";"é"\r\n1,5;2\r\n'.encode("cp1252"), "is CSV"),
-    "UTF-16 table": (CSV.replace(",", "\t").encode("utf-16"), "is CSV"),
     "pickle": (pickle.dumps(ROWS), "is a Python pickle"),
     "gzip": (gzip.compress(NPY), "is compressed.*unpack"),
     "LFS": (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
@@ -87,7 +80,7 @@ def test_a_root_file_larger_than_memory_is_not_read(tmp_path):
         file.truncate(2**40)  # takes no space
     try:
         with pytest.raises(DevError, match="is a ROOT file"):
-            gather_inputs(["run.root"], HITS)
+            gather_inputs(["HITS=run.root"], HITS)
     finally:
         (tmp_path / "run.root").unlink()
 

@@ -7,7 +7,7 @@ import pytest
 from devtools.config.file import parse
 from devtools.errors import DevError
 from devtools.formats import output_files
-from devtools.formats.input_files import gather_inputs
+from devtools.formats.data_set import DataSet, Selection
 from devtools.tensors import Signature, random_inputs
 from tests.devtools.models import TYPES, tensor
 
@@ -17,6 +17,10 @@ ROWS = [[1.5, 2, 3], [4, 5, 6]]
 def signature(*inputs, batch=0):
     text = "".join(tensor("input", *entry) for entry in inputs)
     return Signature.of(parse(f"max_batch_size: {batch} {text}", "config.pbtxt"))
+
+
+def gather_inputs(sources, model, **options):
+    return DataSet(Selection(sources, **options), model).first().inputs
 
 
 HITS = signature(("HITS", "FP32", [-1, 3]), ("CUT", "INT8", [1], "optional: true"))

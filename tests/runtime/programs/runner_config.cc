@@ -110,6 +110,7 @@ void refusals()
   }));
   TP_CHECK(failsWith(
       "byte-order mark", [] { configured("\xEF\xBB\xBFmax_batch_size: 1"); }));
+  TP_CHECK(failsWith("end in CR", [] { configured("# a\rname: \"b\"\r"); }));
 }
 
 void compare(tp::Runner& runner)

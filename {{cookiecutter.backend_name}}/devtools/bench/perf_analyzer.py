@@ -4,19 +4,19 @@ import base64
 import csv
 import json
 import shutil
+import ssl
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tritonclient.utils import serialize_byte_tensor
-
-from ..client import Parameter
+from ..client import Parameter, Tls
+from ..client.tls import SCHEMES
 from ..errors import DevError
 from ..server import wheels
 from ..server.cache import cached, unpack_wheel
-from ..tensors import Array, datatype_of, for_wire
+from ..tensors import Array, to_wire
 
 # Later wheels need glibc 2.38.
 _VERSION = "2.51.0"
@@ -54,6 +54,8 @@ class Load:
     request_count: int | None = None
     """Send exactly this many, however long that takes."""
     args: Sequence[str] = ()
+    tls: Tls | None = None
+    """As for a `Client`."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,8 @@ def measure(load: Load, executable: Path | None = None, timeout: float = 600) ->
 
 def _arguments(load: Load, report: Path) -> list[str]:
     arguments = [
-        *("-m", load.model, "-u", load.url, "-i", load.protocol, "-b", str(load.batch_size)),
+        *("-m", load.model, "-i", load.protocol, "-b", str(load.batch_size)),
+        *_address(load),
         *("-f", str(report), "--verbose-csv"),
         f"--concurrency-range={load.concurrency}",
         f"--shared-memory={load.shared_memory}",
@@ -132,6 +135,21 @@ def _arguments(load: Load, report: Path) -> list[str]:
     return arguments
 
 
+def _address(load: Load) -> list[str]:
+    if not (load.tls or load.url.startswith(SCHEMES)):
+        return ["-u", load.url]
+    tls, url = load.tls or Tls(), load.url.rpartition("://")[2]
+    if load.protocol == "grpc":
+        words = ["-u", url, "--ssl-grpc-use-ssl"]
+        options = "grpc-root-certifications", "grpc-certificate-chain", "grpc-private-key"
+    else:
+        words = ["-u", f"https://{url}"]
+        options = "https-ca-certificates", "https-client-certificate", "https-private-key"
+    # It was built elsewhere, and does not know where this system keeps its authorities.
+    files = tls.ca or ssl.get_default_verify_paths().cafile, tls.cert, tls.key_file
+    return [*words, *(f"--ssl-{o}-file={f}" for o, f in zip(options, files, strict=True) if f)]
+
+
 def _parameter(key: str, value: Parameter) -> str:
     if isinstance(value, float):
         raise DevError(f'perf_analyzer cannot send the float "{key}"; send it as a string')
@@ -149,10 +167,9 @@ def _input_data(load: Load, path: Path) -> str | Path:
 
 
 def _encoded(array: Array) -> dict[str, object]:
-    array = for_wire(array)
-    is_text = datatype_of(array) == "BYTES" and array.size > 0
-    raw = serialize_byte_tensor(array).item() if is_text else array.tobytes()
-    return {"shape": array.shape, "b64": base64.b64encode(raw).decode()}
+    if array.size == 0:  # an empty "b64" crashes perf_analyzer
+        return {"shape": array.shape, "content": []}
+    return {"shape": array.shape, "b64": base64.b64encode(to_wire(array)).decode()}
 
 
 def _measurement(row: Mapping[str, str], batch_size: int) -> Measurement:

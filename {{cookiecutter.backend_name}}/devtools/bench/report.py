@@ -1,13 +1,12 @@
 """Shows the medians of the rounds as a table, as JSON or as a plot."""
 
-import importlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..errors import DevError
+from ..tables import aligned
 from .perf_analyzer import Load
 from .rounds import Result
 
@@ -16,7 +15,9 @@ _FORMAT = 1
 
 def table(results: Sequence[Result]) -> str:
     header = "model,protocol,batch,concurrency,requests/s,spread,ratio,p50 ms,p99 ms,in backend ms"
-    rows = [header.split(",")]
+    stages = _stages(results)
+    scans = any(result.instances for result in results)
+    rows = [[*header.split(","), *(f"{stage} ms" for stage in stages)]]
     first = results[0].median.requests_per_second
     for result in results:
         load, median, (low, high) = result.load, result.median, result.extremes
@@ -29,10 +30,13 @@ def table(results: Sequence[Result]) -> str:
                 f"{(high - low) / rate:.0%}" if len(result.rounds) > 1 else "-",
                 f"{rate / first:.2f}",
                 *(f"{microseconds / 1000:.3f}" for microseconds in times),
+                *(f"{result.stages[s] / 1000:.3f}" if s in result.stages else "-" for s in stages),
             ]
         )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.rjust, row, widths)) for row in rows)
+    if scans:
+        for row, count in zip(rows, ["instances", *(r.instances for r in results)], strict=True):
+            row.insert(1, str(count))
+    return aligned(rows)
 
 
 def to_json(results: Sequence[Result]) -> str:
@@ -40,6 +44,8 @@ def to_json(results: Sequence[Result]) -> str:
     entries = [
         {
             **{name: getattr(result.load, name) for name in settings},
+            "instances": result.instances,
+            "stages": result.stages,
             "median": asdict(result.median),
             "rounds": [asdict(measurement) for measurement in result.rounds],
         }
@@ -48,32 +54,55 @@ def to_json(results: Sequence[Result]) -> str:
     return json.dumps({"format": _FORMAT, "results": entries}, indent=2)
 
 
-def new_figure() -> Any:
-    try:
-        return importlib.import_module("matplotlib.figure").Figure(layout="constrained")
-    except ImportError:
-        raise DevError(
-            "--plot needs matplotlib: `uv run --with matplotlib dev bench ...`, or install it"
-        ) from None
-
-
 def plot(results: Sequence[Result], figure: Any, path: Path) -> None:
-    axes = figure.subplots()
+    """The rate by concurrency and against latency, and the stage timers if there are any."""
+    stages = _stages(results)
+    by_concurrency, by_latency, *more = figure.subplots(1, 3 if stages else 2)
+    figure.set_size_inches(4.6 * (2 + len(more)), 4.4)
     lines: dict[str, list[Result]] = {}
     for result in sorted(results, key=lambda result: result.load.concurrency):
-        lines.setdefault(f"{result.load.model}, {_transport(result.load)}", []).append(result)
+        lines.setdefault(_label(result), []).append(result)
     for label, points in lines.items():
         concurrencies = [point.load.concurrency for point in points]
         rates = [point.median.requests_per_second for point in points]
-        axes.plot(concurrencies, rates, marker="o", label=label)
-        axes.fill_between(
+        by_concurrency.plot(concurrencies, rates, marker="o", label=label)
+        by_concurrency.fill_between(
             concurrencies, *zip(*(p.extremes for p in points), strict=True), alpha=0.2
         )
-    axes.set(xlabel="requests in flight", ylabel="requests a second (median and range)")
-    axes.set_xticks(sorted({result.load.concurrency for result in results}))
-    axes.set_ylim(bottom=0)
-    axes.legend()
+        latencies = [point.median.latency_p50 / 1000 for point in points]
+        by_latency.plot(latencies, rates, marker="o")
+        for level, *place in zip(concurrencies, latencies, rates, strict=True):
+            by_latency.annotate(level, place, xytext=(4, 4), textcoords="offset points")
+    by_concurrency.set(xlabel="requests in flight", ylabel="requests a second (median and range)")
+    by_concurrency.set_xticks(sorted({result.load.concurrency for result in results}))
+    by_concurrency.set_ylim(bottom=0)
+    by_concurrency.legend()
+    by_latency.sharey(by_concurrency)
+    by_latency.set(xlabel="median latency in ms, by requests in flight", xlim=(0, None))
+    for axes in more:
+        _plot_stages(axes, {label: points[-1] for label, points in lines.items()}, stages)
     figure.savefig(path)
+
+
+def _plot_stages(axes: Any, busiest: Mapping[str, Result], stages: Sequence[str]) -> None:
+    """Side by side and not stacked, since one timer may run inside another."""
+    height = 0.8 / len(busiest)
+    for index, result in enumerate(busiest.values()):
+        places = [row + index * height for row in range(len(stages))]
+        axes.barh(places, [result.stages.get(stage, 0) / 1000 for stage in stages], height)
+    middles = [row + 0.4 - height / 2 for row in range(len(stages))]
+    axes.set_yticks(middles, stages, parse_math=False)
+    axes.set(xlabel="ms in a stage's call, at the most in flight")
+    axes.invert_yaxis()
+
+
+def _stages(results: Sequence[Result]) -> list[str]:
+    return list(dict.fromkeys(stage for result in results for stage in result.stages))
+
+
+def _label(result: Result) -> str:
+    instances = f", {result.instances} instance(s)" if result.instances else ""
+    return f"{result.load.model}, {_transport(result.load)}{instances}"
 
 
 def _transport(load: Load) -> str:

@@ -2,14 +2,17 @@
 
 import math
 import statistics
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
 
 from ..client import Client
+from ..client.comparison import errors_in
+from ..client.events import Event, Sender
 from ..errors import DevError, say
+from ..server.ports import Address
 from ..tensors import Array, Signature
+from . import scan
 from .perf_analyzer import Load, Measurement, measure
 
 _MIN_OUTPUT_BYTES = 1 << 20
@@ -18,11 +21,20 @@ _MIN_OUTPUT_BYTES = 1 << 20
 @dataclass(frozen=True)
 class Result:
     load: Load
-    rounds: Sequence[Measurement]
+    rounds: list[Measurement] = field(default_factory=list)
+    instances: int | None = None
+    """None: as the config says."""
+    stage_rounds: list[Mapping[str, float]] = field(default_factory=list)
+    """In each round, the mean microseconds of each of the pipeline's timers."""
+
+    @property
+    def stages(self) -> dict[str, float]:
+        names = dict.fromkeys(name for each in self.stage_rounds for name in each)
+        return {n: statistics.median(r[n] for r in self.stage_rounds if n in r) for n in names}
 
     @property
     def median(self) -> Measurement:
-        names = [field.name for field in fields(Measurement)]
+        names = [each.name for each in fields(Measurement)]
         return Measurement(*(statistics.median(getattr(m, n) for m in self.rounds) for n in names))
 
     @property
@@ -31,35 +43,63 @@ class Result:
         return min(rates), max(rates)
 
 
-def with_request(load: Load, inputs: Mapping[str, Array], client: Client) -> Load:
-    """`load`, sending `inputs`. One trial call shows a bad request's error and sizes outputs."""
+def with_events(load: Load, events: Iterable[Event], client: Client) -> Load:
+    """`load`, sending `events` in turn. A trial of each sizes outputs, and drops failures."""
     signature = client.signature(load.model)
     if signature.streams and (load.protocol != "grpc" or load.shared_memory != "none"):
         raise DevError(
             f'"{load.model}" streams, and perf_analyzer measures streams only over gRPC with no '
             "shared memory; leave out --protocol http and --shared-memory"
         )
-    call = client.stream if signature.streams else client.infer
-    sequence: dict[str, Any] = signature.whole_sequence()
-    answer = call(load.model, inputs, parameters=load.parameters, **sequence)
-    sizes = [_wire_bytes(array) for array in answer.values()] if isinstance(answer, dict) else []
+    good, largest = [], 0
+    for event, answer in Sender(client, load.model, signature, 4, load.parameters)(events):
+        if errors := errors_in(answer):
+            say(f"Event {event.name} failed, and is left out: {errors[0]}")
+            continue
+        if load.shared_memory != "none" and not all(a.size for a in event.inputs.values()):
+            say(f"Event {event.name} is left out: perf_analyzer cannot share an empty tensor")
+            continue
+        good.append(event)
+        arrays = [a for reply in answer if not isinstance(reply, str) for a in reply.values()]
+        largest = max([largest, *map(_wire_bytes, arrays)])
+    if not good:
+        raise DevError(f'no event is left to measure "{load.model}" with')
+    parameters = {**good[0].parameters, **load.parameters}
+    if odd := [e.name for e in good if {**e.parameters, **load.parameters} != parameters]:
+        raise DevError(
+            f"events {good[0].name} and {odd[0]} have different request parameters, and "
+            "perf_analyzer sends the same with all; set those with -p"
+        )
+    batch_size = _batch_size(good[0].inputs, signature, load.batch_size)
+    if signature.max_batch_size and any(
+        _batch_size(e.inputs, signature, load.batch_size) != batch_size for e in good
+    ):
+        say(f"The events differ in rows; perf_analyzer regroups them, {batch_size} to a request.")
     return replace(
         load,
-        inputs=_examples(inputs, signature),
-        batch_size=_batch_size(inputs, signature, load.batch_size),
+        inputs=[example for event in good for example in _examples(event.inputs, signature)],
+        parameters=parameters,
+        batch_size=batch_size,
         streaming=signature.streams or (signature.sequences and load.protocol == "grpc"),
-        output_bytes=max([_MIN_OUTPUT_BYTES, *(2 * size for size in sizes)]),
+        output_bytes=max(_MIN_OUTPUT_BYTES, 2 * largest),
     )
 
 
-def run_rounds(loads: Sequence[Load], rounds: int, executable: Path | None = None) -> list[Result]:
+def run_rounds(
+    results: Sequence[Result], rounds: int, server: Address, executable: Path | None = None
+) -> None:
     """Each round measures every load once, so that a busy spell does not fall on one alone."""
-    taken: list[list[Measurement]] = [[] for _ in loads]
     for number in range(1, rounds + 1):
         say(f"Round {number} of {rounds}")
-        for load, measurements in zip(loads, taken, strict=True):
-            measurements.append(measure(load, executable))
-    return [Result(*pair) for pair in zip(loads, taken, strict=True)]
+        for result in results:
+            model = result.load.model
+            if result.instances:
+                with Client(server.grpc_url) as client:
+                    scan.set_instances(client, model, result.instances)
+            before = scan.stage_totals(server.metrics_url, model)
+            result.rounds.append(measure(result.load, executable))
+            after = scan.stage_totals(server.metrics_url, model)
+            result.stage_rounds.append(scan.stage_means(before, after))
 
 
 def _examples(inputs: Mapping[str, Array], signature: Signature) -> list[dict[str, Array]]:

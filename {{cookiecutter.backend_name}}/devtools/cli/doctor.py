@@ -44,6 +44,7 @@ def doctor(options: DoctorOptions) -> None:
     """Say why the backend will not load in a server."""
     if options.library:
         refuse_with("--library", "build_dir", "repositories", "model_config_name", "server_args")
+        refuse_with("--library", "model_parameters")
     raise SystemExit(int(not _examine(options.setup(options.server_args), options.library)))
 
 

@@ -1,114 +1,152 @@
-"""What the commands that send requests share: where to send, and what."""
+"""What the commands that send requests share: where to send, and how."""
 
 import contextlib
-import json
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import click
 from click import option
 from tritonclient.utils import InferenceServerException
 
-from ..client import PROTOCOLS, Parameter
-from ..errors import DevError
-from ..formats.input_files import gather_inputs
-from ..formats.request_dump import read_dump
+from ..client import PROTOCOLS, Client, Parameter, Tls
+from ..client.events import Sender
+from ..client.tls import SCHEMES
+from ..errors import DevError, say
 from ..project.attach import find_or_start
 from ..server.ports import Address
-from ..tensors import Array, Signature
-from .options import ServerOptions, refuse_with
+from ..tensors import Signature
+from .input_options import ONE_SEQUENCE, InputOptions, typed_pairs
+from .options import COUNT, FILE, ServerOptions, model_param, refuse_with
 
 PROTOCOL = click.Choice(PROTOCOLS, case_sensitive=False)
-_HUNG_UP = re.compile("Socket closed|Connection reset|no answer from")
-
-
-def _shapes(_: click.Context, __: click.Parameter, values: Sequence[str]) -> dict[str, list[int]]:
-    shapes = {}
-    for value in values:
-        if not (match := re.fullmatch(r"(.+)[=:]\s*\[?(\d+(?:\s*[,x]\s*\d+)*)\]?", value)):
-            raise click.BadParameter(f"expected a name and a shape such as HITS=100,3, got {value}")
-        shapes[match[1]] = [int(extent) for extent in re.findall(r"\d+", match[2])]
-    return shapes
-
-
-def _parameters(
-    _: click.Context, __: click.Parameter, values: Sequence[str]
-) -> dict[str, Parameter]:
-    parameters: dict[str, Parameter] = {}
-    for value in values:
-        key, equals, text = value.partition("=")
-        if not (key and equals):
-            raise click.BadParameter(f"expected KEY=VALUE, got {value}")
-        try:
-            parsed = json.loads(text)
-        except ValueError:
-            parsed = text
-        fits = not isinstance(parsed, int) or -(2**63) <= parsed < 2**63
-        parameters[key] = parsed if isinstance(parsed, Parameter) and fits else text
-    return parameters
+_HUNG_UP = re.compile(
+    "Socket closed|Connection reset|no answer from|does not answer as|TSI_|[Hh]andshake"
+)
+_UNTRUSTED = re.compile(
+    "CERTIFICATE_VERIFY_FAILED|certificate verify failed|Hostname Verif|Peer name"
+)
+_SETUP = "server", "repositories", "build_dir", "model_config_name", "model_parameters"
 
 
 @dataclass(frozen=True)
-class RequestOptions(ServerOptions):
-    sources: Annotated[Sequence[str], click.argument("sources", metavar="[INPUTS]...", nargs=-1)]
-    fill: Annotated[
-        bool, option("--random", "fill", is_flag=True, help="Fill inputs that are not given.")
-    ]
-    shapes: Annotated[
-        Mapping[str, Sequence[int]],
-        option(
-            "--shape",
-            "shapes",
-            metavar="NAME=D1,D2",
-            multiple=True,
-            callback=_shapes,
-            help="Send random values of this shape. Repeatable.",
-        ),
-    ]
-    seed: Annotated[
-        int, option("--seed", type=click.IntRange(min=0), default=0, help="Of random inputs.")
-    ]
+class RequestOptions(InputOptions, ServerOptions):
     parameters: Annotated[
         Mapping[str, Parameter],
         option(
             "-p",
             "--param",
+            "--request-param",
             "parameters",
             metavar="KEY=VALUE",
             multiple=True,
-            callback=_parameters,
+            callback=typed_pairs,
             help="A request parameter: true, false, a number, or else text. Repeatable.",
         ),
     ]
+    model_parameters: Annotated[Mapping[str, str], model_param()]
     url: Annotated[
-        str | None, option("--url", metavar="HOST:PORT", help="Default: the project's `dev serve`.")
+        str | None,
+        option(
+            "--url",
+            metavar="HOST:PORT",
+            help="With https:// for TLS. Default: the project's `dev serve`.",
+        ),
+    ]
+    tls_ca: Annotated[
+        Path | None, option("--tls-ca", type=FILE, help="Who signed the server's certificate.")
+    ]
+    tls_cert: Annotated[
+        Path | None, option("--tls-cert", type=FILE, help="Ours, if the server asks for one.")
+    ]
+    tls_key: Annotated[Path | None, option("--tls-key", type=FILE, help="Its private key.")]
+
+    @contextlib.contextmanager
+    def address(self, args: Sequence[str] = (), other_url: str = "") -> Iterator[Address]:
+        """`other_url` is another server of the command's, which the certificates may be for."""
+        if (self.tls_ca or self.tls_cert or self.tls_key) and not any(
+            map(self.tls_for, [self.url or "", other_url])
+        ):
+            raise click.UsageError("certificates are for an address that starts with https://")
+        with _with_advice(bool(self.url or other_url)):
+            if self.url is not None:
+                refuse_with("--url", *_SETUP)
+                yield Address(self.url, self.url)
+            else:
+                with find_or_start(self.setup(args)) as address:
+                    yield address
+
+    def tls_for(self, url: str) -> Tls | None:
+        return Tls(self.tls_ca, self.tls_cert, self.tls_key) if url.startswith(SCHEMES) else None
+
+    def client(self, address: Address, protocol: str, timeout: float = 120) -> Client:
+        url = address.url(protocol)
+        return Client(url, protocol, timeout, tls=self.tls_for(url))
+
+    def signature(self, client: Client, model: str, version: str = "") -> Signature:
+        config: Any = client.config(model, version)
+        for key in sorted(
+            self.parameters.keys() & set(config.parameters) - {*self.model_parameters}
+        ):
+            say(f'"{key}" goes with each request. To change the config\'s, use --model-param.')
+        return Signature.of(config)
+
+
+@dataclass(frozen=True)
+class SendOptions(RequestOptions):
+    """For the commands that send the events themselves."""
+
+    model: Annotated[str | None, option("-m", "--model", help="Default: the project's.")]
+    model_version: Annotated[
+        str, option("--model-version", default="", help="Default: the latest.")
+    ]
+    protocol: Annotated[str, option("--protocol", type=PROTOCOL, default="grpc")]
+    concurrency: Annotated[
+        int,
+        option(
+            "-c", "--concurrency", type=COUNT, default=8, show_default=True, help="Events at once."
+        ),
+    ]
+    outputs: Annotated[
+        Sequence[str],
+        option("--output", "outputs", metavar="NAME", multiple=True, help="Ask for these only."),
+    ]
+    one_sequence: Annotated[bool, ONE_SEQUENCE]
+    timeout: Annotated[
+        float,
+        option("--timeout", type=click.FloatRange(0, min_open=True), default=120, help="Seconds."),
     ]
 
     @contextlib.contextmanager
-    def address(self) -> Iterator[Address]:
-        if self.url is not None:
-            refuse_with("--url", "server", "repositories", "build_dir", "model_config_name")
-            try:
-                yield Address(self.url, self.url)
-            except InferenceServerException as error:
-                if not _HUNG_UP.search(str(error)):
-                    raise
-                raise DevError(f"{error}\nIf the server has crashed, its log says why.") from error
+    def sender(self, other_url: str = "") -> Iterator[Sender]:
+        with (
+            self.address(other_url=other_url) as address,
+            self.client(address, self.protocol, self.timeout) as client,
+        ):
+            model, version = self.model or self.project().default_model(), self.model_version
+            signature = self.signature(client, model, version).with_outputs(self.outputs)
+            yield Sender(
+                client, model, signature, self.concurrency, self.parameters, self.outputs, version
+            )
+
+
+@contextlib.contextmanager
+def _with_advice(is_remote: bool) -> Iterator[None]:
+    try:
+        yield
+    except InferenceServerException as error:
+        if _UNTRUSTED.search(str(error)):
+            advice = (
+                "The server's certificate must name the host in its address, and come from a "
+                "public authority or the one in --tls-ca."
+            )
+        elif is_remote and _HUNG_UP.search(str(error)):
+            advice = (
+                "If the server has crashed, its log says why. One behind TLS needs https:// in "
+                "its address, and may want --tls-cert."
+            )
         else:
-            with find_or_start(self.setup()) as address:
-                yield address
-
-    def inputs(self, signature: Signature) -> dict[str, Array]:
-        return gather_inputs(
-            self.sources, signature, fill=self.fill, shapes=self.shapes, seed=self.seed
-        )
-
-    def parameters_to_send(self) -> dict[str, Parameter]:
-        """A dump fails again only if it is sent with the parameters that it came with."""
-        paths = [Path(source) for source in self.sources if os.path.lexists(source)]
-        saved = [item for dump in map(read_dump, paths) if dump for item in dump.parameters.items()]
-        return dict(saved, **self.parameters)
+            raise
+        raise DevError(f"{error}\n{advice}") from error

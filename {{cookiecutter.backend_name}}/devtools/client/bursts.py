@@ -8,40 +8,46 @@ import contextlib
 import selectors
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from urllib.parse import urlsplit
 
 from ..errors import DevError
 from ..server.ports import LOOPBACK
+from .client import Client
 
-_PERIOD_SECONDS = 0.02
 _CHUNK = 1 << 22
 _TIMEOUT_SECONDS = 120
 
 
 @contextlib.contextmanager
-def relay_to(url: str) -> Iterator[str]:
-    """Gives an address to use in place of `url`. What is sent through it waits for a tick."""
+def relay_to(client: Client, tick: float = 0.02) -> Iterator[Callable[[], Client]]:
+    """Gives a maker of clients like that one, whose messages wait for the next `tick`."""
+    url, settings = client.url, (client.protocol, client.timeout)
+    if client.tls:  # whose certificate would not name the relay
+        yield lambda: Client(url, *settings, tls=client.tls)
+        return
     target = urlsplit(f"//{url}")
     port = target.netloc.rpartition(":")[2]
     if not (target.hostname and port.isdecimal()):
         raise DevError(f"cannot relay to {url}; give the server's address as HOST:PORT")
     done = threading.Event()
     with socket.create_server((LOOPBACK, 0)) as listener:
-        arguments = listener, (target.hostname, int(port)), done
+        arguments = listener, (target.hostname, int(port)), tick, done
         thread = threading.Thread(target=_relay, args=arguments, daemon=True)
         thread.start()
         try:
-            yield f"{LOOPBACK}:{listener.getsockname()[1]}{target.path}"
+            yield lambda: Client(f"{LOOPBACK}:{listener.getsockname()[1]}{target.path}", *settings)
         finally:
             done.set()
             thread.join()
 
 
-def _relay(listener: socket.socket, server: tuple[str, int], done: threading.Event) -> None:
+def _relay(
+    listener: socket.socket, server: tuple[str, int], tick: float, done: threading.Event
+) -> None:
     with selectors.DefaultSelector() as selector, contextlib.ExitStack() as sockets:
         listener.setblocking(False)
-        while not done.wait(_PERIOD_SECONDS):
+        while not done.wait(tick):
             ready = [key.data for key, _ in selector.select(0)]
             held = [(source, sink, _receive(source)) for source, sink in ready]
             # All is read first, so that nothing comes between the writes.

@@ -1,5 +1,6 @@
 """NumPy in, NumPy out, over gRPC or HTTP. Failures are tritonclient's InferenceServerException."""
 
+import copy
 import json
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,7 +15,8 @@ from tritonclient.grpc import model_config_pb2
 from tritonclient.utils import InferenceServerException
 
 from ..errors import DevError
-from ..tensors import Array, Signature, convert, datatype_of, for_wire, random_inputs
+from ..tensors import Array, Signature, convert, datatype_of, for_wire, from_wire, random_inputs
+from .tls import SCHEMES, Tls
 
 Parameter = str | int | float | bool
 PROTOCOLS = ("grpc", "http")
@@ -36,16 +38,25 @@ class Client:
     """One server's client; threads may share it.
 
     Arrays are sent as they are. Lists and numbers are converted to the model's types.
+    A `url` that starts with https:// is reached over TLS, as any is with `tls`.
     """
 
-    def __init__(self, url: str, protocol: str = "grpc", timeout: float = 120) -> None:
+    def __init__(
+        self, url: str, protocol: str = "grpc", timeout: float = 120, *, tls: Tls | None = None
+    ) -> None:
         if protocol not in PROTOCOLS:
             raise DevError(f'the protocol is "grpc" or "http", not {protocol!r}')
+        if url.startswith(SCHEMES):
+            url, tls = url.partition("://")[2], tls or Tls()
+        if tls:
+            tls.context()
+        self.tls = tls
         self.url = url.removeprefix(f"{protocol}://").rstrip("/")
         _check_address(self.url, protocol)
         self.protocol = protocol
         self.timeout = timeout
         self._local = threading.local()
+        self._borrowed: Any = None
         self._api: Any = tritonclient.grpc
         if protocol == "http":
             from tritonclient import http  # gevent is slow to import
@@ -63,12 +74,27 @@ class Client:
             self._local.client.close()
             del self._local.client
 
+    def for_other_threads(self) -> "Client":
+        """Over gRPC it borrows this thread's connection, so that they leave none open."""
+        other = copy.copy(self)
+        other._borrowed = self.triton if self.protocol == "grpc" else None
+        return other
+
     @property
     def triton(self) -> Any:
         """This thread's tritonclient `InferenceServerClient`: load, unload, statistics, ..."""
+        if self._borrowed:
+            return self._borrowed
         if not hasattr(self._local, "client"):
             self._local.client = self._connect()
         return self._local.client
+
+    def is_live(self) -> bool:
+        options = {"client_timeout": self.timeout} if self.protocol == "grpc" else {}
+        try:
+            return bool(self._over_http(lambda: self.triton.is_server_live(**options)))
+        except (InferenceServerException, ValueError):  # the second, from a closed channel
+            return False
 
     def config(self, model: str, version: str = "") -> Any:
         """The `ModelConfig` message in force, with all that the server filled in."""
@@ -100,13 +126,31 @@ class Client:
         version: str = "",
         request_id: str = "",
     ) -> Response:
-        request = self._request(model, version, inputs, outputs, parameters)
-        request.update(
-            request_id=request_id, sequence_id=sequence_id, sequence_start=start, sequence_end=end
+        request = self._request(
+            model, inputs, outputs, parameters, sequence_id, start, end, version, request_id
         )
         if self.protocol == "grpc":
             return _grpc_response(self.triton.infer(**request, client_timeout=self.timeout))
         return _http_response(self._over_http(lambda: self.triton.infer(**request)))
+
+    def start_infer(
+        self,
+        model: str,
+        inputs: Mapping[str, Any],
+        done: Callable[[Response | Exception], None],
+        **options: Any,
+    ) -> None:
+        """As `infer`, over gRPC, without waiting. Another thread calls `done`."""
+
+        def receive(result: Any, error: Exception | None) -> None:
+            try:
+                reply = error or _grpc_response(result)
+            except Exception as failure:  # or the caller would wait for ever
+                reply = failure
+            done(reply)
+
+        request = self._request(model, inputs, **options)
+        self.triton.async_infer(**request, callback=receive, client_timeout=self.timeout)
 
     def stream(
         self,
@@ -121,23 +165,29 @@ class Client:
         version: str = "",
         request_id: str = "",
         on_response: Callable[[Response], None] | None = None,
+        on_error: Callable[[InferenceServerException], None] | None = None,
     ) -> list[Response]:
-        """Every response to one request. `on_response` sees each as it arrives."""
+        """Every response to one request. `on_response` sees each as it arrives.
+
+        The first error is raised when the stream has ended, unless `on_error` takes each.
+        """
         if self.protocol != "grpc":
             raise DevError(
                 f'this client reads the stream of "{model}" over gRPC only, because Triton\'s HTTP '
                 "streams carry no shapes or types; use gRPC, or get the values as JSON with\n"
                 f"  curl -N {self.url}/v2/models/{model}/generate_stream -d '{{\"INPUT\": [1, 2]}}'"
             )
-        request = self._request(model, version, inputs, outputs, parameters)
-        request.update(
-            request_id=request_id, sequence_id=sequence_id, sequence_start=start, sequence_end=end
+        request = self._request(
+            model, inputs, outputs, parameters, sequence_id, start, end, version, request_id
         )
         responses: list[Response] = []
         errors: list[Exception] = []
 
         def receive(result: Any, error: Exception | None) -> None:
             try:
+                if error is not None and on_error:
+                    on_error(error)
+                    return
                 if error is not None:
                     raise error
                 responses.append(_grpc_response(result))
@@ -161,11 +211,12 @@ class Client:
         return responses
 
     def _connect(self) -> Any:
+        secure = self.tls.client_options(self.protocol) if self.tls else {}
         if self.protocol == "http":
-            return self._api.InferenceServerClient(self.url, network_timeout=self.timeout)
+            return self._api.InferenceServerClient(self.url, network_timeout=self.timeout, **secure)
         local = self.url.startswith(("127.", "localhost:", "[::1]:"))
         channel = [*_CHANNEL, ("grpc.enable_http_proxy", int(not local))]
-        return self._api.InferenceServerClient(self.url, channel_args=channel)
+        return self._api.InferenceServerClient(self.url, channel_args=channel, **secure)
 
     def _over_http(self, call: Callable[[], Any]) -> Any:
         try:
@@ -180,10 +231,14 @@ class Client:
     def _request(
         self,
         model: str,
-        version: str,
         inputs: Mapping[str, Any],
-        outputs: Iterable[str] | None,
-        parameters: Mapping[str, Parameter] | None,
+        outputs: Iterable[str] | None = None,
+        parameters: Mapping[str, Parameter] | None = None,
+        sequence_id: int | str = 0,
+        start: bool = False,
+        end: bool = False,
+        version: str = "",
+        request_id: str = "",
     ) -> dict[str, Any]:
         arrays = dict(inputs)
         if untyped := [name for name in arrays if not isinstance(arrays[name], np.ndarray)]:
@@ -195,6 +250,10 @@ class Client:
             "inputs": [self._input(name, for_wire(array)) for name, array in arrays.items()],
             "outputs": [self._api.InferRequestedOutput(name) for name in outputs or ()] or None,
             "parameters": dict(parameters) if parameters else None,
+            "request_id": request_id,
+            "sequence_id": sequence_id,
+            "sequence_start": start,
+            "sequence_end": end,
         }
 
     def _input(self, name: str, array: Array) -> Any:
@@ -220,7 +279,12 @@ def _check_address(url: str, protocol: str) -> None:
 
 def _grpc_response(result: Any) -> Response:
     message = result.get_response()
-    response = Response({output.name: result.as_numpy(output.name) for output in message.outputs})
+    response, raw = Response(), message.raw_output_contents
+    for index, output in enumerate(message.outputs):
+        if index < len(raw):  # as_numpy takes twice as long
+            response[output.name] = from_wire(raw[index], output.datatype, output.shape[:])
+        else:
+            response[output.name] = result.as_numpy(output.name)
     response.parameters = {
         key: getattr(value, value.WhichOneof("parameter_choice"))
         for key, value in message.parameters.items()

@@ -1,6 +1,7 @@
 """Checks that a request gets, in a batch with other clients' requests, what it gets alone."""
 
 import itertools
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -70,11 +71,11 @@ def check(
             f'"{model}" refuses every request: {alone[0][0]}\nPass some that it accepts.'
         )
     rows = {len(array) for caller in callers for array in caller.inputs.values()}
-    before, batches = _shared_batches(client, model, version, rows), 0
-    with relay_to(client.url) as url, ThreadPoolExecutor(4 * _CLIENTS) as pool:
+    before, batches = batch_sizes(client, model, version), 0
+    with relay_to(client) as new_client, ThreadPoolExecutor(4 * _CLIENTS) as pool:
 
         def ask(caller: _Caller) -> Answer:
-            with Client(url, client.protocol, client.timeout) as relayed:
+            with new_client() as relayed:
                 return caller.ask(relayed)
 
         for _ in range(_MOST_ROUNDS):
@@ -83,7 +84,7 @@ def check(
                     pool.shutdown()
                     repeats = not differences(caller.ask(client), expected, tolerance)
                     raise DevError(_report(caller, found, repeats))
-            batches = _shared_batches(client, model, version, rows) - before
+            batches = shared_batches(batch_sizes(client, model, version) - before, rows)
             if batches >= _BATCHES_WANTED:
                 break
     if batches == 0:
@@ -120,16 +121,20 @@ def _callers(
     ]
 
 
-def _shared_batches(client: Client, model: str, version: str, rows: set[int]) -> int:
-    """How many batches so far were of a size that no request has, and so held several."""
+def batch_sizes(client: Client, model: str, version: str) -> Counter[int]:
+    """How many batches of each size the model has run so far."""
     as_json = {"as_json": True} if client.protocol == "grpc" else {}
     found = client.triton.get_inference_statistics(model, version, **as_json)
-    return sum(
-        int(batch["compute_infer"].get("count", 0))
-        for statistics in found["model_stats"]
-        for batch in statistics.get("batch_stats", ())
-        if int(batch["batch_size"]) not in rows
-    )
+    sizes: Counter[int] = Counter()
+    for statistics in found["model_stats"]:
+        for batch in statistics.get("batch_stats", ()):
+            sizes[int(batch["batch_size"])] += int(batch["compute_infer"].get("count", 0))
+    return sizes
+
+
+def shared_batches(sizes: Counter[int], rows: set[int]) -> int:
+    """How many were of a size that no request has, and so held several."""
+    return sum(count for size, count in sizes.items() if size not in rows)
 
 
 def _report(caller: _Caller, found: Sequence[str], repeats: bool) -> str:

@@ -4,13 +4,24 @@ import base64
 import binascii
 import json
 import math
+import struct
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .. import text_files
 from ..errors import DevError
-from ..tensors import Signature, format_shape
+from ..tensors import Signature, Tensor, format_shape, from_wire
+
+
+@dataclass(frozen=True)
+class Requests:
+    """perf_analyzer's data, where it holds more than one request."""
+
+    lists: list[list[dict[str, Any]]]
+    sequences: bool
+    """Whether each list is the steps of one sequence. Otherwise there is only one."""
 
 
 def parse(data: bytes) -> Any:
@@ -25,7 +36,7 @@ def parse(data: bytes) -> Any:
         if error.msg == "Extra data" and text[error.pos] in "[{":
             raise DevError(
                 f"line {error.lineno} starts a second JSON value, as in JSON Lines; give one "
-                "request, with its rows in one list"
+                'request with its rows in one list, or several as {"data": [{...}, {...}]}'
             ) from None
         raise DevError(
             f"line {error.lineno}, column {error.colno}: {error.msg}; expected JSON such as "
@@ -37,17 +48,45 @@ def parse(data: bytes) -> Any:
         raise DevError(f"not readable as JSON: {error}") from None
 
 
-def by_name(document: Any, signature: Signature) -> dict[str, Any]:
+def by_name(document: Any, signature: Signature) -> dict[str, Any] | Requests:
     """The values that a parsed document gives to each input, not yet converted."""
     if not isinstance(document, dict):
         return {signature.only_input().name: document}
     if _holds_objects(document, "inputs"):
         return dict(_object([(str(entry.get("name")), entry) for entry in document["inputs"]]))
     if _holds_objects(document, "data"):
-        if len(document["data"]) > 1:
-            raise DevError(f'"data" holds {len(document["data"])} requests; expected one')
-        return dict(document["data"][0])
+        data = document["data"]
+        return Requests([data], False) if len(data) > 1 else from_perf_analyzer(data[0], signature)
+    lists = document.get("data")
+    if lists and isinstance(lists, list) and all(map(_are_objects, lists)):
+        return Requests(lists, True)
     return document
+
+
+def from_perf_analyzer(request: dict[str, Any], signature: Signature) -> dict[str, Any]:
+    """Its tensors are flat, or raw bytes, and need no shape where the config settles that."""
+    inputs = signature.inputs
+    return {k: _unflattened(v, inputs[k]) if k in inputs else v for k, v in request.items()}
+
+
+def _unflattened(value: Any, tensor: Tensor) -> Any:
+    entry = dict(value) if isinstance(value, dict) else {"content": value}
+    content = entry.get("content")
+    try:
+        if "b64" in entry:
+            content = from_wire(base64.b64decode(entry["b64"], validate=True), tensor.datatype)
+        elif isinstance(content, bytes) and tensor.datatype != "BYTES":
+            content = from_wire(content, tensor.datatype)
+    except (ValueError, TypeError, struct.error) as error:
+        raise DevError(f'input {tensor}: its "b64" is not such a tensor ({error})') from None
+    if not isinstance(content, list | np.ndarray):
+        return value
+    entry["content"] = content = list(content)
+    is_flat = content and not isinstance(content[0], list)
+    if "shape" not in entry and is_flat and len(tensor.dims) > 1 >= tensor.dims.count(-1):
+        rows = len(content) // math.prod(filter(None, map(abs, tensor.dims)))
+        entry["shape"] = [rows if dim < 0 else dim for dim in tensor.dims]
+    return entry
 
 
 def shaped(value: Any) -> Any:
@@ -72,7 +111,10 @@ def shaped(value: Any) -> Any:
 
 
 def _holds_objects(document: dict[str, Any], key: str) -> bool:
-    entries = document.get(key)
+    return _are_objects(document.get(key))
+
+
+def _are_objects(entries: Any) -> bool:
     return bool(entries and isinstance(entries, list) and all(type(e) is dict for e in entries))
 
 

@@ -27,6 +27,11 @@ def tensor_name(file: Path) -> str:
     return unquote(file.stem)
 
 
+def in_folder(folder: Path) -> dict[str, Path]:
+    """By tensor name."""
+    return {tensor_name(file): file for file in sorted(folder.glob("[!.]*.npy"))}
+
+
 def is_numpy(data: bytes) -> bool:
     return data.startswith((_NPY_START, b"PK\3\4", b"PK\5\6"))
 

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from ..client.comparison import Answer, errors_in
 from ..errors import DevError
 from ..tensors import Array, datatype_of, format_shape
-from . import npy_files, output_folder
+from . import npy_files
+from .output_folder import OutputFolder
 
 Outputs = Mapping[str, Array]
 
@@ -25,9 +27,20 @@ def describe(outputs: Outputs) -> str:
     return "\n".join(blocks)
 
 
+def json_line(name: str, answer: Answer, streamed: bool) -> str:
+    """One of many events. Where it failed it has an "error", and only a stream also "outputs"."""
+    responses = [_json_object(reply) for reply in answer if not isinstance(reply, str)]
+    line: dict[str, Any] = {"event": name}
+    if streamed or responses:
+        line["outputs"] = responses if streamed else responses[0]
+    if errors := errors_in(answer):
+        line["error"] = errors[0]
+    return json.dumps(line, default=_json_text, ensure_ascii=False)
+
+
 def to_json(responses: Sequence[Outputs], streamed: bool) -> str:
     """One object by tensor name; for a stream, a list of them."""
-    objects = [{name: _json_values(array) for name, array in r.items()} for r in responses]
+    objects = list(map(_json_object, responses))
     return json.dumps(objects if streamed else objects[0], default=_json_text, ensure_ascii=False)
 
 
@@ -52,8 +65,9 @@ def save(responses: Sequence[Outputs], streamed: bool, path: Path) -> list[str]:
             raise DevError(f"{path} holds one array, but {len(arrays)} came; use .npz or a folder")
         npy_files.save(path, arrays[0][2])
     else:
-        files = {f"{folder}{npy_files.file_name(name)}": array for folder, name, array in arrays}
-        return output_folder.replace(path, files)
+        with OutputFolder(path) as folder:
+            folder.save({at + npy_files.file_name(name): array for at, name, array in arrays})
+            return folder.look_alikes()
     return []
 
 
@@ -72,6 +86,10 @@ def _save_archive(arrays: Outputs, path: Path) -> None:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                 np.save(file, npy_files.storable(array))
+
+
+def _json_object(outputs: Outputs) -> dict[str, Any]:
+    return {name: _json_values(array) for name, array in outputs.items()}
 
 
 def _json_values(array: Array) -> Any:

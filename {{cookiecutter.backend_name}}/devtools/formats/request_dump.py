@@ -28,11 +28,15 @@ class Dump:
     """The request's own, not the config's."""
 
 
+def is_dump(folder: Path) -> bool:
+    return (folder / _MANIFEST).is_file()
+
+
 def read_dump(folder: Path) -> Dump | None:
     """None for any other folder."""
-    path = folder / _MANIFEST
-    if not path.is_file():
+    if not is_dump(folder):
         return None
+    path = folder / _MANIFEST
     try:
         manifest = json.loads(text_files.read_bytes(path))
         if manifest["format"] != _FORMAT:

@@ -17,7 +17,7 @@ _LOG_LINES = 50
 
 def why_unfit(serve: serve_record.ServeRecord, setup: ServerSetup) -> str | None:
     """Why `dev serve` would not answer as a server started now with `setup`. This builds."""
-    if setup.executable or setup.repositories or setup.args:
+    if setup.executable or setup.repositories or setup.args or setup.parameters:
         return "`dev serve` was not started with this command's options"
     wanted = setup.project.build_dir
     if setup.names_build_dir and not same_folder(wanted, serve.build_dir):
@@ -38,7 +38,7 @@ def find_or_start(setup: ServerSetup) -> Iterator[Address]:
     """The project's `dev serve`, if it serves what `setup` asks for; or else a new server."""
     if serve := serve_record.read(setup.project):
         if (reason := why_unfit(serve, setup)) is None:
-            with _witnessed(serve.witness(), always=False):
+            with witnessed(serve.witness(), always=False):
                 yield serve.address
             return
         say(f"{reason}. Starting a server for this command alone.")
@@ -50,14 +50,14 @@ def find_or_start(setup: ServerSetup) -> Iterator[Address]:
     except ServerError as error:
         raise with_advice(error, setup.project) from error
     try:
-        with _witnessed(server.witness(), always=True):
+        with witnessed(server.witness(), always=True):
             yield server.address
     finally:
         server.stop()
 
 
 @contextlib.contextmanager
-def _witnessed(witness: Witness, always: bool) -> Iterator[None]:
+def witnessed(witness: Witness, always: bool) -> Iterator[None]:
     """Shows the server's log after a failure, or `always`; its death becomes the error."""
     shows = always
     try:

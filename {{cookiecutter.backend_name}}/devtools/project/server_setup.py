@@ -1,7 +1,7 @@
 """The server that a command wants for the project."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..config.model_folder import check_config_name, models_in
@@ -11,7 +11,7 @@ from ..server.arguments import ServerArgs
 from .project import Project
 
 # Triton's own 30 s would be spent in full whenever a client has left a sequence open.
-_EXIT_TIMEOUT = "--exit-timeout-secs=5"
+EXIT_TIMEOUT = "--exit-timeout-secs=5"
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class ServerSetup:
     """Whether the user chose the project's build folder, so that no other will do."""
     under: Sequence[str] = ()
     """A debugger or the like, which runs the server and has the terminal."""
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    """These win over the configs' parameters, in every model of the project's backends."""
 
     def prepare(self, ports: Sequence[str] = (), timeout: float = 600) -> Server:
         """Build, and give a server that is not yet started."""
@@ -33,7 +35,12 @@ class ServerSetup:
         repositories = [*self.project.repositories, *self.repositories]
         if (name := ServerArgs(tuple(self.args)).option("model-config-name")) is not None:
             check_config_name(name, models_in(repositories))
-        args = [_EXIT_TIMEOUT, *ports, *self.args]
+        overrides = [
+            f"--backend-config={backend.name},{key}={value}"
+            for backend in self.project.backends()
+            for key, value in self.parameters.items()
+        ]
+        args = [EXIT_TIMEOUT, *ports, *overrides, *self.args]
         under = self.under
         return Server(
             repositories,

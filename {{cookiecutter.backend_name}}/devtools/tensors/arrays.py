@@ -1,5 +1,6 @@
 """NumPy arrays as Triton sees them."""
 
+import functools
 from typing import Any
 
 from numpy.typing import NDArray
@@ -8,10 +9,11 @@ from tritonclient.utils import np_to_triton_dtype
 from ..errors import DevError
 
 Array = NDArray[Any]
+_triton_type = functools.cache(np_to_triton_dtype)
 
 
 def datatype_of(array: Array) -> str:
-    datatype: str | None = np_to_triton_dtype(array.dtype)
+    datatype: str | None = _triton_type(array.dtype)
     if datatype is None:
         raise DevError(f"Triton has no data type for NumPy's {array.dtype}; convert the array")
     return datatype

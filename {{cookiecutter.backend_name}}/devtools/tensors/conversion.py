@@ -14,6 +14,12 @@ from .signature import Tensor, format_shape
 
 def convert(values: Any, tensor: Tensor) -> Array:
     """Nested lists or an array in the tensor's type. Floats may round; nothing else may change."""
+    array = convert_values(values, tensor)
+    return array.reshape(tensor.full_shape(array.shape))
+
+
+def convert_values(values: Any, tensor: Tensor) -> Array:
+    """As `convert`, for a part of the tensor: the shape stays."""
     try:
         array = values if isinstance(values, np.ndarray) else _from_lists(values)
         if array.ndim > len(tensor.shape):  # NumPy cannot even walk the deepest
@@ -21,7 +27,7 @@ def convert(values: Any, tensor: Tensor) -> Array:
         array = _as_text(array) if tensor.datatype == "BYTES" else _as_numbers(array, tensor)
     except (ValueError, MemoryError) as error:
         raise DevError(f"input {tensor}: {error}") from None
-    return array.reshape(tensor.full_shape(array.shape))
+    return array
 
 
 def _from_lists(values: Any) -> Array:

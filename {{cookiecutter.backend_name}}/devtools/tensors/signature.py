@@ -1,9 +1,10 @@
 """The names, types and shapes of a model's tensors."""
 
+import functools
 import math
 import secrets
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,12 +40,12 @@ class Tensor:
             tuple(entry.reshape.shape) if entry.HasField("reshape") else None,
         )
 
-    @property
+    @functools.cached_property
     def datatype(self) -> str:
         """The type's name in a request."""
         return self.config_type.removeprefix("TYPE_").replace("STRING", "BYTES")
 
-    @property
+    @functools.cached_property
     def shape(self) -> tuple[int, ...]:
         """As sent, so with the batch dim."""
         return self._with_batch(self.dims)
@@ -54,7 +55,7 @@ class Tensor:
         """What the backend gets."""
         return self.dims if self.reshape is None else self.reshape
 
-    @property
+    @functools.cached_property
     def dtype(self) -> np.dtype[Any]:
         dtype: np.dtype[Any] = np.dtype(triton_to_np_dtype(self.datatype))
         return dtype
@@ -125,6 +126,14 @@ class Signature:
             raise DevError(f'the model has no input "{name}"; it takes {known}')
         return self.inputs[name]
 
+    def with_outputs(self, names: Sequence[str]) -> "Signature":
+        """As a client sees it that asks for those only, if it names any."""
+        if self.outputs and (unknown := [name for name in names if name not in self.outputs]):
+            known = ", ".join(self.outputs)
+            raise DevError(f'the model has no output "{unknown[0]}"; it gives {known}')
+        kept = {name: tensor for name, tensor in self.outputs.items() if name in names}
+        return replace(self, outputs=kept) if names else self
+
     def whole_sequence(self) -> dict[str, Any]:
         """The options that make one request a sequence of its own, if the model wants any."""
         if not self.sequences:
@@ -145,6 +154,7 @@ class Signature:
         return candidates[0]
 
 
+@functools.lru_cache(4096)
 def fits(shape: tuple[int, ...], dims: tuple[int, ...]) -> bool:
     return len(shape) == len(dims) and all(
         dim in {-1, extent} for dim, extent in zip(dims, shape, strict=True)

@@ -161,8 +161,11 @@ void runEvents(const CommandLine& line, int descriptor)
         [&] { results = runRepeatedly(*runner, event, line.repeat, runs); });
     std::fflush(stdout);  // or a later crash would lose what it has printed
     for (const Result& result : results) {
-      noteError(result);
-      socket.send({}, result.tensors());
+      Json header;
+      if (const std::optional<Error>& sent = result.error()) {
+        header.set("error", Json::string(sent->what()));
+      }
+      socket.send(std::move(header), result.tensors());
     }
     Json last;
     last.set("last", Json::boolean(true));

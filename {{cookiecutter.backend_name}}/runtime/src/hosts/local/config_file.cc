@@ -228,6 +228,10 @@ class TextParser {
 
 Json parseConfigText(std::string_view text)
 {
+  if (text.find('\r') != std::string_view::npos &&
+      text.find('\n') == std::string_view::npos) {
+    raise({"its lines end in CR, so a comment would hide the rest; use LF"});
+  }
   return TextParser(text).message(TextParser::kEnd, 0);
 }
 

@@ -1,0 +1,52 @@
+"""Changes a served model's instance count, and reads its stage timers."""
+
+import contextlib
+import http.client
+import re
+from collections import defaultdict
+
+from google.protobuf import json_format
+
+from ..client import Client
+from ..errors import DevError
+
+Totals = dict[tuple[str, str], float]
+"""By stage, and by "seconds" or "calls"."""
+SERVER_ARGS = ("--model-control-mode=explicit", "--load-model=*")
+"""What a server needs for `set_instances`."""
+_SERIES = re.compile(r"^pipeline_stage_(seconds|calls)_total\{(.*)\} (\S+)$", re.MULTILINE)
+_LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
+
+
+def set_instances(client: Client, model: str, count: int) -> None:
+    """In each of its instance groups, by loading it with another config than its file's."""
+    config = client.config(model)
+    if not config.instance_group:
+        raise DevError(f'"{model}" has no instances of its own; scan a model that it calls')
+    if any(group.count != count for group in config.instance_group):
+        for group in config.instance_group:
+            group.count = count
+        text = json_format.MessageToJson(config, preserving_proto_field_name=True)
+        client.triton.load_model(model, config=text)
+
+
+def stage_totals(metrics_url: str, model: str) -> Totals:
+    """Empty where the metrics cannot be had."""
+    text = ""
+    with contextlib.suppress(OSError, http.client.HTTPException):
+        if metrics_url:
+            with contextlib.closing(http.client.HTTPConnection(metrics_url, timeout=10)) as server:
+                server.request("GET", "/metrics")
+                text = server.getresponse().read().decode(errors="replace")
+    totals: Totals = defaultdict(float)
+    for kind, labels, value in _SERIES.findall(text):
+        if (named := dict(_LABEL.findall(labels)))["model"] == model:
+            totals[named["stage"], kind] += float(value)
+    return totals
+
+
+def stage_means(before: Totals, after: Totals) -> dict[str, float]:
+    """Microseconds in one call of each stage, between two readings."""
+    grown = {key: value - before.get(key, 0) for key, value in after.items()}
+    calls = {stage: n for (stage, kind), n in grown.items() if kind == "calls" and n > 0}
+    return {stage: 1e6 * grown[stage, "seconds"] / n for stage, n in calls.items()}
