@@ -96,8 +96,8 @@ class _Run:
     def events(self) -> tuple[Sequence[Any], str]:
         served = models.serve_only([models.model_name("echo", "ours")])
         with Server(self.repository, args=served) as server:
-            rounds = self.rounds * _EVENTS_ROUNDS_FACTOR
-            runs = measure_data_set(server, self.folder / "events", rounds, 10_000, (1000, 100_000))
+            rounds, events = self.rounds * _EVENTS_ROUNDS_FACTOR, int(10_000 * self.seconds)
+            runs = measure_data_set(server, self.folder / "events", rounds, events, (1000, 100_000))
         return runs, report.data_set_tables(runs)
 
     def _rates(self, cases: Sequence[Case], rounds: int, seconds: float) -> list[Rates]:

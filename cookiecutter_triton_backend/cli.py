@@ -69,7 +69,11 @@ def new(from_config: Path | None, no_input: bool, output_dir: Path, answers: Seq
     _link_to_template(project, context)
     mode = "build" if context["build"] == "true" else "check"
     first_build = [sys.executable, "-B", "-m", "devtools.first_build", mode]
-    sys.exit(subprocess.run(first_build, cwd=project, check=False).returncode)
+    status = subprocess.run(first_build, cwd=project, check=False).returncode
+    if adapted and adapted.compare_command:
+        click.echo("\nThen check it against the old model, on random events or on those you add:")
+        click.echo(f"  {adapted.compare_command}")
+    sys.exit(status)
 
 
 def _settle(

@@ -43,6 +43,7 @@ class Adapted:
     files: dict[str, Path]
     """What to copy into the new model's folder, by its path there."""
     notices: tuple[str, ...]
+    compare_command: str | None
 
 
 def import_config(path: Path) -> Imported:
@@ -55,7 +56,7 @@ def import_config(path: Path) -> Imported:
     notices = [
         *supplied.take_from_inputs(config),
         *signature.complete_tensors(config, source),
-        *pruning.prune(config),
+        *pruning.prune(config, old.data),
     ]
     old_name = config.name or _name_from_path(path)
     answers = {
@@ -87,12 +88,12 @@ def adapt_config(imported: Imported, project: Project) -> Adapted:
     notices += scheduling.schedule(config, project)
     if clash := sorted(supplied.input_names(config) & {entry.name for entry in config.input}):
         raise RefusalError(f"inputs: the server supplies {shown(clash[0])}; leave it out")
-    files: dict[str, Path] = {}
+    files = dict(imported.old.data)
     folder = imported.path.absolute().parent
     model = folder.parent if folder.name == "configs" else folder
     notices += supplied.keep_initial_states(config, model, files)
     notices += scheduling.keep_unjoined(config, imported.old)
-    notices += pruning.prune_warm_ups(config)
+    notices += pruning.prune_warm_ups(config, files)
     return Adapted(
         text=_as_text(config, project),
         wire_inputs=format_tensors(signature.on_the_wire(config.input)),
@@ -104,6 +105,7 @@ def adapt_config(imported: Imported, project: Project) -> Adapted:
         },
         files=files,
         notices=tuple(dict.fromkeys([*_what_is_replaced(imported.old, project, files), *notices])),
+        compare_command=imported.old.compare_command(),
     )
 
 
@@ -113,13 +115,19 @@ def _what_is_replaced(old: OldModel, project: Project, copied: Collection[str]) 
     if old.backend != project.name:
         was = f", not {shown(old.backend)}" if old.backend else ""
         yield f"the backend is now {project.name}{was}: the model's work goes in src/pipeline.cc"
-    if left := [name for name in old.files if not any(c.startswith(name) for c in copied)]:
-        names = ", ".join(shown(name) for name in left[:_FILES_LISTED])
-        more = f" and {rest} more" if (rest := len(left[_FILES_LISTED:])) else ""
+    if old.data:
+        yield f"copied {_listed(list(old.data))}: open them with context().modelFile(name)"
+    others = set(copied) - set(old.data)
+    if left := [name for name in old.files if not any(c.startswith(name) for c in others)]:
         yield (
-            f"left behind {names}{more}: copy any that the pipeline needs into "
+            f"left behind {_listed(left)}: copy any that the pipeline needs into "
             f"model_repository/{project.name}/"
         )
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {rest} more" if (rest := len(names[_FILES_LISTED:])) else ""
+    return ", ".join(shown(name) for name in names[:_FILES_LISTED]) + more
 
 
 def _as_text(config: Message, project: Project) -> str:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import shlex
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +13,8 @@ from .reading import Message
 # These run a batch as one tensor. Any other backend may be handed the requests one by one, as
 # Python's and those built on it are, and its code then relies on that.
 _JOINING_BACKENDS = {"dali", "fil", "onnxruntime", "openvino", "pytorch", "tensorflow", "tensorrt"}
+_CODE_SUFFIXES = (".py", ".pyc", ".pyi", ".so", ".whl", "triton_python_backend_stub")
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,18 @@ class OldModel:
     """Empty where Triton had to guess it."""
     joined_requests: bool
     files: tuple[str, ...]
-    """Those beside the config and in the version folders. A folder's name ends in a slash."""
+    """Those beside the config and in the version folders, except `data`. A folder's ends in /."""
+    data: Mapping[str, Path]
+    """What a Python model reads as it runs, by its path in the new model's folder."""
+    folder: Path | None
+
+    def compare_command(self) -> str | None:
+        """The line that checks a port against it."""
+        if self.folder is None or not any(self.folder.glob("[0-9]*/[!.]*")):
+            return None
+        # The server that `dev` installs has no other backend.
+        server = "" if self.backend == "python" else " --server TRITONSERVER"
+        return f"uv run dev compare --against {shlex.quote(str(self.folder))}{server}"
 
 
 def old_model(config: Message, path: Path) -> OldModel:
@@ -34,7 +50,33 @@ def old_model(config: Message, path: Path) -> OldModel:
     # A platform is the backend's name and a file format, as in pytorch_libtorch.
     backend = config.backend or config.platform.partition("_")[0] or ("python" if in_python else "")
     joined = backend in _JOINING_BACKENDS and not in_python
-    return OldModel(config.name or (folder.name if folder else ""), backend, joined, files)
+    data = dict(_data(folder, config)) if folder and backend == "python" else {}
+    brought = {each for file in data.values() for each in (file, *file.parents)}
+    left = tuple(name for name in files if folder and folder / name not in brought)
+    name = config.name or (folder.name if folder else "")
+    return OldModel(name, backend, joined, left, data, folder)
+
+
+def _data(folder: Path, config: Message) -> Iterator[tuple[str, Path]]:
+    """All but code, configs and environments. The version that is served becomes version 1."""
+    allowed = config.version_policy.specific.versions
+    numbers = [int(path.name) for path in folder.glob("*/") if path.name.isdecimal()]
+    served = str(max((n for n in numbers if n in allowed or not allowed), default=1))
+    packed = config.parameters.get("EXECUTION_ENV_PATH")
+    skipped = {"__pycache__", "config.pbtxt", Path(packed.string_value).name if packed else ""}
+    for place, folders, names in os.walk(folder, followlinks=True):
+        parts = Path(place).relative_to(folder).parts
+        is_other = len(parts) == 1 and parts[0] != served and parts[0].isdecimal()
+        # A link to a folder above it would never end.
+        loops = Path(place).resolve() in [Path(p).resolve() for p in Path(place).parents]
+        if is_other or loops or parts == ("configs",) or {*folders, *names} & {*_ENVIRONMENT_MARKS}:
+            folders.clear()
+            continue
+        folders[:] = sorted(name for name in folders if name[0] != "." and name not in skipped)
+        there = ("1", *parts[1:]) if parts[:1] == (served,) else parts
+        for name in sorted(set(names) - skipped):
+            if name[0] != "." and not name.endswith(_CODE_SUFFIXES) and Path(place, name).is_file():
+                yield "/".join([*there, name]), Path(place, name)
 
 
 def _model_folder(path: Path) -> Path | None:

@@ -6,7 +6,7 @@ Each function changes the config in place and yields one notice for each change.
 from __future__ import annotations
 
 import runpy
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from ..generation import TEMPLATE
 from ..scaffold import shown
@@ -32,11 +32,13 @@ _GROUP_FIELDS = dict.fromkeys(("profile", "secondary_devices"), "only TensorRT h
 _UNSUPPORTED = TEMPLATE / "{{cookiecutter.backend_name}}/devtools/config/unsupported.py"
 
 
-def prune(config: Message) -> Iterator[str]:
+def prune(config: Message, files: Collection[str] = ()) -> Iterator[str]:
+    """`files` are those that the new model's folder will have."""
     yield from _remove(config, _MODEL_FIELDS)
     for side in ("input", "output"):
         for entry in getattr(config, side):
-            yield from _remove(entry, _TENSOR_FIELDS, of=f" of {side} {shown(entry.name)}")
+            if getattr(entry, "label_filename", "") not in files:
+                yield from _remove(entry, _TENSOR_FIELDS, of=f" of {side} {shown(entry.name)}")
     for entry in config.input:
         if len(entry.dims) != 3:
             reason = {"format": "Triton allows it only with 3 dims"}
@@ -51,11 +53,11 @@ def prune(config: Message) -> Iterator[str]:
     yield from _prune_unsupported(config)
 
 
-def prune_warm_ups(config: Message) -> Iterator[str]:
+def prune_warm_ups(config: Message, files: Collection[str]) -> Iterator[str]:
     """Run this last: a warm-up must fit the tensors and the batch size as they end up."""
     for index in reversed(range(len(config.model_warmup))):
         sample = config.model_warmup[index]
-        if reason := _why_unusable(sample, config):
+        if reason := _why_unusable(sample, config, files):
             yield f"removed model_warmup {shown(sample.name)}: {reason}"
             del config.model_warmup[index]
 
@@ -92,8 +94,9 @@ def _prune_unsupported(config: Message) -> Iterator[str]:
         yield f"removed {found.subject}: {found.reason}"
 
 
-def _why_unusable(sample: Message, config: Message) -> str | None:
-    if any(data.HasField("input_data_file") for data in sample.inputs.values()):
+def _why_unusable(sample: Message, config: Message, files: Collection[str]) -> str | None:
+    named = [data.input_data_file for data in sample.inputs.values() if data.input_data_file]
+    if any(f"warmup/{name}" not in files for name in named):
         return "its data files are not in the new project"
     if not 1 <= sample.batch_size <= max(config.max_batch_size, 1):
         return "its batch_size does not fit max_batch_size"

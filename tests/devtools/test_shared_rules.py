@@ -10,11 +10,11 @@ from devtools.config import file
 from devtools.config.declaration import describe
 from devtools.config.sync import plan
 from devtools.formats import output_files
-from devtools.formats.input_files import gather_inputs
 from devtools.project import Project
 from devtools.scaffold import tensors as answers
 from devtools.scaffold.datatypes import DATA_TYPES
 from devtools.tensors import Signature, random_inputs
+from tests.devtools.formats.test_input_files import gather_inputs
 from tests.devtools.processes import python
 from tests.template.support import PROJECT_FOLDER, ROOT, compiler_cache, config_of, render, run
 

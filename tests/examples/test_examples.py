@@ -15,6 +15,7 @@ from devtools.server import Server
 from examples import generate
 from examples.jets import events
 from examples.onnx_engine.get_models import MINILM_ON_THE_HUB
+from tests.examples import porting
 from tests.examples.projects import Example, has_gpu
 from tests.runtime import building
 from tests.runtime.cuda.simulation import simulated_gpus
@@ -56,6 +57,14 @@ def test_the_benchmarks_python_model_finds_the_same_jets(jets, tmp_path):
     with Server(tmp_path) as server:
         check_answers(server, jet_cases())
         server.stop(timeout=0)
+
+
+def test_a_port_of_the_python_model_is_checked_in_one_line(jets, tmp_path):
+    porting.check_pythia_events(jets, tmp_path)
+
+
+def test_a_difference_in_one_event_of_10_000_is_found_and_named(jets, tmp_path):
+    porting.check_planted_difference(jets, tmp_path)
 
 
 def test_pixels_agree_with_scipy(tmp_path):

@@ -1,6 +1,7 @@
 """`new --from-config`, without building."""
 
 import codecs
+import shlex
 
 import pytest
 from google.protobuf import text_format
@@ -212,12 +213,47 @@ def test_the_new_names_and_the_files_left_behind_are_listed(saved, tmp_path):
     said = new("--no-input", "-o", tmp_path, "--from-config", model, "backend_name=port").output
     assert "the model is now named port" in said
     assert 'the backend is now port, not "python"' in said
-    assert 'left behind "1/data/", "1/model.py", "labels.txt": copy' in said
+    assert 'copied "labels.txt", "1/data/a": open' in said
+    assert 'left behind "1/model.py": copy' in said
+    assert f"  uv run dev compare --against {shlex.quote(str(model))}\n" in said
     assert "a Python model sees each request on its own" in said
     assert config_of(tmp_path / "port").parameters["join_requests"].string_value == "false"
     text = (tmp_path / "port/model_repository/port/config.pbtxt").read_text()
     assert text.count('key: "join_requests"') == 1
     assert "# join_requests: " in text
+
+
+def test_a_python_model_s_data_comes_along_but_not_its_code_or_environment(saved, tmp_path):
+    model = saved(
+        """backend: "python"
+        input { name: "X" data_type: TYPE_FP32 dims: 1 }
+        output { name: "Y" data_type: TYPE_FP32 dims: 1 label_filename: "labels.txt" }
+        model_warmup { name: "w" batch_size: 1
+          inputs { key: "X" value { data_type: TYPE_FP32 dims: 1 input_data_file: "x" } } }
+        parameters { key: "EXECUTION_ENV_PATH"
+          value { string_value: "$$TRITON_MODEL_DIRECTORY/env.tar.gz" } }"""
+    ).parent
+    data = "10/geometry/a.txt", "labels.txt", "warmup/x"
+    rest = (
+        "10/model.py",
+        "9/old.txt",
+        "env.tar.gz",
+        "env/pyvenv.cfg",
+        "env/a.txt",
+        "configs/a.pbtxt",
+    )
+    for name in *data, *rest:
+        (model / name).parent.mkdir(parents=True, exist_ok=True)
+        (model / name).write_text(name)
+    (model / "10/up").symlink_to(model)
+    (model / "10/gone").symlink_to("nowhere")
+    said = new("--no-input", "-o", tmp_path, "--from-config", model, "backend_name=port").output
+    port = tmp_path / "port/model_repository/port"
+    copies = {str(p.relative_to(port)): p.read_text() for p in port.rglob("[!.c]*") if p.is_file()}
+    assert copies == {name.replace("10/", "1/"): name for name in data}
+    assert '"9/old.txt", "configs/a.pbtxt", "env/", "env.tar.gz": copy any' in said
+    config = config_of(tmp_path / "port")
+    assert (config.output[0].label_filename, len(config.model_warmup)) == ("labels.txt", 1)
 
 
 def test_only_a_model_s_own_folder_is_listed_and_only_in_short(saved):

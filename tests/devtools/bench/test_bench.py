@@ -46,6 +46,15 @@ def test_the_command_measures_each_level_and_draws_them(served, dev, monkeypatch
     assert "hits, grpc" in (tmp_path / "plot.svg").read_text()
 
 
+def test_an_old_model_of_the_same_name_is_measured_first(served, dev, monkeypatch):
+    monkeypatch.chdir(served)
+    said = dev("bench", "-c", 1, *QUICK, "--against", "model_repository/hits").stdout
+    assert [row.partition("grpc")[0].strip() for row in said.splitlines()[1:]] == [
+        "hits (old)",
+        "hits",
+    ]
+
+
 @pytest.mark.parametrize("args", [["-m", "count", "N=2"], ["-m", "total"]])
 def test_streams_and_sequences(served, dev, monkeypatch, args):
     monkeypatch.chdir(served)

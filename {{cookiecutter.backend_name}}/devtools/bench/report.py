@@ -25,7 +25,7 @@ def table(results: Sequence[Result]) -> str:
         times = median.latency_p50, median.latency_p99, median.server_compute
         rows.append(
             [
-                *(load.model, _transport(load), str(load.batch_size), str(load.concurrency)),
+                *(result.name, _transport(load), str(load.batch_size), str(load.concurrency)),
                 f"{rate:,.{0 if rate >= 100 else 2}f}",
                 f"{(high - low) / rate:.0%}" if len(result.rounds) > 1 else "-",
                 f"{rate / first:.2f}",
@@ -35,7 +35,7 @@ def table(results: Sequence[Result]) -> str:
         )
     if scans:
         for row, count in zip(rows, ["instances", *(r.instances for r in results)], strict=True):
-            row.insert(1, str(count))
+            row.insert(1, str(count or "-"))
     return aligned(rows)
 
 
@@ -44,6 +44,7 @@ def to_json(results: Sequence[Result]) -> str:
     entries = [
         {
             **{name: getattr(result.load, name) for name in settings},
+            "reference": result.is_reference,
             "instances": result.instances,
             "stages": result.stages,
             "median": asdict(result.median),
@@ -102,7 +103,7 @@ def _stages(results: Sequence[Result]) -> list[str]:
 
 def _label(result: Result) -> str:
     instances = f", {result.instances} instance(s)" if result.instances else ""
-    return f"{result.load.model}, {_transport(result.load)}{instances}"
+    return f"{result.name}, {_transport(result.load)}{instances}"
 
 
 def _transport(load: Load) -> str:

@@ -26,6 +26,12 @@ class Result:
     """None: as the config says."""
     stage_rounds: list[Mapping[str, float]] = field(default_factory=list)
     """In each round, the mean microseconds of each of the pipeline's timers."""
+    server: Address = field(default_factory=Address)
+    is_reference: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.load.model} (old)" if self.is_reference else self.load.model
 
     @property
     def stages(self) -> dict[str, float]:
@@ -85,14 +91,12 @@ def with_events(load: Load, events: Iterable[Event], client: Client) -> Load:
     )
 
 
-def run_rounds(
-    results: Sequence[Result], rounds: int, server: Address, executable: Path | None = None
-) -> None:
+def run_rounds(results: Sequence[Result], rounds: int, executable: Path | None = None) -> None:
     """Each round measures every load once, so that a busy spell does not fall on one alone."""
     for number in range(1, rounds + 1):
         say(f"Round {number} of {rounds}")
         for result in results:
-            model = result.load.model
+            model, server = result.load.model, result.server
             if result.instances:
                 with Client(server.grpc_url) as client:
                     scan.set_instances(client, model, result.instances)

@@ -1,7 +1,8 @@
 """`dev bench`."""
 
+import contextlib
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
@@ -13,10 +14,12 @@ from ..bench import report, scan
 from ..bench.perf_analyzer import Load
 from ..bench.rounds import Result, run_rounds, with_events
 from ..client import Client
+from ..compare import old_model
 from ..errors import say
 from ..formats.data_set import DataSet
+from ..server.ports import Address
 from .input_options import INPUTS_HELP
-from .options import COUNT, FILE, PLOT, command, figure_for, refuse_with
+from .options import COUNT, FILE, FOLDER, PLOT, command, figure_for, refuse_with
 from .request_options import PROTOCOL, RequestOptions
 
 # perf_analyzer holds them all in memory.
@@ -32,6 +35,10 @@ class BenchOptions(RequestOptions):
     models: Annotated[
         Sequence[str],
         option("-m", "--model", "models", multiple=True, help="Repeat it to compare models."),
+    ]
+    against: Annotated[
+        Path | None,
+        option("--against", type=FOLDER, help="Measure this model's folder too, first."),
     ]
     protocols: Annotated[
         Sequence[str],
@@ -89,21 +96,31 @@ def bench(options: BenchOptions) -> None:
         refuse_with("--url", "instances")
         if len(options.protocols) > 1:
             raise click.UsageError("--url is one protocol's address; give one --protocol")
-    results = []
-    with options.address(scan.SERVER_ARGS if options.instances else ()) as address:
+    results: list[Result] = []
+    with contextlib.ExitStack() as servers:
+        ours = servers.enter_context(options.address(scan.SERVER_ARGS if options.instances else ()))
         models = options.models or [options.project().default_model()]
-        for model, protocol in itertools.product(models, options.protocols):
-            with options.client(address, protocol) as client:
-                load = _load(client, model, options)
-            results += [
-                Result(replace(load, concurrency=level), instances=count or None)
-                for count in options.instances or [0]
-                for level in options.concurrency
-            ]
-        run_rounds(results, options.rounds, address, options.perf_analyzer)
+        if options.against:
+            theirs, name = servers.enter_context(
+                old_model.served(options.against, options.hosting())
+            )
+            results += [replace(each, is_reference=True) for each in _cases(theirs, name, options)]
+        for model in models:
+            results += _cases(ours, model, options, options.instances)
+        run_rounds(results, options.rounds, options.perf_analyzer)
     click.echo((report.to_json if options.as_json else report.table)(results))
     if options.plot:
         report.plot(results, figure, options.plot)
+
+
+def _cases(
+    server: Address, model: str, options: BenchOptions, counts: Sequence[int | None] | None = None
+) -> Iterator[Result]:
+    for protocol in options.protocols:
+        with options.client(server, protocol) as client:
+            load = _load(client, model, options)
+        for count, level in itertools.product(counts or [None], options.concurrency):
+            yield Result(replace(load, concurrency=level), instances=count, server=server)
 
 
 def _load(client: Client, model: str, options: BenchOptions) -> Load:

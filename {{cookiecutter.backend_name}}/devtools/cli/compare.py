@@ -10,7 +10,6 @@ from click import option
 
 from ..client.comparison import Tolerance
 from ..compare import report, sides
-from ..compare.old_model import Hosting
 from ..compare.tally import Tally
 from ..errors import say
 from .infer import infer
@@ -53,12 +52,8 @@ class CompareOptions(SendOptions):
             if self.against_model:
                 raise click.UsageError("--against-model needs --against")
             return None
-        hosting = Hosting(
-            self.server, self.repositories, self.model_config_name, self.model_parameters
-        )
-        return sides.Reference(
-            self.against, self.against_model, self.tls_for(self.against), hosting
-        )
+        tls = self.tls_for(self.against)
+        return sides.Reference(self.against, self.against_model, tls, self.hosting())
 
 
 @command(CompareOptions, more_help=INPUTS_HELP)

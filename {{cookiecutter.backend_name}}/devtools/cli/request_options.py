@@ -14,6 +14,7 @@ from tritonclient.utils import InferenceServerException
 from ..client import PROTOCOLS, Client, Parameter, Tls
 from ..client.events import Sender
 from ..client.tls import SCHEMES
+from ..compare.old_model import Hosting
 from ..errors import DevError, say
 from ..project.attach import find_or_start
 from ..server.ports import Address
@@ -77,6 +78,11 @@ class RequestOptions(InputOptions, ServerOptions):
             else:
                 with find_or_start(self.setup(args)) as address:
                     yield address
+
+    def hosting(self) -> Hosting:
+        return Hosting(
+            self.server, self.repositories, self.model_config_name, self.model_parameters
+        )
 
     def tls_for(self, url: str) -> Tls | None:
         return Tls(self.tls_ca, self.tls_cert, self.tls_key) if url.startswith(SCHEMES) else None

@@ -34,6 +34,8 @@ def is_model(folder: Path) -> bool:
 @contextlib.contextmanager
 def served(folder: Path, hosting: Hosting) -> Iterator[tuple[Address, str]]:
     """Gives the server's address, and the model's name there."""
+    if not is_model(folder):
+        raise DevError(f"{folder} is not a model's folder, with a config.pbtxt or 1/model.*")
     folder = folder.resolve()
     with tempfile.TemporaryDirectory() as scratch:
         name = _stage(folder, Path(scratch), hosting)
@@ -45,7 +47,7 @@ def served(folder: Path, hosting: Hosting) -> Iterator[tuple[Address, str]]:
         except ServerError as error:
             raise DevError(
                 f"{folder} does not load: {error}\nName a server that has its backend with "
-                "--server, or compare against a running one, as HOST:PORT."
+                "--server. A Python model can import what the project's environment holds."
             ) from error
         try:
             with witnessed(server.witness(), always=False):
