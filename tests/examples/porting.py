@@ -23,9 +23,9 @@ def old_model(jets, folder):
 
 
 def as_columns(rows):
-    flat, counts = np.concatenate(rows), list(map(len, rows))
+    flat, counts = np.concatenate(rows).T.copy(), list(map(len, rows))
     names = "px", "py", "pz", "E"
-    return ak.Array({name: ak.unflatten(flat[:, i], counts) for i, name in enumerate(names)})
+    return ak.Array({name: ak.unflatten(flat[i], counts) for i, name in enumerate(names)})
 
 
 def dev(jets, *words, status=0):

@@ -1,5 +1,6 @@
 """Saved answers read back exactly: as a reference, and as the next model's inputs."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from devtools.client.comparison import Tolerance, differences
 from devtools.client.events import Event
 from devtools.errors import DevError
 from devtools.formats import output_files, results
+from devtools.formats.columns import CHUNK_ROWS
 from devtools.formats.data_set import DataSet, Selection
 from devtools.tensors import random_inputs
 from tests.devtools.formats.test_input_files import signature
@@ -66,6 +68,21 @@ def test_answers_are_the_next_models_inputs(tmp_path, target):
     save(tmp_path / target, answers)
     events = DataSet(Selection([str(tmp_path / target)]), MODEL)
     assert_same([[event.inputs] for event in events], answers.values())
+
+
+def test_reading_and_saving_hold_on_to_nothing(tmp_path):
+    model = signature(("X", "INT64", [-1]))
+    model, rows, held = replace(model, outputs=model.inputs), 100_000, []
+    pq.write_table(pa.table({"X": [[row] * 16 for row in range(rows)]}), tmp_path / "in.parquet")
+    with results.writer(tmp_path / "out.parquet", model) as add:
+        for row, event in enumerate(DataSet(Selection([str(tmp_path / "in.parquet")]), model)):
+            add(event.name, [event.inputs])
+            if row % (5 * CHUNK_ROWS) == 0:
+                held.append((sys.getallocatedblocks(), pa.total_allocated_bytes()))
+    blocks, buffers = np.subtract(held[-1], held[1])
+    assert blocks < rows / 20
+    assert buffers < rows * 16
+    assert pq.read_metadata(tmp_path / "out.parquet").num_rows == rows
 
 
 def test_a_folder_holds_the_last_runs_events_only(tmp_path):
