@@ -113,7 +113,15 @@ def test_named_dims(build, workbench):
         outputs="LABELS:int64[N], COPY:fp32[N,3], PAIRS:bool[M,N,-1,N], SAME:bool[M], n:half[n]",
         max_batch_size="4",
     )
-    assert "3 passed" in workbench.pytest()
+    (workbench.project / "tests/test_shapes.py").write_text(
+        "def test_it(model):\n"
+        "    assert model.random_inputs({'W': (1, 9)})['HITS'].shape == (1, 9, 3)"
+    )
+    assert "4 passed" in workbench.pytest()
+    infer = [sys.executable, "-m", "devtools", "infer", "--no-build", "--random"]
+    said = run(*infer, "W=[1,2]", "--shape", "again=1,2,6", cwd=workbench.project).stdout
+    assert "COPY: FP32 [1,2,3]" in said
+    assert "n: FP16 [1,6]" in said
     with workbench.serve() as server, Client(server.grpc_url) as client:
         sent = {"HITS": np.ones((2, 5, 3), np.float32), "W": np.ones((2, 5), np.float32)}
         for more, length in ({}, 0), ({"again": np.ones((2, 2, 7), np.int8)}, 7):

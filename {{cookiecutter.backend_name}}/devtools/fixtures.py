@@ -102,6 +102,8 @@ def triton_client(pytestconfig: pytest.Config, triton_server: Server | Address) 
     with reported(), Client(url, protocol, tls=Tls(*files) if any(files) else None) as client:
         if reports := pytestconfig.stash.get(_REPORTS, None):
             reports.after_restart.append(client.close)  # gRPC waits after a refused connection
+        with contextlib.suppress(DevError):  # --triton-url needs no project
+            client.dim_names = _project(pytestconfig).dim_names
         yield client
 
 

@@ -97,7 +97,9 @@ class RequestOptions(InputOptions, ServerOptions):
             self.parameters.keys() & set(config.parameters) - {*self.model_parameters}
         ):
             say(f'"{key}" goes with each request. To change the config\'s, use --model-param.')
-        return Signature.of(config)
+        if self.url is not None:
+            return Signature.of(config)
+        return Signature.of(config, lambda: self.project().dim_names(model))
 
 
 @dataclass(frozen=True)

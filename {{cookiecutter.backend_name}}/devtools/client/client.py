@@ -15,7 +15,16 @@ from tritonclient.grpc import model_config_pb2
 from tritonclient.utils import InferenceServerException
 
 from ..errors import DevError
-from ..tensors import Array, Signature, convert, datatype_of, for_wire, from_wire, random_inputs
+from ..tensors import (
+    Array,
+    DimNames,
+    Signature,
+    convert,
+    datatype_of,
+    for_wire,
+    from_wire,
+    random_inputs,
+)
 from .tls import SCHEMES, Tls
 
 Parameter = str | int | float | bool
@@ -57,6 +66,8 @@ class Client:
         self.timeout = timeout
         self._local = threading.local()
         self._borrowed: Any = None
+        # By model. No server tells them, so whoever knows the project sets this.
+        self.dim_names: Callable[[str], DimNames] = lambda _: {}
         self._api: Any = tritonclient.grpc
         if protocol == "http":
             from tritonclient import http  # gevent is slow to import
@@ -105,7 +116,7 @@ class Client:
         return json_format.ParseDict(found, message, ignore_unknown_fields=True)
 
     def signature(self, model: str, version: str = "") -> Signature:
-        return Signature.of(self.config(model, version))
+        return Signature.of(self.config(model, version), lambda: self.dim_names(model))
 
     def random_inputs(
         self, model: str, shapes: Mapping[str, Sequence[int]] | None = None, seed: int = 0

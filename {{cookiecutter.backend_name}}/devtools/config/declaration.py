@@ -3,12 +3,12 @@
 import json
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..errors import DevError
-from ..tensors import Tensor
+from ..tensors import DimNames, Tensor
 from .file import ConfigFile
 
 _FORMAT = 1
@@ -23,6 +23,7 @@ class Declaration:
     any_inputs: bool = False
     """If so, the config declares them, and `inputs` is empty."""
     any_outputs: bool = False
+    dim_names: DimNames = field(default_factory=dict)
 
     def declared_sides(self) -> dict[str, Sequence[Tensor]]:
         """The tensors that C++ is the source of truth for, by the config's field."""
@@ -48,6 +49,7 @@ def describe(program: Path) -> list[Declaration]:
             _tensors(each, "outputs"),
             each.get("any_inputs", False),
             each.get("any_outputs", False),
+            {entry["name"]: entry.get("dim_names", ()) for entry in each["inputs"]},
         )
         for each in described["pipelines"]
     ]

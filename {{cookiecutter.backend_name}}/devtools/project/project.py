@@ -13,6 +13,7 @@ from ..config.declaration import Declaration, declaration_for, describe
 from ..config.file import ConfigFile
 from ..config.model_folder import ModelFolder, models_in
 from ..errors import DevError
+from ..tensors import DimNames
 
 _LOCK = "dev-build.lock"
 
@@ -98,6 +99,12 @@ class Project:
         for model in models:
             for config in self.own_configs(model):
                 yield config, declaration_for(config, described(self.program_for(config)))
+
+    def dim_names(self, model: str) -> DimNames:
+        """None for a model that is not ours, or not built here."""
+        with contextlib.suppress(DevError, OSError):
+            return next(self.declared_configs([model]))[1].dim_names
+        return {}
 
     def program_for(self, config: ConfigFile) -> Path:
         """The run_pipeline of that config's backend."""

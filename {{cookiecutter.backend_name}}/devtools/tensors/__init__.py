@@ -3,11 +3,12 @@
 from .arrays import Array, datatype_of, for_wire
 from .conversion import convert, convert_values
 from .random_values import random_inputs
-from .signature import Signature, Tensor, fits, format_shape
+from .signature import DimNames, Signature, Tensor, fits, format_shape
 from .wire import from_wire, to_wire
 
 __all__ = [
     "Array",
+    "DimNames",
     "Signature",
     "Tensor",
     "convert",

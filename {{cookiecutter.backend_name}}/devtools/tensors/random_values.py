@@ -23,19 +23,39 @@ def random_inputs(
     seed: int,
     like: Mapping[str, Array] | None = None,
 ) -> dict[str, Array]:
-    """A value for every input, with the batch size of `shapes` or of the arrays in `like`."""
+    """A value for every input, with the batch size and named dims of `shapes` and of `like`."""
     chosen = {name: signature.input(name).full_shape(tuple(shapes[name])) for name in shapes}
     known = [*chosen.values(), *(array.shape for array in (like or {}).values())]
     batch_size = known[0][0] if known else 1
-    wanted = {t: chosen.get(t.name, _any_shape(t, batch_size)) for t in signature.inputs.values()}
+    given = {name: array.shape for name, array in (like or {}).items()} | chosen
+    fitting = _shapes(signature, given, batch_size)
+    wanted = {tensor: chosen.get(tensor.name, shape) for tensor, shape in fitting.items()}
     _refuse_too_large(wanted)
     random = np.random.default_rng(seed)
     return {tensor.name: _random_array(tensor, shape, random) for tensor, shape in wanted.items()}
 
 
-def _any_shape(tensor: Tensor, batch_size: int) -> tuple[int, ...]:
-    extents = tuple(DEFAULT_EXTENT if dim < 0 else dim for dim in tensor.dims)
-    return (batch_size, *extents) if tensor.batched else extents
+def _shapes(
+    signature: Signature, given: Mapping[str, tuple[int, ...]], batch_size: int
+) -> dict[Tensor, tuple[int, ...]]:
+    tensors, all_names = signature.inputs.values(), signature.dim_names()
+    settled: dict[str, int] = {}
+    open_names = {}
+    for tensor in tensors:
+        named = list(zip(tensor.served_dims, all_names.get(tensor.name, ()), strict=False))
+        # A reshape keeps the open dims, in their order.
+        axes = (axis for axis, dim in enumerate(tensor.dims, int(tensor.batched)) if dim < 0)
+        open_names[tensor] = dict(zip(axes, (n for dim, n in named if dim < 0), strict=False))
+        settled |= {name: dim for dim, name in named if name and dim >= 0}
+        if tensor.accepts(shape := given.get(tensor.name, ())):
+            settled |= {name: shape[axis] for axis, name in open_names[tensor].items() if name}
+
+    def extent(tensor: Tensor, axis: int) -> int:
+        if tensor.batched and axis == 0:
+            return batch_size
+        return settled.get(open_names[tensor].get(axis, ""), DEFAULT_EXTENT)
+
+    return {t: tuple(extent(t, a) if d < 0 else d for a, d in enumerate(t.shape)) for t in tensors}
 
 
 def _refuse_too_large(shapes: Mapping[Tensor, tuple[int, ...]]) -> None:

@@ -3,8 +3,8 @@
 import functools
 import math
 import secrets
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,9 @@ from tritonclient.grpc import model_config_pb2
 from tritonclient.utils import triton_to_np_dtype
 
 from ..errors import DevError
+
+DimNames = Mapping[str, Sequence[str]]
+"""By input, a name or "" for each dim that C++ declares. A config has no place for them."""
 
 
 @dataclass(frozen=True)
@@ -102,9 +105,11 @@ class Signature:
     streams: bool
     sequences: bool
     string_ids: bool
+    dim_names: Callable[[], DimNames] = field(default=dict, compare=False)
+    """Asked only when needed, since finding them runs a program."""
 
     @classmethod
-    def of(cls, config: Any) -> "Signature":
+    def of(cls, config: Any, dim_names: Callable[[], DimNames] = dict) -> "Signature":
         """From a `ModelConfig` message."""
         batched = config.max_batch_size > 0
         return cls(
@@ -118,6 +123,7 @@ class Signature:
                 for entry in config.sequence_batching.control_input
                 for control in entry.control
             ),
+            functools.cache(dim_names),
         )
 
     def input(self, name: str) -> Tensor:
