@@ -7,7 +7,6 @@ target_compile_options(parser_properties PRIVATE -O1 -UNDEBUG)
 function(add_parser_program name source)
   add_executable(${name} ${source})
   _triton_pipeline_link_core(${name} parser_properties borrowed)
-  _triton_pipeline_add_facts(${name} fuzz borrowed)
   target_link_libraries(${name} PRIVATE triton_pipeline_runner triton_pipeline_proxy)
 endfunction()
 

@@ -11,8 +11,9 @@ target_compile_features(triton_pipeline_headers INTERFACE cxx_std_17)
 target_link_libraries(triton_pipeline_headers INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 
 # _triton_pipeline_library(<part> <optimization> <globs under src/>... [EXCEPT <regex>])
-# Each part compiles as one unit, which is several times faster than file by file, and only
-# what a request passes through is worth the time to optimize. So parts are not layers.
+# Each part compiles as one unit, which is several times faster than file by file: any
+# unit spends two seconds on the standard headers. Only what a request passes through is worth the
+# time to optimize. So parts are not layers.
 function(_triton_pipeline_library part optimization)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" EXCEPT "")
   get_property(root GLOBAL PROPERTY TRITON_PIPELINE_ROOT)
@@ -33,21 +34,22 @@ function(_triton_pipeline_library part optimization)
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 
-_triton_pipeline_library(engine "-O2;-fno-plt" core/types.cc device/*.cc engine/*.cc crash/user_code.cc)
+# -O2 takes half as long again, and saves no instruction on a request's flattened path.
+set(_tp_fast -O1 -fno-plt)
+_triton_pipeline_library(engine "${_tp_fast}" core/types.cc device/*.cc engine/*.cc crash/user_code.cc)
 _triton_pipeline_library(services -O1 core/*.cc tensor/*.cc model/*.cc services/*.cc crash/*.cc
                          EXCEPT "types|npy_reader|user_code")
-_triton_pipeline_library(adapter "-O2;-fno-plt" hosts/triton/*.cc)
 _triton_pipeline_library(runner -O0 hosts/local/*.cc)
 _triton_pipeline_library(standalone -O0 tensor/npy_reader.cc tools/*.cc)
-_triton_pipeline_library(proxy -O2 hosts/process/*.cc hosts/process/proxy/*.cc
-                         hosts/triton/launchers/worker.cc)
 _triton_pipeline_library(worker -O2 hosts/process/*.cc hosts/process/worker/*.cc)
 
 # Three seams have two implementations each, and a backend links one. Those that need something
 # installed are made when they are first asked for.
+_triton_pipeline_library(in_process "${_tp_fast}" hosts/triton/*.cc
+                         hosts/triton/launchers/in_process.cc hosts/triton/launchers/symbols.cc)
+_triton_pipeline_library(adapter "${_tp_fast}" hosts/triton/*.cc hosts/triton/launchers/worker.cc)
+_triton_pipeline_library(proxy -O2 hosts/process/*.cc hosts/process/proxy/*.cc)
 _triton_pipeline_library(builtin_mover -O1 hosts/triton/movers/builtin.cc)
-_triton_pipeline_library(in_process -O1 hosts/triton/launchers/in_process.cc
-                         hosts/triton/launchers/symbols.cc)
 _triton_pipeline_library(borrowed_cuda -O1 device/cuda/borrowed.cc)
 
 function(_triton_pipeline_need_cuda)

@@ -93,8 +93,7 @@ extern const bool kExportsNames = ${exports_names};
 endfunction()
 
 function(_triton_pipeline_link_library target launcher mover)
-  target_link_libraries(${target} PRIVATE
-    triton_pipeline_adapter triton_pipeline_${launcher} triton_pipeline_${mover}_mover)
+  target_link_libraries(${target} PRIVATE triton_pipeline_${launcher} triton_pipeline_${mover}_mover)
   # By this a loaded library knows that its file has been rebuilt.
   target_link_options(${target} PRIVATE "LINKER:--build-id")
   # Anything exported beside Triton's entry points could clash with another backend in the server.
@@ -120,7 +119,8 @@ function(_triton_pipeline_link_proxy target name cuda mover)
   if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
     target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)
   endif()
-  _triton_pipeline_link_library(${target} proxy ${mover})
+  target_link_libraries(${target} PRIVATE triton_pipeline_proxy)
+  _triton_pipeline_link_library(${target} adapter ${mover})
 endfunction()
 
 function(_triton_pipeline_link_worker target pipeline cuda)

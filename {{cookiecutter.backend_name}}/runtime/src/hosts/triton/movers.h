@@ -1,13 +1,17 @@
-// The build links movers/builtin.cc or movers/nvidia.cc for this.
+// The build links movers/builtin.cc or movers/nvidia.cc for this. It includes
+// nothing, so that the first takes no time to compile.
 #pragma once
-
-#include "engine/mover.h"
 
 struct TRITONBACKEND_Model;
 
 namespace triton_pipeline::detail {
 
-std::unique_ptr<Mover> makeTritonMover(
-    const Device& device, Pinning pinning, TRITONBACKEND_Model* model);
+class Device;
+class Mover;
+struct Pinning;
+
+// The caller owns it. Null where the engine's own mover is to be used.
+Mover* newTritonMover(
+    const Device& device, const Pinning& pinning, TRITONBACKEND_Model* model);
 
 }  // namespace triton_pipeline::detail

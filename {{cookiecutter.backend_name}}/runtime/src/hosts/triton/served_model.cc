@@ -119,8 +119,11 @@ ServedInstance::ServedInstance(
       instance_(model.launcher->start(
           model.loaded, get(TRITONBACKEND_ModelInstanceName, handle),
           deviceOf(handle), [&model](const Device& device) {
-            return makeTritonMover(
-                device, model.loaded.config().pinning, model.handle);
+            const Pinning pinning = model.loaded.config().pinning;
+            std::unique_ptr<Mover> own(
+                newTritonMover(device, pinning, model.handle));
+            return own ? std::move(own)
+                       : std::make_unique<Mover>(device, pinning);
           }))
 {
   const ModelConfig& config = model.loaded.config();

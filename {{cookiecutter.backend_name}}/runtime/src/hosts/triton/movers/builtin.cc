@@ -3,10 +3,11 @@
 
 namespace triton_pipeline::detail {
 
-std::unique_ptr<Mover> makeTritonMover(
-    const Device& device, Pinning pinning, TRITONBACKEND_Model* /*model*/)
+Mover* newTritonMover(
+    const Device& /*device*/, const Pinning& /*pinning*/,
+    TRITONBACKEND_Model* /*model*/)
 {
-  return std::make_unique<Mover>(device, pinning);
+  return nullptr;
 }
 
 }  // namespace triton_pipeline::detail

@@ -4,11 +4,12 @@
 // Those two trust their caller, so they see only requests that passed
 // checkInputs and canJoin: the input is present, its size is right, and all
 // have the same shape but for their rows. What they would mishandle goes to the
-// base class: BYTES, empty tensors, those that we supply, and streams and iterative sequences, whose responses must not be
-// opened early.
+// base class: BYTES, empty tensors, those that we supply, and streams and
+// iterative sequences, whose responses must not be opened early.
 #include <triton/backend/backend_input_collector.h>
 #include <triton/backend/backend_output_responder.h>
 
+#include "engine/mover.h"
 #include "hosts/triton/movers.h"
 #include "hosts/triton/triton_exchange.h"
 
@@ -247,10 +248,10 @@ class NvidiaMover final : public Mover {
 
 }  // namespace
 
-std::unique_ptr<Mover> makeTritonMover(
-    const Device& device, Pinning pinning, TRITONBACKEND_Model* model)
+Mover* newTritonMover(
+    const Device& device, const Pinning& pinning, TRITONBACKEND_Model* model)
 {
-  return std::make_unique<NvidiaMover>(
+  return new NvidiaMover(
       device, pinning,
       get(TRITONBACKEND_BackendMemoryManager,
           get(TRITONBACKEND_ModelBackend, model)));
