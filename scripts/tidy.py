@@ -18,6 +18,8 @@ TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 
 NO_UTILITIES = "TRITON_UTILS_PREFIX names no copy of NVIDIA's headers"
 NO_TOOLKIT = f"the CUDA toolkit is not installed in {TOOLKIT}; CUDA_HOME names another place"
+# Folders whose files each define the same functions.
+SEAMS = {"cuda", "launchers", "movers"}
 # By how a header's name starts. Any other header that is not found is a mistake.
 OPTIONAL_HEADERS = {
     "fastjet/": "FastJet (libfastjet-dev) is not installed",
@@ -33,11 +35,27 @@ class Outcome:
     skipped_because: str = ""
 
 
-def check(path: Path, stand_ins: Path) -> Outcome:
+def units_of(files: Sequence[Path]) -> list[list[Path]]:
+    """Most of the time goes to the standard headers, so a folder of the runtime is one unit."""
+    units = defaultdict(list)
+    for path in files:
+        in_runtime = path.resolve().is_relative_to(TEMPLATE / "runtime")
+        units[path.parent if in_runtime and path.parent.name not in SEAMS else path].append(path)
+    return sorted(units.values(), key=len, reverse=True)
+
+
+def check(unit: Sequence[Path], scratch: Path) -> Outcome:
+    path = source = unit[0]
     if isinstance(flags := flags_for(path), str):
         return Outcome(skipped_because=flags)
     program = ["clang-tidy", "--quiet", f"--config-file={TEMPLATE / '.clang-tidy'}"]
-    command = [*program, str(path), "--", *flags, f"-idirafter{stand_ins}"]
+    if len(unit) > 1:
+        path = path.parent
+        # Only under such a name does the analyzer look into the sources that a file includes.
+        source = Path(tempfile.mkdtemp(dir=scratch), "UnifiedSource.cc")
+        source.write_text("".join(f'#include "{each.resolve()}"  // NOLINT\n' for each in unit))
+        program.append("--header-filter=/runtime/(src|include)/")
+    command = [*program, str(source), "--", *flags, f"-idirafter{scratch}"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode == 0:
         print(f"clang-tidy {path}", flush=True)
@@ -76,13 +94,14 @@ def main(files: Sequence[Path]) -> int:
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(cores) as pool:
         # Clang includes this in every .cu file, though a toolkit need not have cuRAND.
         Path(folder, "curand_mtgp32_kernel.h").touch()
-        outcomes = pool.map(lambda path: check(path, Path(folder)), files)
-        for path, outcome in zip(files, outcomes, strict=True):
+        units = units_of(files)
+        outcomes = pool.map(lambda unit: check(unit, Path(folder)), units)
+        for unit, outcome in zip(units, outcomes, strict=True):
             if outcome.objections:
                 print(outcome.objections, flush=True)
                 failed = True
             elif outcome.skipped_because:
-                skipped[outcome.skipped_because].append(path.name)
+                skipped[outcome.skipped_because].extend(path.name for path in unit)
     for reason, names in skipped.items():
         print(f"skipped {len(names)} ({', '.join(names)}): {reason}")
         if os.environ.get("EXTRAS_INSTALLED") and reason != NO_UTILITIES:
