@@ -54,7 +54,6 @@ def check(unit: Sequence[Path], scratch: Path) -> Outcome:
         # Only under such a name does the analyzer look into the sources that a file includes.
         source = Path(tempfile.mkdtemp(dir=scratch), "UnifiedSource.cc")
         source.write_text("".join(f'#include "{each.resolve()}"  // NOLINT\n' for each in unit))
-        program.append("--header-filter=/runtime/(src|include)/")
     command = [*program, str(source), "--", *flags, f"-idirafter{scratch}"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode == 0:

@@ -105,6 +105,7 @@ def test_flat_bytes_hold_any_struct(served, protocol, count):
     assert_array_equal(out["REVERSED"].view(CELL), cells[::-1])
     assert_array_equal(out["COPIED"].view(CELL), cells)
     assert out["PAIRS"].tolist() == [[i / 2, i] for i in range(count)]
+    assert out["CHANNELS"].tolist() == list(range(count))
 
 
 def test_bytes_that_do_not_divide_are_the_clients_error(served):

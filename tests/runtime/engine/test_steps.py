@@ -71,6 +71,13 @@ def test_the_state_goes_with_the_last_step(served, wire):
     wait_for(lambda: served.statistics("counted").inference_stats.success.count == 3, str(stats))
 
 
+def test_a_warm_up_runs_one_step(served, wire):
+    warmup = """model_warmup { name: "zeros" batch_size: 1
+        inputs { key: "X" value { data_type: TYPE_INT32 dims: [3] zero_data: true } } }"""
+    served.load("warm", iterative(more=f"{DECOUPLED} {warmup}"))
+    assert values(wire.events("warm", [[1, 2]])) == [1, 2]
+
+
 def test_an_error_ends_it(wire):
     assert values(wire.events("direct", [[1, -1, 2]])) == [1, "a bad step"]
 

@@ -98,11 +98,11 @@ bool believesWorker(std::string_view input)
 
   // Each request has ended, or else is still there to be failed: wait()
   // returns.
-  for (std::uint8_t number = 1; number <= batch.size(); ++number) {
+  for (std::uint64_t number = 1; number <= batch.size(); ++number) {
     Writer finish(Say::Finish);
     const std::uint64_t none = 0;
     finish.put(
-        std::uint64_t{number}, none, none, false, none, none,
+        number, none, none, false, none, none,
         std::make_exception_ptr(Error("")));
     const std::string_view fields =
         finish.bytes().substr(sizeof(MessageHeader));

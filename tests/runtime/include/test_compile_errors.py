@@ -22,6 +22,9 @@ MISTAKES = {
     "for a container or an input, call assign": (
         "void l(const tp::Input<int>& x, tp::Output<int>& y) { y.set(x); }"
     ),
+    "set takes one value of the output's type": (
+        "void v(const tp::OptionalInput<bool>& x, tp::Output<bool>& y) { y.set(x); }"
+    ),
     "use tp::jagged and tp::assignJagged": (
         "void m(tp::Output<int, -1, 3>& y) { y.assign(std::vector<std::vector<int>>()); }"
     ),

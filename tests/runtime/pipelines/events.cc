@@ -69,6 +69,7 @@ struct RawOutputs {
   tp::Output<std::uint8_t, -1> reversed{"REVERSED"};
   tp::Output<std::uint8_t, -1> copied{"COPIED"};
   tp::Output<float, -1, 2> pairs{"PAIRS"};
+  tp::Output<std::uint8_t, N> channels{"CHANNELS"};
 };
 
 void reverseCells(const RawInputs& in, RawOutputs& out)
@@ -81,6 +82,7 @@ void reverseCells(const RawInputs& in, RawOutputs& out)
   std::vector<std::array<double, 2>> pairs;
   for (const Cell& cell : cells) {
     pairs.push_back({cell.charge, static_cast<double>(cell.channel)});
+    out.channels.appendRow(cell.channel);
   }
   out.pairs.assign(pairs);
 }
@@ -110,7 +112,8 @@ void reverseLists(const ListInputs& in, ListOutputs& out)
   tp::assignJagged(out.values, out.offsets, backwards);
 
   std::vector<Described> described;
-  for (const tp::View<const float, 2> list : tp::jagged(in.values, in.offsets)) {
+  for (const tp::View<const float, 2> list :
+       tp::jagged(in.values, in.offsets)) {
     const std::size_t count = list.extent(0);
     described.push_back({{count, std::to_string(count)}});
     out.lastZ.appendRow(count == 0 ? -1 : list(count - 1, 2));

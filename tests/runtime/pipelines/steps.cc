@@ -30,7 +30,9 @@ struct StateOutputs {
 void remember(const StateInputs& in, StateOutputs& out)
 {
   const int x = in.x(0);
-  out.y.assign(in.seen);
+  for (const int seen : in.seen) {
+    out.y.appendRow(seen);
+  }
   out.text.set(std::string(in.text(0)) + std::to_string(x));
   out.controls.assign(
       {in.start(0), in.end(0) ? 1.0 : 0.0, static_cast<double>(in.ready(0)),

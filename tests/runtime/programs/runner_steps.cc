@@ -1,5 +1,8 @@
 // In a tp::Runner: engines, implicit state, steps and errors within a stream.
+#include <triton_pipeline/padding.h>
+
 #include <fstream>
+#include <numeric>
 #include <thread>
 
 #include "checks.h"
@@ -87,6 +90,58 @@ void errorInAStream()
   TP_CHECK(error && error->code() == tp::ErrorCode::InvalidArgument);
 }
 
+class Padded : public tp::Pipeline<tp::AnyInputs, tp::AnyOutputs> {
+ public:
+  static inline std::function<tp::Tensors(const tp::Tensors&)> model;
+
+  void runBatch(const Calls& calls) override { tp::runPadded(calls, model); }
+};
+
+tp::Runner padding(const char* dims)
+{
+  std::ofstream("config.pbtxt") << R"(max_batch_size: 2
+            parameters { key: "join_requests" value { string_value: "true" } }
+            output { name: "Y" data_type: TYPE_INT32 dims: [-1, -1] }
+            input { name: "X" data_type: TYPE_INT32 allow_ragged_batch: true dims: )"
+                                << dims << "}";
+  return runnerOf("Padded");
+}
+
+tp::Tensors zeros(const char* name, const tp::Shape& shape)
+{
+  const auto count =
+      std::accumulate(shape.begin(), shape.end(), 1L, std::multiplies<>());
+  return {{name, std::vector<int>(count), shape}};
+}
+
+void dimThatEqualsALengthByChance()
+{
+  Padded::model = [](const tp::Tensors& in) {
+    return zeros("Y", {in[0].shape()[0], in[0].shape()[1], 4});
+  };
+  for (const int longest : {4, 5}) {
+    auto both = padding("[-1]").runTogether(
+        {{zeros("X", {1, 2})}, {zeros("X", {1, longest})}});
+    TP_CHECK(both[0].get().shape("Y") == tp::Shape{1, 2, 4});
+  }
+}
+
+void paddingThatWouldNeverEnd()
+{
+  std::int64_t rows = 0;
+  Padded::model = [&rows](const tp::Tensors& in) {
+    rows = in[0].shape()[0];
+    return zeros("Y", in[0].shape());
+  };
+  tp::Runner runner = padding("[-1, -1]");
+  const tp::Tensors empty = zeros("X", {1, 1L << 50U, 0});
+  runner.runTogether({{empty}, {empty}})[1].get();
+  TP_CHECK(rows == 2);
+  runner.runTogether({{zeros("X", {1, 999, 1})}, {zeros("X", {1, 1, 999})}})[1]
+      .get();
+  TP_CHECK(rows == 1);
+}
+
 struct Inputs {
   tp::Input<int, 1, 1> x{"X"};
 };
@@ -117,6 +172,7 @@ void eachThreadOnce()
 }  // namespace
 
 TRITON_PIPELINE(Engine)
+TRITON_PIPELINE(Padded)
 TRITON_PIPELINE(Counting)
 
 int main(int count, char** words)
@@ -126,5 +182,7 @@ int main(int count, char** words)
       {{"implicit_state", implicitState},
        {"rescheduling", rescheduling},
        {"error_in_a_stream", errorInAStream},
+       {"chance_length", dimThatEqualsALengthByChance},
+       {"endless_padding", paddingThatWouldNeverEnd},
        {"each_thread_once", eachThreadOnce}});
 }

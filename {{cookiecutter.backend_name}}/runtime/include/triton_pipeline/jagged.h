@@ -121,9 +121,9 @@ auto asView(const Tensor& tensor)
 
 struct Itself {
   template <typename T>
-  const T& operator()(const T& value) const
+  T&& operator()(T&& value) const
   {
-    return value;
+    return std::forward<T>(value);
   }
 };
 
@@ -133,7 +133,6 @@ struct JaggedWriter {
       Values& values, Offsets& offsets, const Lists& lists, Part part)
   {
     using Offset = typename Offsets::value_type;
-    using Value = typename Values::value_type;
     constexpr auto kMost =
         static_cast<std::size_t>(std::numeric_limits<Offset>::max());
     std::size_t count = 0;
@@ -141,11 +140,7 @@ struct JaggedWriter {
     offsets.addRow(Offset());
     for (const auto& list : lists) {
       for (const auto& item : std::invoke(part, list)) {
-        if constexpr (kIsNumber<std::decay_t<decltype(item)>>) {
-          values.addRow(static_cast<Value>(item));
-        } else {
-          values.addRow(item);
-        }
+        values.addRow(item);
         ++count;
       }
       if (count > kMost) {

@@ -58,9 +58,8 @@ class BasicOutput : public OutputBase {
   {
     if constexpr (Layout::template holds<Row>()) {
       constexpr bool kCountsBytes =
-          Layout::kRaw &&
-          (Layout::kLastDim == -1 ||
-           (isNamed(Layout::kLastDim) && sizeof...(N) > kOpen));
+          Layout::kRaw && (Layout::kLastDim == -1 ||
+                           (isNamed(Layout::kLastDim) && sizeof...(N) > kOpen));
       const Allocation made =
           allocateGiven(true, kCountsBytes ? sizeof(Row) : 1, extents...);
       return viewRows<Row, Layout, OnDevice>(
@@ -142,7 +141,8 @@ class BasicOutput : public OutputBase {
       typename = std::enable_if_t<!std::is_convertible_v<Other, value_type>>>
   void set(const Other& value)
   {
-    if constexpr (kCasts<Other, value_type>) {
+    // As a bool, an optional value would only say whether it is there.
+    if constexpr (kCasts<Other, value_type> && !std::is_same_v<T, bool>) {
       set(static_cast<value_type>(value));
     } else {
       static_assert(
@@ -231,6 +231,8 @@ class BasicOutput : public OutputBase {
       static_assert(kNever<Row>, "rows can be appended along one open dim");
     } else if constexpr (kIsBytes<T> && kCasts<Row, std::string_view>) {
       appendText(std::string_view(row));
+    } else if constexpr (Layout::kRaw && kIsNumber<Row>) {
+      *static_cast<T*>(append(1)) = static_cast<T>(row);
     } else if constexpr (Layout::template takes<Row>()) {
       const std::size_t bytes = Layout::template kElementsIn<Row> * sizeof(T);
       Layout::store(row, static_cast<T*>(append(bytes)));

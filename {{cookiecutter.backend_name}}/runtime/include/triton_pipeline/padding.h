@@ -6,7 +6,6 @@
 #include <triton_pipeline/pipeline_class.h>
 
 #include <cstring>
-#include <optional>
 
 namespace triton_pipeline {
 namespace detail {
@@ -41,6 +40,10 @@ inline void copyCorner(
     char* to, const Shape& toShape, const char* from, const Shape& fromShape,
     std::size_t step, std::size_t d = 0)
 {
+  // An empty array may still have a huge extent.
+  if (strideOf(toShape, d, 1) == 0 || strideOf(fromShape, d, 1) == 0) {
+    return;
+  }
   const auto count =
       static_cast<std::size_t>(std::min(toShape[d], fromShape[d]));
   if (d + 1 == toShape.rank()) {
@@ -118,7 +121,7 @@ class PaddedBatch {
       shape[0] = call.in[inputs_[0].first].shape()[0];
       for (std::size_t d = 1; pads_ && d < shape.rank(); ++d) {
         if (d <= own.dims().rank() && own.dims()[d - 1] == -1) {
-          shape[d] = ownExtent(call, whole[d]);
+          shape[d] = ownExtent(call, own, whole, whole[d]);
         }
       }
       own.assign(filled(own.name(), output.type(), shape, [&](char* first) {
@@ -156,24 +159,45 @@ class PaddedBatch {
     }
   }
 
-  // What a request has in the open input dims that were padded to `padded`.
-  std::int64_t ownExtent(const AnyCall& call, std::int64_t padded) const
+  // How many open dims of a tensor have this extent.
+  static std::size_t countOf(
+      const Member& tensor, const Shape& whole, std::int64_t extent)
   {
-    std::optional<std::int64_t> found;
+    const Shape& dims = tensor.spec().dims;
+    std::size_t count = 0;
+    for (std::size_t d = 0; d < dims.rank() && d + 1 < whole.rank(); ++d) {
+      count += dims[d] == -1 && whole[d + 1] == extent ? 1 : 0;
+    }
+    return count;
+  }
+
+  // What a request has in the open input dims that were padded to `padded`.
+  std::int64_t ownExtent(
+      const AnyCall& call, const AnyOutput& output, const Shape& shape,
+      std::int64_t padded) const
+  {
+    std::int64_t found = -1;
     bool agree = true;
+    std::size_t most = 0;
     for (const auto& [index, whole] : inputs_) {
       const AnyInput& own = call.in[index];
+      most = std::max(most, countOf(own, whole, padded));
       for (std::size_t d = 1; d < whole.rank(); ++d) {
         if (own.spec().dims[d - 1] == -1 && whole[d] == padded) {
-          agree = agree && found.value_or(own.shape()[d]) == own.shape()[d];
+          agree = agree && (found == -1 || found == own.shape()[d]);
           found = own.shape()[d];
         }
       }
     }
-    if (!found || !agree) {
+    // Such a dim could one day equal a padded length by chance.
+    if (found == -1 || countOf(output, shape, padded) > most) {
+      stopStacking(call.request, output.name());
+      agree = false;
+    }
+    if (!agree) {
       throw Error("an output's open dim is not that of one input");
     }
-    return *found;
+    return found;
   }
 
   const std::vector<AnyCall>& calls_;

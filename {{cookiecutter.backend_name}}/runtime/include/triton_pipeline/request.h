@@ -18,6 +18,7 @@ namespace detail {
 // Whether the config lets runPadded put this request in one tensor with others.
 enum class Stacking { Never, Alike, Padded };
 Stacking stackingOf(const Request& request);
+void stopStacking(const Request& request, const std::string& output);
 
 }  // namespace detail
 
@@ -63,6 +64,8 @@ class Request : public detail::ParameterReader<Request> {
   [[noreturn]] static void missingParameter(std::string_view key);
   friend ParameterReader;
   friend detail::Stacking detail::stackingOf(const Request& request);
+  friend void detail::stopStacking(
+      const Request& request, const std::string& output);
 
   detail::RequestRef request_;
 };

@@ -71,7 +71,7 @@ struct RowLayout {
 
   // A run of bytes holds rows of any size.
   static constexpr bool kRaw = std::is_same_v<T, std::uint8_t> && kRank > 0 &&
-                               kLeading == kRank && kLastDim != Batch;
+                               kLeading == kRank&& kLastDim != Batch;
 
   template <typename Row>
   static constexpr std::size_t kElementsIn = kRaw ? sizeof(Row) : kWidth;
@@ -122,7 +122,7 @@ struct RowLayout {
   {
     if constexpr (!kOtherNumbers<Row>) {
       std::memcpy(static_cast<void*>(to), &row, sizeof(Row));
-      to += sizeof(Row) / sizeof(T);
+      to += kElementsIn<Row>;
     } else if constexpr (kIsNumber<Row>) {
       *to++ = static_cast<T>(row);
     } else {

@@ -170,8 +170,10 @@ void OutputSlot::appendText(std::string_view text)
 
 void OutputSlot::sealRows()
 {
-  // A stream's response leaves out what was not written.
+  // A stream's response leaves out what was not written, and a state that was
+  // forgotten must not be wiped.
   const bool hasNoRows = member_->appended_ != nullptr && *member_->appended_ &&
+                         port_->supply == Supply::None &&
                          !resources_->requests.first().streaming;
   if (state_ == State::Unwritten && !hasNoRows) {
     return;

@@ -53,6 +53,8 @@ void LoadedModel::decideJoining()
            "\"",
            open->name, "\" in config.pbtxt"});
     }
+    joins_ = signature.batched && config_.settings.joinRequests.value_or(
+                                      firstUnsettled(signature) == nullptr);
     return;
   }
   joins_ = signature.batched && config_.settings.joinRequests.value_or(true);

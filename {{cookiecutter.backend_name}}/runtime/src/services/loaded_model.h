@@ -45,7 +45,8 @@ class LoadedModel {
   }
   bool batchLimitDisclosed() const noexcept { return disclosed_; }
 
-  // Whether requests that Triton batched may share a call of runPipeline.
+  // Whether requests that Triton batched may share a call of runPipeline, or a
+  // tensor of runPadded.
   bool joins() const noexcept { return joins_.load(std::memory_order_relaxed); }
   void stopJoining(Pieces why) noexcept;
 

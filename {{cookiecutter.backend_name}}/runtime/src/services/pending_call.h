@@ -36,7 +36,11 @@ class PendingCall final : public CallListener,
 
   // Before either gives an error or the end, the callee has let go of any
   // borrowed input.
-  std::future<Result> future() { return answer_->future(shared_from_this()); }
+  std::future<Result> future()
+  {
+    return answer_.value().future(
+        shared_from_this());  // NOLINT(bugprone-unchecked-optional-access)
+  }
   std::optional<Result> next();
 
   bool inFlight() noexcept;

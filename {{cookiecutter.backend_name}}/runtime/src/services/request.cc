@@ -59,15 +59,22 @@ void Request::reschedule() const
 detail::Stacking detail::stackingOf(const Request& request)
 {
   const LockedRequest group(request.request_);
-  const ModelConfig& config = group->environment().model.config();
-  const bool allowed = config.signature.batched &&
-                       isRepeatable(&group->first()) &&
-                       config.settings.joinRequests.value_or(
-                           firstUnsettled(config.signature) == nullptr);
-  if (!allowed) {
+  const LoadedModel& model = group->environment().model;
+  if (!model.joins() || !isRepeatable(&group->first())) {
     return Stacking::Never;
   }
-  return config.ragged ? Stacking::Padded : Stacking::Alike;
+  return model.config().ragged ? Stacking::Padded : Stacking::Alike;
+}
+
+void detail::stopStacking(const Request& request, const std::string& output)
+{
+  LockedRequest(request.request_)
+      ->environment()
+      .model.stopJoining(
+          {"output \"", output,
+           "\" has an open dim that is no input's, so it cannot be cut back "
+           "after "
+           "padding; if that dim is constant, fix it in config.pbtxt"});
 }
 
 Model Request::model(std::string_view name, std::int64_t version) const

@@ -13,6 +13,7 @@ std::vector<std::string> overrideParameters(Json& config, const Json& flags)
   for (const std::string& key : flags.keys()) {
     const bool forAll =
         (key.find(':') == std::string::npos || stored[key].exists()) &&
+        key.rfind("model-load-gpu-limit", 0) != 0 &&
         kTritonsOwn.find(concat({" ", key, " "})) == std::string_view::npos;
     if (key.rfind(prefix, 0) == 0) {
       given.set(key.substr(prefix.size()), flags[key]);

@@ -77,7 +77,8 @@ bool TritonExchange::readSequence()
   sequence.end =
       (flags & TRITONSERVER_REQUEST_FLAG_SEQUENCE_END) != 0 || iterative;
   // A warm-up sample has no id either, but unlike a filler it wants outputs.
-  if (!sequence.id && get(TRITONBACKEND_RequestOutputCount, request_) > 0) {
+  warmup_ = !sequence.id && get(TRITONBACKEND_RequestOutputCount, request_) > 0;
+  if (warmup_) {
     sequence.id = "warmup";
     sequence.start = true;
     sequence.end = true;
@@ -284,8 +285,8 @@ void TritonExchange::answerAndRelease(const Timing& timing) noexcept
     const Timing& timing) noexcept
 {
   // Triton frees the slot of a cancelled one only if it finds it in its queue.
-  const bool again =
-      iterative && !filler_ && ((rescheduled && !error) || cancelled());
+  const bool again = iterative && !filler_ && !warmup_ &&
+                     ((rescheduled && !error) || cancelled());
   rescheduled = false;
   if (again && releaseToRunAgain()) {
     return;

@@ -65,6 +65,7 @@ class TritonExchange final : public Exchange {
   TRITONBACKEND_Response* response_ = nullptr;
   std::optional<Parameters> parameters_;
   bool filler_ = false;
+  bool warmup_ = false;  // which Triton cannot reschedule
   bool finalSent_ = false;
   bool wantsAll_ = false;  // whether `requested` has every output
   std::atomic<bool> inUse_{false};
