@@ -71,6 +71,7 @@ def test_two_errors_agree_but_compare_nothing():
     ] * 3
     tally = tally_of(refused, (np.ones(1), np.ones(1)))
     assert tally.passed
+    assert report.verdict(tally) == "No difference in 2 events, of which 1 failed on both sides."
     assert "too few hits\n  and from the reference: ValueError" in report.text(tally)
     assert tally_of(refused, same_errors=True).differing == 1
 

@@ -49,7 +49,8 @@ def verdict(tally: Tally) -> str:
     if not (tally.outputs or tally.differing):
         why = "no event got an output" if tally.events else "the data set holds no events"
         parts.append(f"Nothing was compared: {why}.")
-    return " ".join(parts) or f"No difference in {events}."
+    failed = f", of which {tally.failed:,} failed on both sides" if tally.failed else ""
+    return " ".join(parts) or f"No difference in {events}{failed}."
 
 
 def to_json(tally: Tally, replay: str | None) -> str:
