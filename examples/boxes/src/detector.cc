@@ -46,10 +46,9 @@ Candidate propose(tp::View<const float, 3> planes, int x, int y)
 
 void detect(const Inputs& in, Outputs& out)
 {
-  const auto candidates =
-      out.candidates.allocateRows<std::array<Candidate, kCandidates>>();
+  const auto candidates = out.candidates.allocateRows<Candidate>();
   for (std::size_t image = 0; image < in.image.extent(0); ++image) {
-    Candidate* next = candidates[image].data();
+    Candidate* next = candidates.slice(image).data();
     for (int y = kStride / 2; y < kSide; y += kStride) {
       for (int x = kStride / 2; x < kSide; x += kStride) {
         *next++ = propose(in.image.view().slice(image), x, y);

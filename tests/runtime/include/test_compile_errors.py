@@ -94,6 +94,18 @@ def test_views_and_inputs_convert_to_spans():
     assert compiler_errors(source, standard=20) == ""
 
 
+def test_a_row_may_be_any_number_of_the_last_fixed_dims():
+    source = """
+    using Box = std::array<float, 4>;
+    void f(const tp::Input<float, -1, 2, 4>& x, tp::Output<double, -1, 2, 4>& y) {
+      const tp::View<const Box, 2> boxes = x.rows<Box>();
+      const tp::View<const std::array<Box, 2>, 1> pairs = x.rows<std::array<Box, 2>>();
+      y.assignRows(boxes);
+      y.appendRow(pairs(0));
+    }"""
+    assert compiler_errors(source) == ""
+
+
 def test_rows_and_lists_of_device_tensors_stay_on_the_device():
     source = """
     struct Hit { float x, y, z; };

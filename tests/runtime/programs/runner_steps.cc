@@ -90,6 +90,21 @@ void errorInAStream()
   TP_CHECK(error && error->code() == tp::ErrorCode::InvalidArgument);
 }
 
+void scalars()
+{
+  Engine::script = [](Engine&, const tp::AnyInputs& in, tp::AnyOutputs& out) {
+    out["Y"].assign(in["X"]);
+    out["Z"].assign(tp::Tensor("", std::vector{7}));
+  };
+  std::ofstream("config.pbtxt") << R"(
+      input { name: "X" data_type: TYPE_INT32 dims: [1] reshape { shape: [] } }
+      output { name: "Y" data_type: TYPE_INT32 dims: [1] }
+      output { name: "Z" data_type: TYPE_INT32 dims: [1] reshape { shape: [] } })";
+  const tp::Result result = runnerOf("Engine").run({{"X", std::vector{3}}});
+  TP_CHECK(
+      result.output<int, 1>("Y")(0) == 3 && result.output<int, 1>("Z")(0) == 7);
+}
+
 class Padded : public tp::Pipeline<tp::AnyInputs, tp::AnyOutputs> {
  public:
   static inline std::function<tp::Tensors(const tp::Tensors&)> model;
@@ -184,5 +199,6 @@ int main(int count, char** words)
        {"error_in_a_stream", errorInAStream},
        {"chance_length", dimThatEqualsALengthByChance},
        {"endless_padding", paddingThatWouldNeverEnd},
+       {"scalars", scalars},
        {"each_thread_once", eachThreadOnce}});
 }

@@ -48,7 +48,8 @@ struct TensorSpec {
   bool batched = false;
   bool optional = false;
   bool onDevice = false;
-  std::string dimNames;  // a letter or kUnnamed for each dim; empty for no names
+  std::string
+      dimNames;  // a letter or kUnnamed for each dim; empty for no names
 };
 
 template <std::int64_t First = 1, std::int64_t... Rest>
@@ -64,7 +65,8 @@ TensorSpec declare(std::string_view name, bool optional)
 {
   static_assert(
       kValidDims<Dims...>,
-      "a dim is above 0, or -1 where it varies, or a tp::Dim; tp::Batch may come first");
+      "a dim is above 0, or -1 where it varies, or a tp::Dim; tp::Batch may "
+      "come first");
   static_assert(
       sizeof...(Dims) <= kMaxRank,
       "a tensor has at most 16 dims, the batch dim included");

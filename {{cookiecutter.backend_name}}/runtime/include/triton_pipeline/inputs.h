@@ -50,7 +50,7 @@ class BasicInput : public InputBase {
       return viewRows<const Row, Layout, OnDevice>(
           *this, static_cast<const Row*>(data_), shape_.begin(), device_);
     } else {
-      return ViewOn<const Row, Layout::kLeading, OnDevice>();
+      return ViewOn<const Row, Layout::template kLeading<Row>, OnDevice>();
     }
   }
 

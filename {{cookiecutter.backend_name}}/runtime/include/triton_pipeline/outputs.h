@@ -65,7 +65,7 @@ class BasicOutput : public OutputBase {
       return viewRows<Row, Layout, OnDevice>(
           *this, static_cast<Row*>(made.data), made.extents, made.device);
     } else {
-      return ViewOn<Row, Layout::kLeading, OnDevice>();
+      return ViewOn<Row, Layout::template kLeading<Row>, OnDevice>();
     }
   }
 
@@ -107,7 +107,8 @@ class BasicOutput : public OutputBase {
     using Row = ElementOf<Range>;
     if constexpr (OnDevice) {
       if constexpr (Layout::template holds<Row>()) {
-        const Allocation made = allocateFor<Layout::kLeading, Row>(rows);
+        const Allocation made =
+            allocateFor<Layout::template kLeading<Row>, Row>(rows);
         copyInto(
             made, std::data(rows), std::size(rows) * sizeof(Row),
             deviceOf(rows));
@@ -115,7 +116,8 @@ class BasicOutput : public OutputBase {
       }
     } else if constexpr (Layout::template takes<Row>()) {
       requireOnHost(rows);
-      const ViewType view = viewOf(allocateFor<Layout::kLeading, Row>(rows));
+      const ViewType view =
+          viewOf(allocateFor<Layout::template kLeading<Row>, Row>(rows));
       T* next = view.data();
       for (const Row& row : rows) {
         next = Layout::store(row, next);

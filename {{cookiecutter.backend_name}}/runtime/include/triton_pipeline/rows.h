@@ -45,41 +45,59 @@ constexpr bool rowSizesAgree()
   return BytesInYourRow == BytesInATensorRow;
 }
 
-// A row is the fixed dims at the end of a tensor. The others, and at least the
-// first, count rows.
+// A row is one or more of the fixed dims at the end of a tensor. The others,
+// and at least the first, count rows.
 template <typename T, std::int64_t... Dims>
 struct RowLayout {
   static constexpr std::size_t kRank = sizeof...(Dims);
   static constexpr std::int64_t kDims[] = {Dims..., 1};
   static constexpr std::int64_t kLastDim = kDims[kRank == 0 ? 0 : kRank - 1];
 
-  static constexpr std::size_t kLeading = [] {
-    std::size_t leading = kRank;
-    while (leading > 1 && kDims[leading - 1] > 0) {
-      --leading;
-    }
-    return leading;
-  }();
+  // The elements in the dims from `first` on.
+  static constexpr std::size_t widthFrom(std::size_t first)
+  {
+    return first >= kRank
+               ? 1
+               : static_cast<std::size_t>(kDims[first]) * widthFrom(first + 1);
+  }
 
-  static constexpr std::size_t kWidth = [] {
-    std::size_t width = 1;
-    for (std::size_t d = kLeading; d < kRank; ++d) {
-      width *= static_cast<std::size_t>(kDims[d]);
+  static constexpr std::size_t kFirstFixed = [] {
+    std::size_t first = kRank;
+    while (first > 1 && kDims[first - 1] > 0) {
+      --first;
     }
-    return width;
+    return first;
   }();
+  static constexpr std::size_t kWidth = widthFrom(kFirstFixed);
 
   // A run of bytes holds rows of any size.
   static constexpr bool kRaw = std::is_same_v<T, std::uint8_t> && kRank > 0 &&
-                               kLeading == kRank&& kLastDim != Batch;
-
-  template <typename Row>
-  static constexpr std::size_t kElementsIn = kRaw ? sizeof(Row) : kWidth;
+                               kFirstFixed == kRank&& kLastDim != Batch;
 
   template <typename Row>
   static constexpr bool kOtherNumbers =
       !kRaw && NumbersIn<Row>::kCount > 0 &&
       !std::is_same_v<typename NumbersIn<Row>::Type, T>;
+
+  // The bytes that a row fills in the tensor.
+  template <typename Row>
+  static constexpr std::size_t kBytesOf =
+      kOtherNumbers<Row> ? NumbersIn<Row>::kCount * sizeof(T) : sizeof(Row);
+
+  // The dims that count rows.
+  template <typename Row>
+  static constexpr std::size_t kLeading = [] {
+    for (std::size_t first = kFirstFixed; first < kRank; ++first) {
+      if (widthFrom(first) * sizeof(T) == kBytesOf<Row>) {
+        return first;
+      }
+    }
+    return kRank - (kFirstFixed < kRank ? 1 : 0);
+  }();
+
+  template <typename Row>
+  static constexpr std::size_t kElementsIn =
+      kRaw ? sizeof(Row) : widthFrom(kLeading<Row>);
 
   // Whether the tensor's memory is an array of Row. Says why not.
   template <typename Row>
@@ -109,8 +127,7 @@ struct RowLayout {
   static constexpr bool takes()
   {
     if constexpr (kOtherNumbers<Row> && !kIsBytes<T>) {
-      return rowSizesAgree<
-          NumbersIn<Row>::kCount * sizeof(T), kWidth * sizeof(T)>();
+      return rowSizesAgree<kBytesOf<Row>, kElementsIn<Row> * sizeof(T)>();
     } else {
       return holds<Row>();
     }
@@ -142,20 +159,22 @@ using ViewOn = std::conditional_t<OnDevice, DeviceView<T, Rank>, View<T, Rank>>;
     std::size_t rowBytes);
 
 template <typename Row, typename Layout, bool OnDevice>
-ViewOn<Row, Layout::kLeading, OnDevice> viewRows(
+auto viewRows(
     const Member& tensor, Row* data, const std::int64_t* extents, int device)
 {
-  std::int64_t leading[Layout::kLeading];
+  constexpr std::size_t kRank =
+      Layout::template kLeading<std::remove_const_t<Row>>;
+  std::int64_t leading[kRank];
   std::memcpy(leading, extents, sizeof(leading));
   if constexpr (Layout::kRaw) {
     constexpr auto kSize = static_cast<std::int64_t>(sizeof(Row));
-    std::int64_t& last = leading[Layout::kLeading - 1];
+    std::int64_t& last = leading[kRank - 1];
     if (last % kSize != 0) {
       throwPartialRow(tensor.name(), std::is_const_v<Row>, last, sizeof(Row));
     }
     last /= kSize;
   }
-  return {data, leading, device};
+  return ViewOn<Row, kRank, OnDevice>(data, &leading[0], device);
 }
 
 }  // namespace triton_pipeline::detail

@@ -92,7 +92,8 @@ class Runner {
   void checkTogetherEqualsAlone(
       const std::vector<Submission>& requests, double tolerance = 1e-5);
 
-  // One row of small values for every input that clients send, with 4 for each open extent.
+  // One row of small values for every input that clients send, with 4 for each
+  // open extent.
   Tensors randomInputs(std::uint32_t seed) const;
 
   // A counter's or gauge's value, or the sum of what a histogram observed.

@@ -77,10 +77,13 @@ Tensor AnyInput::tensor() const
 
 detail::AnyView<true> AnyOutput::allocateAs(const Shape& shape, bool zeroed)
 {
-  // Elsewhere a scalar has the shape {1}.
-  const bool padded = dims().rank() == 0 && !spec().batched && shape == Shape{1};
+  // A scalar has the shape {} in some places, and {1} in others.
+  const std::int64_t one = 1;
+  const bool scalar = !spec().batched && dims().rank() <= 1 &&
+                      (shape.rank() == 0 || shape == Shape{1});
   const detail::Allocation made =
-      allocateLike(shape.begin(), padded ? 0 : shape.rank(), zeroed);
+      scalar ? allocateLike(&one, dims().rank(), zeroed)
+             : allocateLike(shape.begin(), shape.rank(), zeroed);
   return {spec(), made.data, made.extents, made.device};
 }
 
@@ -99,8 +102,8 @@ void AnyOutput::copy(const Source& source)
 {
   if (source.type() != type()) {
     detail::raise(
-        {"output \"", name(), "\" is ", type(), " in config.pbtxt, but is given ",
-         source.type()});
+        {"output \"", name(), "\" is ", type(),
+         " in config.pbtxt, but is given ", source.type()});
   }
   if (type() == DataType::Bytes) {
     const auto strings = source.template values<Bytes>();
@@ -111,7 +114,8 @@ void AnyOutput::copy(const Source& source)
   }
   const void* from = source.data();
   const detail::AnyView<true> to = allocateAs(source.shape(), false);
-  copyInto({to.data(), nullptr, to.device()}, from, to.byteSize(), source.device());
+  copyInto(
+      {to.data(), nullptr, to.device()}, from, to.byteSize(), source.device());
 }
 
 void AnyOutput::assign(const AnyInput& input)

@@ -194,15 +194,19 @@ void addPorts(
     Signature& signature, const std::vector<TensorSpec>& inputs,
     const std::vector<TensorSpec>& outputs)
 {
-  checkCount(signature.inputs.size() + inputs.size(), "input", signature.anyInputs);
-  checkCount(signature.outputs.size() + outputs.size(), "output", signature.anyOutputs);
+  checkCount(
+      signature.inputs.size() + inputs.size(), "input", signature.anyInputs);
+  checkCount(
+      signature.outputs.size() + outputs.size(), "output",
+      signature.anyOutputs);
   for (const TensorSpec& input : inputs) {
     addPort(signature.inputs, input, "input");
   }
   for (const TensorSpec& output : outputs) {
     addPort(signature.outputs, output, "output");
   }
-  const auto& some = signature.inputs.empty() ? signature.outputs : signature.inputs;
+  const auto& some =
+      signature.inputs.empty() ? signature.outputs : signature.inputs;
   if (!some.empty()) {
     checkBatchDim(signature.inputs, some[0]);
     checkBatchDim(signature.outputs, some[0]);

@@ -64,13 +64,19 @@ Tensor firstValue(const Json& state, const std::string& folder)
     shape[d] = shape[d] == -1 ? 1 : shape[d];
   }
   const std::string& file = initial["data_file"].text();
-  const std::size_t unit = type == DataType::Bytes ? kPrefixBytes : sizeOf(type);
+  const std::size_t unit =
+      type == DataType::Bytes ? kPrefixBytes : sizeOf(type);
   const auto bytes = std::make_shared<const std::string>(
       file.empty() ? std::string(product(shape, unit).value_or(0), '\0')
                    : readFile(concat({folder, "/initial_state/", file})));
   return {
-      state["input_name"].text(), type, shape, bytes->data(), bytes->size(),
-      kHost, bytes};
+      state["input_name"].text(),
+      type,
+      shape,
+      bytes->data(),
+      bytes->size(),
+      kHost,
+      bytes};
 }
 
 }  // namespace
@@ -89,7 +95,10 @@ Supplied readSupplied(const Json& batching, const std::string& folder)
     };
     const std::size_t index = all.outputs.size();
     all.inputs.push_back(
-        {side("input_name"), Supply::State, {firstValue(state, folder)}, index});
+        {side("input_name"),
+         Supply::State,
+         {firstValue(state, folder)},
+         index});
     all.outputs.push_back({side("output_name"), Supply::State, {}, index});
   }
   return all;

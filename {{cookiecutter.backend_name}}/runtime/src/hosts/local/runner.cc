@@ -114,8 +114,7 @@ struct Runner::State {
                                 std::none_of(first, next, isSameSequence)));
            ++next) {
         rows += rowsOf(next->inputs);
-        batch.emplace_back(
-            model.config(), next->inputs, next->options, stream);
+        batch.emplace_back(model.config(), next->inputs, next->options, stream);
       }
       runBatch(batch, rows, outcomes);
     }
@@ -142,7 +141,8 @@ struct Runner::State {
       const auto hasEnded = [](detail::Exchange* each) {
         return !static_cast<detail::LocalExchange*>(each)->wait();
       };
-      open.erase(std::remove_if(open.begin(), open.end(), hasEnded), open.end());
+      open.erase(
+          std::remove_if(open.begin(), open.end(), hasEnded), open.end());
     }
     const std::exception_ptr tooMany =
         rowsError(rows);  // it may have asked just now

@@ -144,7 +144,8 @@ Tensors Reader::tensors()
 std::vector<TensorSpec> Reader::specs()
 {
   return list([this] {
-    TensorSpec spec{string(), dataType(), shape(), flag(), flag(), flag(), string()};
+    TensorSpec spec{string(), dataType(), shape(), flag(),
+                    flag(),   flag(),     string()};
     const std::string& names = spec.dimNames;
     const auto isName = [](char name) {
       return name == kUnnamed || isNamed(kNamedDims - name);

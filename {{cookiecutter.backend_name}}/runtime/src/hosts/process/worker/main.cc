@@ -40,7 +40,8 @@ void describe(Link& link, Reader& order)
   link.tell(Say::Begun, [&](Writer& out) {
     out.put(
         std::exception_ptr(), signature.pipeline, signature.takesBatches,
-        signature.defers, signature.anyInputs, signature.anyOutputs, inputs, outputs);
+        signature.defers, signature.anyInputs, signature.anyOutputs, inputs,
+        outputs);
   });
 }
 
