@@ -89,7 +89,7 @@ def flags_for(path: Path) -> list[str] | str:
 def main(files: Sequence[Path]) -> int:
     cores = len(os.sched_getaffinity(0))
     failed = False
-    skipped = defaultdict(list)
+    skipped: dict[str, list[str]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(cores) as pool:
         # Clang includes this in every .cu file, though a toolkit need not have cuRAND.
         Path(folder, "curand_mtgp32_kernel.h").touch()
