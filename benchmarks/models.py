@@ -1,4 +1,4 @@
-"""Builds every contender, and writes the one model repository that holds them all."""
+"""Builds the echoes, and writes them into the one model repository that holds all contenders."""
 
 import os
 import shutil
@@ -6,20 +6,26 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from devtools.cmake.building import build
-from examples.generate import EXAMPLES, generate
+from devtools.cmake.building import BuildError, build
+from examples.generate import generate
 
 _HERE = Path(__file__).parent
-_PEERS = _HERE / "peers"
-_ECHO_CONFIG = """\
-backend: "{backend}"
-max_batch_size: {max_batch_size}
-input [{{ name: "INPUT0" data_type: TYPE_INT32 dims: [-1] }}]
-output [{{ name: "OUTPUT0" data_type: TYPE_INT32 dims: [-1] }}]
-instance_group [{{ kind: KIND_CPU count: 1 }}]
+PEERS = _HERE / "peers"
+_TENSORS = """\
+input [{ name: "INPUT0" data_type: TYPE_INT32 dims: [-1] }]
+output [{ name: "OUTPUT0" data_type: TYPE_INT32 dims: [-1] }]
+"""
+_ENSEMBLE = """\
+platform: "ensemble"
+ensemble_scheduling {{ step {{
+  model_name: "{callee}" model_version: -1
+  input_map {{ key: "INPUT0" value: "INPUT0" }} output_map {{ key: "OUTPUT0" value: "OUTPUT0" }}
+}} }}
 """
 MAX_BATCH_SIZE = 16
 FRAGILE = "restart_worker"
+FAN_OUT, SLOW, SLOW_INSTANCES = "fan_out", "slow_echo", 4
+GPU_JOBS = {f"gpu{instances}": instances for instances in range(1, 5)}
 
 
 def echo_peers() -> tuple[str, ...]:
@@ -37,73 +43,103 @@ def serve_only(models: Iterable[str]) -> list[str]:
     return ["--model-control-mode=explicit", *(f"--load-model={model}" for model in models)]
 
 
-def build_project(overlay: Path, work: Path) -> Path:
-    """Generate and build as a user does, with the defaults. Returns the build folder."""
+def build_project(overlay: Path, work: Path, *options: str) -> Path:
+    """Generate and build as a user does. Returns the build folder."""
     shutil.rmtree(work / overlay.name, ignore_errors=True)
     project = generate(overlay, work)
-    build(project)
-    return project / "build"
+    return _build(project, project / "build", *options)
+
+
+def build_isolated(project: Path, *options: str) -> list[Path]:
+    """The same project with `isolation=process`. Returns its library and its worker."""
+    isolation = "-DTRITON_PIPELINE_ISOLATION=process", "-DBUILD_TESTING=OFF"
+    built = _build(project, project / "build/isolated", *isolation, *options)
+    return [built / f"libtriton_{project.name}.so", built / f"triton_{project.name}_worker"]
 
 
 def add_echo_models(repository: Path, work: Path) -> None:
     """The jobs `echo` and `batched`, for each peer."""
     ours = build_project(_HERE / "echo", work) / "libtriton_echo.so"
-    shutil.rmtree(work / "peers", ignore_errors=True)
-    build(_PEERS, work / "peers")
+    _build(PEERS, work / "peers")
     for peer in echo_peers():
         backend, code = {
             "ours": ("echo", ours),
-            "python": ("python", _PEERS / "echo.py"),
+            "python": ("python", PEERS / "echo.py"),
         }.get(peer, (peer, work / "peers" / f"libtriton_{peer}.so"))
         for job, batched in ("echo", False), ("batched", True):
-            config = _ECHO_CONFIG.format(backend=backend, max_batch_size=MAX_BATCH_SIZE * batched)
+            config = _echo_config(backend)
             if batched:
-                config += "dynamic_batching {}\n"
+                config += f"max_batch_size: {MAX_BATCH_SIZE}\ndynamic_batching {{}}\n"
             if peer == "ours":
-                config += _parameters({"pipeline": "BatchedEcho" if batched else "Echo"})
+                config += parameters({"pipeline": "BatchedEcho" if batched else "Echo"})
             if peer == "ours" and batched:
-                unjoined = config + _parameters({"join_requests": "false"})
-                _add_model(repository / model_name(job, "unjoined"), unjoined, code)
-                config += _parameters({"join_requests": "true"})
-            _add_model(repository / model_name(job, peer), config, code)
+                unjoined = config + parameters({"join_requests": "false"})
+                add_model(repository / model_name(job, "unjoined"), unjoined, code)
+                config += parameters({"join_requests": "true"})
+            add_model(repository / model_name(job, peer), config, code)
 
 
 def add_isolation_models(repository: Path, work: Path) -> None:
     """The job `isolation`, and FRAGILE. This follows `add_echo_models`, and uses its project."""
-    project = work / "echo"
-    isolated = project / "build" / "isolated"
-    configure = ["cmake", "-S", str(project), "-B", str(isolated)]
-    options = ["-DTRITON_PIPELINE_ISOLATION=process", "-DBUILD_TESTING=OFF"]
-    subprocess.run([*configure, *options], check=True, stdout=subprocess.DEVNULL)
-    build(project, isolated)
-    worker = isolated / "libtriton_echo.so", isolated / "triton_echo_worker"
-    config = _ECHO_CONFIG.format(backend="echo", max_batch_size=0)
-    echo = config + _parameters({"pipeline": "Echo"})
-    _add_model(repository / model_name("isolation", "worker"), echo, *worker)
-    _add_model(repository / FRAGILE, config + _parameters({"pipeline": "FragileEcho"}), *worker)
+    worker, config = build_isolated(work / "echo"), _echo_config("echo")
+    echo = config + parameters({"pipeline": "Echo"})
+    add_model(repository / model_name("isolation", "worker"), echo, *worker)
+    add_model(repository / FRAGILE, config + parameters({"pipeline": "FragileEcho"}), *worker)
     for peer in "ours", "python":
         folder = repository / model_name("isolation", peer)
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(repository / model_name("echo", peer), folder)
 
 
-def add_jet_models(repository: Path, library: Path) -> None:
-    """The job `jets`: the example's `library` and the Python backend, on the example's config."""
-    lines = (EXAMPLES / "jets/model_repository/jets/config.pbtxt").read_text().splitlines()
-    config = "".join(f"{line}\n" for line in lines if not line.startswith("name:"))
-    _add_model(repository / model_name("jets", "ours"), config, library)
-    config = config.replace('backend: "jets"', 'backend: "python"')
-    _add_model(repository / model_name("jets", "python"), config, _PEERS / "jets.py")
+def add_call_models(repository: Path, work: Path) -> None:
+    """The job `calls`, FAN_OUT and SLOW. This follows `add_echo_models`, and uses its project."""
+    library, echo = work / "echo/build/libtriton_echo.so", model_name("echo", "ours")
+    for model, pipeline, callee in (
+        (model_name("calls", "infer"), "Infer", echo),
+        (model_name("calls", "stream"), "Stream", echo),
+        (FAN_OUT, "FanOut", SLOW),
+    ):
+        config = _echo_config("echo") + parameters({"pipeline": pipeline, "callee": callee})
+        add_model(repository / model, config, library)
+    slow = _echo_config("echo", SLOW_INSTANCES) + parameters({"pipeline": "SlowEcho"})
+    add_model(repository / SLOW, slow, library)
+    ensemble = _TENSORS + _ENSEMBLE.format(callee=echo)
+    add_model(repository / model_name("calls", "ensemble"), ensemble)
 
 
-def _parameters(values: Mapping[str, str]) -> str:
+def add_gpu_models(repository: Path, work: Path) -> None:
+    """GPU_JOBS, on the first GPU."""
+    ours = build_project(_HERE / "cuda_echo", work) / "libtriton_cuda_echo.so"
+    floor = _build(PEERS, work / "cuda_peers", "-DWITH_CUDA=ON") / "libtriton_cuda_floor.so"
+    for job, instances in GPU_JOBS.items():
+        for peer, backend, code in ("ours", "cuda_echo", ours), ("floor", "cuda_floor", floor):
+            config = _echo_config(backend, instances, "KIND_GPU gpus: [0]")
+            add_model(repository / model_name(job, peer), config, code)
+
+
+def _build(source: Path, folder: Path, *options: str) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    if options:
+        configure = ["cmake", "-S", str(source), "-B", str(folder), *options]
+        if subprocess.run(configure, check=False, stdout=subprocess.DEVNULL).returncode != 0:
+            raise BuildError(f"CMake could not configure {source}; fix the first error above")
+    build(source, folder)
+    return folder
+
+
+def _echo_config(backend: str, instances: int = 1, kind: str = "KIND_CPU") -> str:
+    group = f"instance_group [{{ kind: {kind} count: {instances} }}]"
+    return f'backend: "{backend}"\n{_TENSORS}{group}\n'
+
+
+def parameters(values: Mapping[str, str]) -> str:
     return "".join(
         f'parameters {{ key: "{key}" value {{ string_value: "{value}" }} }}\n'
         for key, value in values.items()
     )
 
 
-def _add_model(folder: Path, config: str, *files: Path) -> None:
+def add_model(folder: Path, config: str, *files: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "1").mkdir(parents=True)
     (folder / "config.pbtxt").write_text(config)

@@ -1,17 +1,19 @@
 """The results as Markdown tables."""
 
-import itertools
-import math
 import statistics
 from collections.abc import Iterable, Sequence
 
-from examples.jets.events import DIJETS
-
+from .allocators import RatesAndMemory
+from .build_times import BuildTime
 from .data_set import Run
+from .fan_out import CALLEE_SECONDS, FanOut
 from .instructions import Count
+from .intervals import median_interval, verdict
+from .jobs import EVENTS, jobs
+from .models import SLOW_INSTANCES
 from .restart import Restart
 from .scaling import Point
-from .throughput import ISOLATED_LARGE, ISOLATED_SMALL, LARGE, SMALL, Case, Rates
+from .throughput import CALL, ISOLATED_LARGE, ISOLATED_SMALL, LARGE, SMALL, Case, Rates
 
 # The case, the peer, and the least ratio of our rate to the peer's.
 TARGETS = (
@@ -28,7 +30,9 @@ WORKER_TARGETS = (
     (ISOLATED_SMALL, "ours", 0.85),
     (ISOLATED_LARGE, "ours", None),
 )
+CALL_TARGETS = ((CALL, "ensemble", 0.9),)
 DATA_SET_TARGET = 0.8
+FIRST_BUILD_SECONDS, REBUILD_SECONDS = 12, 2
 TRANSPORT_NAMES = {"grpc": "gRPC", "http": "HTTP"}
 
 
@@ -39,9 +43,9 @@ def size_name(size: int) -> str:
 
 def case_name(case: Case) -> str:
     if isinstance(case.payload, str):
-        return "jets, " + ("dijet events" if case.payload == DIJETS else "an event with pile-up")
-    batched = ", batched" if case.job == "batched" else ""
-    return f"{_request(case.payload, case.transport)}, {case.concurrency} in flight{batched}"
+        return f"{case.job}, {EVENTS.get(case.payload, case.payload)}"
+    parts = _request(case.payload, case.transport), f"{case.concurrency} in flight"
+    return ", ".join(filter(None, [*parts, jobs()[case.job].note]))
 
 
 def targets_table(
@@ -55,9 +59,8 @@ def targets_table(
         measured = ["not run", "", ""]
         if peer in by_case[case].rounds:
             ratios = by_case[case].ratios(contender, peer)
-            median = statistics.median(ratios)
-            verdict = "" if least is None else "met" if median >= least else "missed"
-            measured = [f"{median:.3f}", _interval(ratios), verdict]
+            judged = "" if least is None else verdict(ratios, least)
+            measured = [f"{statistics.median(ratios):.3f}", _interval(ratios, 3), judged]
         rows.append([case_name(case), peer, f"{least:g}" if least else "", *measured])
     return _table(["Case", "Against", "Target", "Ratio", "95% interval", "Verdict"], rows)
 
@@ -94,7 +97,7 @@ def data_set_tables(runs: Sequence[Run]) -> str:
                 *(str(concurrency), *(f"{rate:,.0f}" for rate in rates)),
                 " and ".join(f"{1e6 * cost:.0f}" for cost in costs),
                 *(f"{DATA_SET_TARGET:g}", f"{median:.2f}", _interval(ratios)),
-                "met" if median >= DATA_SET_TARGET else "missed",
+                verdict(ratios, DATA_SET_TARGET),
             ]
         )
     header = "In flight,dev infer,loop,CPU µs an event,Target,Ratio,95% interval,Verdict"
@@ -102,43 +105,59 @@ def data_set_tables(runs: Sequence[Run]) -> str:
     return f"{_table(header.split(','), rows)}\n{_table(['Events', 'Peak memory, MB'], peaks)}"
 
 
-def _interval(values: Sequence[float]) -> str:
-    interval = median_interval(values)
-    return "{:.2f} to {:.2f}".format(*interval) if interval else "too few rounds"
-
-
-def median_interval(values: Sequence[float]) -> tuple[float, float] | None:
-    """The two values that hold the true median with 95% confidence, whatever the distribution."""
-    ordered = sorted(values)
-    chances = (math.comb(len(values), below) / 2 ** len(values) for below in range(len(values)))
-    rank = sum(total <= 0.025 for total in itertools.accumulate(chances))
-    return (ordered[rank - 1], ordered[-rank]) if rank else None
-
-
-def rates_table(results: Sequence[Rates]) -> str:
-    """Medians, with the range of the rounds as a share of the median."""
+def rates_table(results: Sequence[Rates], base: str | None = None) -> str:
+    """Median rates, and then ours over each other's, or with a `base`, each other's over that."""
     peers = list(dict.fromkeys(peer for rates in results for peer in rates.rounds))
-    others = [peer for peer in peers if peer != "ours"]
+    pairs = [(p, base) if base else ("ours", p) for p in peers if p != (base or "ours")]
 
     def rate(rates: Rates, peer: str) -> str:
         median = rates.median(peer)
-        spread = f" ({rates.spread(peer):.0%})" if len(rates.rounds[peer]) > 1 else ""
-        return f"{median:,.{0 if median >= 100 else 1}f}{spread}"
-
-    def ratio(rates: Rates, peer: str) -> str:
-        return f"{statistics.median(rates.ratios('ours', peer)):.2f}"
+        return f"{median:,.{0 if median >= 100 else 1}f}"
 
     return _table(
-        ["Case", *peers, *(f"ours / {peer}" for peer in others)],
+        ["Case", *peers, *map(" / ".join, pairs)],
         (
             [
                 case_name(rates.case),
                 *(rate(rates, peer) if peer in rates.rounds else "" for peer in peers),
-                *(ratio(rates, peer) if peer in rates.rounds else "" for peer in others),
+                *(_median(rates.ratios(*p)) if set(p) <= set(rates.rounds) else "" for p in pairs),
             ]
             for rates in results
         ),
     )
+
+
+def allocators_table(results: Sequence[RatesAndMemory]) -> str:
+    rows = (
+        [
+            *(case_name(rates.case), peer, f"{rates.median(peer):,.0f}"),
+            "" if peer == "glibc" else _median(rates.ratios(peer, "glibc")),
+            *(_median([n / 1e6 for n in m[peer]], 0) for m in (rates.peak_bytes, rates.idle_bytes)),
+        ]
+        for rates in results
+        for peer in rates.rounds
+    )
+    return _table(["Case", "Allocator", "Rate", "Over glibc's", "Peak, MB", "Idle, MB"], rows)
+
+
+def fan_out_table(runs: Sequence[FanOut]) -> str:
+    least = runs[0].calls * CALLEE_SECONDS / SLOW_INSTANCES
+    rows = [
+        [f"seconds to finish; the callee needs {least:g}", _median([r.seconds for r in runs])],
+        ["threads gained", _median([r.threads_gained for r in runs], 0)],
+        ["% of a core while they wait", _median([100 * r.waiting_cpu for r in runs], 1)],
+        ["% of a core with no request", _median([100 * r.idle_cpu for r in runs], 1)],
+    ]
+    return _table([f"{runs[0].calls:,} calls in flight", "Median"], rows)
+
+
+def build_table(times: Sequence[BuildTime]) -> str:
+    steps = (
+        ("generate, build and test", [each.first for each in times], FIRST_BUILD_SECONDS),
+        ("rebuild after an edit", [each.rebuild for each in times], REBUILD_SECONDS),
+    )
+    rows = ([name, str(most), _median(s), verdict(s, most=most)] for name, s, most in steps)
+    return _table(["Step", "Target, s", "Seconds", "Verdict"], rows)
 
 
 def instructions_table(counts: Sequence[Count]) -> str:
@@ -173,6 +192,15 @@ def scaling_table(points: Sequence[Point]) -> str:
             for name, row in rows.items()
         ),
     )
+
+
+def _median(values: Sequence[float], digits: int = 2) -> str:
+    return f"{statistics.median(values):.{digits}f} ({_interval(values, digits)})"
+
+
+def _interval(values: Sequence[float], digits: int = 2) -> str:
+    interval = median_interval(values)
+    return " to ".join(f"{end:.{digits}f}" for end in interval) if interval else "too few rounds"
 
 
 def _request(size: int, transport: str) -> str:

@@ -1,6 +1,5 @@
 """How time and memory grow with the size of one request."""
 
-import re
 import statistics
 import time
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from devtools.server import Server
 
+from . import usage
 from .echo_call import TRANSPORTS, echo_call
 from .models import model_name, serve_only
 
@@ -39,18 +39,13 @@ def _measure(repository: Path, peer: str, transport: str, size: int, requests: i
     model = model_name("echo", peer)
     # A server of its own, since the peak of a process never falls.
     with Server(repository, args=serve_only([model])) as server:
-        before = _peak(server)
+        before = usage.peak_bytes(server.pid)
         times = []
         with echo_call(server, model, size, transport) as call:
             for _ in range(1 + requests):
                 start = time.perf_counter()
                 call()
                 times.append(time.perf_counter() - start)
-            growth = _peak(server) - before
+            growth = usage.peak_bytes(server.pid) - before
         server.stop(timeout=0)
     return Point(peer, transport, size, statistics.median(times[1:]), growth)
-
-
-def _peak(server: Server) -> int:
-    status = Path(f"/proc/{server.pid}/status").read_text()
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0])

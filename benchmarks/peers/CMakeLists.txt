@@ -19,3 +19,12 @@ if(NOT "$ENV{TRITON_UTILS_PREFIX}" STREQUAL "")
   add_library(triton_usual MODULE usual.cc)
   target_link_libraries(triton_usual PRIVATE TritonBackend::triton-backend-utils)
 endif()
+
+option(WITH_CUDA "Build the CUDA backend too" OFF)
+if(WITH_CUDA)
+  # For the compiler and the GPUs that a generated project would choose.
+  include("../../{{cookiecutter.backend_name}}/runtime/cmake/cuda.cmake")
+  add_library(triton_cuda_floor MODULE cuda_floor.cc ../cuda_echo/src/kernels.cu)
+  target_include_directories(triton_cuda_floor PRIVATE "../../{{cookiecutter.backend_name}}/runtime/src")
+  target_link_libraries(triton_cuda_floor PRIVATE CUDA::cudart)
+endif()

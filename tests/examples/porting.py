@@ -8,7 +8,7 @@ import awkward as ak
 import numpy as np
 import uproot
 
-from benchmarks import models
+from benchmarks.example_models import add_built_jets
 from examples.jets import events
 from tests.template.support import ROOT, run
 
@@ -18,7 +18,7 @@ PLANTED = 7654
 
 def old_model(jets, folder):
     """Under the same name as the port."""
-    models.add_jet_models(folder, jets.root / "build/libtriton_jets.so")
+    add_built_jets(folder, {"ours": [jets.root / "build/libtriton_jets.so"]})
     return (folder / "jets_python").rename(folder / "jets")
 
 

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
-from benchmarks import models
+from benchmarks.example_models import add_built_jets
 from benchmarks.throughput import check_answers, jet_cases
 from devtools.server import Server
 from examples import generate
@@ -53,7 +53,7 @@ def test_the_tutorial_shows_what_the_server_answers(jets):
 
 
 def test_the_benchmarks_python_model_finds_the_same_jets(jets, tmp_path):
-    models.add_jet_models(tmp_path, jets.root / "build/libtriton_jets.so")
+    add_built_jets(tmp_path, {"ours": [jets.root / "build/libtriton_jets.so"]})
     with Server(tmp_path) as server:
         check_answers(server, jet_cases())
         server.stop(timeout=0)

@@ -18,6 +18,7 @@ from ..errors import DevError, say
 from ..project import Project, serve_record
 from ..project.server_setup import ServerSetup, with_advice
 from ..server import Server, ServerError, startup_log, witness
+from ..server.allocators import ALLOCATORS
 from ..server.guarded_process import describe_exit
 from .options import UNDER, ServerOptions, command
 
@@ -35,6 +36,14 @@ class ServeOptions(ServerOptions):
             "--watch", is_flag=True, help="Rebuild and restart when a source or model changes."
         ),
     ]
+    allocator: Annotated[
+        str | None,
+        click.option(
+            "--allocator",
+            type=click.Choice(list(ALLOCATORS)),
+            help="Preload this in place of glibc's malloc, for large tensors over the network.",
+        ),
+    ]
     under: Annotated[Sequence[str], UNDER]
     server_args: Annotated[
         Sequence[str], click.argument("server_args", nargs=-1, type=click.UNPROCESSED)
@@ -49,7 +58,8 @@ def serve(options: ServeOptions) -> None:
     """
     if options.under and options.watch:
         raise click.UsageError("'--watch' would end '--under' at every edit; leave one of them out")
-    setup = replace(options.setup(options.server_args), under=options.under)
+    setup = options.setup(options.server_args)
+    setup = replace(setup, under=options.under, allocator=options.allocator)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
         (_serve_and_watch if options.watch else _serve)(setup)

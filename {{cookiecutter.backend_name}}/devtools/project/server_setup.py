@@ -27,6 +27,7 @@ class ServerSetup:
     """A debugger or the like, which runs the server and has the terminal."""
     parameters: Mapping[str, str] = field(default_factory=dict)
     """These win over the configs' parameters, in every model of the project's backends."""
+    allocator: str | None = None
 
     def prepare(self, ports: Sequence[str] = (), timeout: float = 600) -> Server:
         """Build, and give a server that is not yet started."""
@@ -49,6 +50,7 @@ class ServerSetup:
             wrapper=under,
             timeout=timeout,
             terminal=bool(under),
+            allocator=self.allocator,
         )
 
 

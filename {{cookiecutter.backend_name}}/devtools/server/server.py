@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..config.model_folder import models_in
 from ..errors import DevError, say
-from . import ports, preload, python_backend, startup_log
+from . import allocators, ports, preload, python_backend, startup_log
 from .arguments import ServerArgs
 from .elf import Loader
 from .guarded_process import GuardedProcess
@@ -39,7 +39,8 @@ class Server:
     `executable` is anything that `dev serve --server` takes. `args` override the defaults, ports
     included. `env` is added for the server alone. `wrapper` goes before the server's command
     line, as in `["valgrind", "--tool=callgrind"]`. With `terminal`, that command has this
-    process's input and output, and there is no log to read.
+    process's input and output, and there is no log to read. `allocator` is one of
+    `ALLOCATORS`, for the server and its workers.
     """
 
     http_url: str
@@ -57,6 +58,7 @@ class Server:
         wrapper: Sequence[str] = (),
         timeout: float = 300,
         terminal: bool = False,
+        allocator: str | None = None,
     ) -> None:
         if isinstance(repositories, str | Path):
             repositories = [repositories]
@@ -71,6 +73,7 @@ class Server:
         self._wrapper = list(wrapper)
         self._timeout = timeout
         self._terminal = terminal
+        self._allocator = allocator
         self._links = contextlib.ExitStack()
 
     def __enter__(self) -> "Server":
@@ -113,6 +116,9 @@ class Server:
     def start(self, while_waiting: Callable[[], None] = lambda: None) -> "Server":
         environment = self._environment()
         libraries = self._newer_libraries(environment)
+        if self._allocator:
+            prefix = self.installation.prefix()
+            libraries.append(Path(allocators.library_of(self._allocator, prefix)))
         attempts_left = _ATTEMPTS
         while True:
             attempts_left -= 1
