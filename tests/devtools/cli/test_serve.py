@@ -2,12 +2,18 @@ import json
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from ctypes.util import find_library
 from pathlib import Path
 
+import pytest
+
 from devtools.client import Client
+from devtools.errors import DevError
 from devtools.project import Project
+from devtools.server import Server
+from devtools.server.allocators import ALLOCATORS
 from tests.devtools.models import ECHO, add_model, add_project, echo_config
-from tests.devtools.processes import address_in, dev_serve, eventually, is_alive
+from tests.devtools.processes import ENV, address_in, dev_serve, eventually, is_alive
 
 CONFIG = echo_config("X", "INT32", [-1])
 
@@ -36,6 +42,27 @@ def test_more_repositories_and_arguments_then_ctrl_c(tmp_path):
         assert process.wait(60) == 0
     assert not is_alive(pid)
     assert not (root / "build/dev-serve.json").exists()
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_an_allocator_follows_what_is_preloaded_already(tmp_path, monkeypatch, allocator):
+    library, package = ALLOCATORS[allocator]
+    if not find_library(library.removeprefix("lib").partition(".")[0]):
+        pytest.skip(f"{package} is not installed")
+    monkeypatch.setitem(ENV, "LD_PRELOAD", "libanl.so.1")
+    root = one_model_project(tmp_path)
+    with dev_serve(root, "--allocator", allocator) as (process, _):
+        client = Client(address_in(root).grpc_url)
+        assert client.infer("hits", {"X": [1]})["OUT_X"].tolist() == [1]
+        server = Path(f"/proc/{server_pid(process)}")
+        assert f"LD_PRELOAD=libanl.so.1:{library}\0".encode() in (server / "environ").read_bytes()
+        assert library in (server / "maps").read_text()
+
+
+def test_a_missing_allocator_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setitem(ALLOCATORS, "jemalloc", ("libabsent.so.2", "libabsent2"))
+    with pytest.raises(DevError, match=r"no libabsent\.so\.2.*apt install libabsent2"):
+        Server(tmp_path, allocator="jemalloc").start()
 
 
 def test_builds_take_turns(tmp_path):
