@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -47,16 +47,21 @@ def main(
     if "usual" not in models.echo_peers():
         click.echo("TRITON_UTILS_PREFIX is not set, so the usual style is left out.", err=True)
     machine = _machine()
-    run = Run(output_dir.absolute(), rounds, seconds)
+    folder = output_dir.absolute()
+    runs = {
+        part: Run(folder, folder / PARTS[part].repository, rounds * PARTS[part].rounds, seconds)
+        for part in parts
+    }
     try:
         if not no_build:
-            for add in dict.fromkeys(add for part in parts for add in PARTS[part].builds):
-                add(run.repository, run.folder)
-        for part in parts:
-            results, tables = getattr(replace(run, rounds=rounds * PARTS[part].rounds), part)()
+            builds = {add: run for part, run in runs.items() for add in PARTS[part].builds}
+            for add, run in builds.items():
+                add(run.repository, folder)
+        for part, run in runs.items():
+            results, tables = getattr(run, part)()
             record = {"format": _FORMAT, "machine": machine, "results": [*map(asdict, results)]}
-            (run.folder / f"{part}.json").write_text(json.dumps(record, indent=2))
-            (run.folder / f"{part}.md").write_text(tables)
+            (folder / f"{part}.json").write_text(json.dumps(record, indent=2))
+            (folder / f"{part}.md").write_text(tables)
             click.echo(f"## {part}\n\n{machine}\n\n{tables}")
     except (DevError, FileNotFoundError, WrongAnswerError) as error:
         sys.exit(f"error: {error}")

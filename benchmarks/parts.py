@@ -28,6 +28,7 @@ class Part:
     builds: Sequence[Callable[[Path, Path], None]] = ()
     """These add its models to the repository."""
     by_default: bool = True
+    repository: str = "model_repository"
 
 
 _ECHO = models.add_echo_models
@@ -39,7 +40,8 @@ PARTS = {
     "allocators": Part(3, [_ECHO]),
     "jets": Part(2, [example_models.add_jet_models]),
     "boxes": Part(2, [example_models.add_box_models]),
-    "onnx": Part(2, [example_models.add_onnx_models]),
+    # Apart, or every server would preload the C++ runtime that conda's ONNX Runtime needs.
+    "onnx": Part(2, [example_models.add_onnx_models], repository="onnx_repository"),
     "gpu": Part(4, [models.add_gpu_models]),
     "events": Part(2, [_ECHO]),
     "instructions": Part(1, [_ECHO]),
@@ -67,12 +69,9 @@ class Run:
     """Each part is a method, which returns its results and their tables."""
 
     folder: Path
+    repository: Path
     rounds: int
     seconds: float
-
-    @property
-    def repository(self) -> Path:
-        return self.folder / "model_repository"
 
     def targets(self) -> tuple[Sequence[Any], str]:
         results = self._rates([SMALL, LARGE], self.seconds / 2)
