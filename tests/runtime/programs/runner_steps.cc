@@ -149,7 +149,7 @@ void paddingThatWouldNeverEnd()
     return zeros("Y", in[0].shape());
   };
   tp::Runner runner = padding("[-1, -1]");
-  const tp::Tensors empty = zeros("X", {1, 1L << 50U, 0});
+  const tp::Tensors empty = zeros("X", {1, 1UL << 50U, 0});
   runner.runTogether({{empty}, {empty}})[1].get();
   TP_CHECK(rows == 2);
   runner.runTogether({{zeros("X", {1, 999, 1})}, {zeros("X", {1, 1, 999})}})[1]

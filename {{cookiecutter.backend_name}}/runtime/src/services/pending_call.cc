@@ -22,11 +22,9 @@ PendingCall::PendingCall(
               timeout, std::chrono::hours(24 * 3650))),
       deadline_(
           timeout_.count() > 0 ? Clock::now() + timeout_ : Clock::time_point()),
-      watcher_(std::move(watcher))
+      watcher_(std::move(watcher)),
+      oneResponse_(oneResponse)
 {
-  if (oneResponse) {
-    answer_.emplace();
-  }
 }
 
 void PendingCall::begin()
@@ -48,7 +46,7 @@ void PendingCall::deliver(Result result)
   if (error_) {
     return;
   }
-  if (answer_ && !results_.empty()) {
+  if (oneResponse_ && !results_.empty()) {
     failWith(
         ErrorCode::Internal,
         {"it sent several responses; call a streaming model with stream()"});
@@ -83,7 +81,7 @@ void PendingCall::ended() noexcept
       watcher->forget(deadline_, *this);
     }
   }
-  if (answer_ && results_.empty() && !emptyEnding_) {
+  if (oneResponse_ && results_.empty() && !emptyEnding_) {
     failWith(
         ErrorCode::Internal,
         {"it sent no response; call a streaming model with stream()"});
@@ -205,7 +203,7 @@ void PendingCall::stopCalleeSoon() noexcept
 // Unlocks first, so that whoever wakes up does not find it locked.
 void PendingCall::announce(Lock& lock) noexcept
 {
-  const bool answers = answer_ && (ended_ || error_) && inputsFree() &&
+  const bool answers = oneResponse_ && (ended_ || error_) && inputsFree() &&
                        !std::exchange(answered_, true);
   Result result =
       answers && !results_.empty() ? std::move(results_.front()) : Result();
@@ -213,7 +211,7 @@ void PendingCall::announce(Lock& lock) noexcept
   lock.unlock();
   changed_.notify_all();
   if (answers) {
-    answer_->set(std::move(result), error);
+    answer_.set(std::move(result), error);
   }
 }
 

@@ -36,11 +36,7 @@ class PendingCall final : public CallListener,
 
   // Before either gives an error or the end, the callee has let go of any
   // borrowed input.
-  std::future<Result> future()
-  {
-    return answer_.value().future(
-        shared_from_this());  // NOLINT(bugprone-unchecked-optional-access)
-  }
+  std::future<Result> future() { return answer_.future(shared_from_this()); }
   std::optional<Result> next();
 
   bool inFlight() noexcept;
@@ -71,7 +67,8 @@ class PendingCall final : public CallListener,
   const std::chrono::microseconds timeout_;
   const Clock::time_point deadline_;
   const std::weak_ptr<CallWatcher> watcher_;
-  std::optional<FutureState> answer_;
+  const bool oneResponse_;
+  FutureState answer_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
