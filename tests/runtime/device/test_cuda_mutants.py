@@ -15,8 +15,6 @@ import pytest
 from tests.runtime import building
 from tests.runtime.cuda.hardware import needs_nvcc
 
-pytestmark = [pytest.mark.slow, needs_nvcc]
-
 SOURCE = building.RUNTIME / "src"
 CALL = re.compile(
     r"(?:(?:[\w>().-]*[dD]evice_?(?:\(\))?|own)\.|(?<= ))"
@@ -34,7 +32,7 @@ SPARE = {
     "Device.~Device-setDevice-1": "the engine has just selected it",
     "Device.~Device-streamSynchronize-1": "the engine has just waited",
     "Scheduler.admit-makeCurrent-1": "the instance's last call left it current",
-    "Frame.send-wait-1": "the request's end waits too",
+    "Frame.sendLocked-wait-1": "the request's end waits too",
     "use-wait-1": "for a utility that fails while a copy of ours is pending",
 }
 
@@ -100,6 +98,8 @@ def test_the_list_of_spare_calls_is_current():
     assert set(SPARE) < set(SITES)
 
 
+@pytest.mark.slow
+@needs_nvcc
 @pytest.mark.parametrize("site", SITES)
 def test_a_test_misses(copy, site):
     mover = "nvidia" if SITES[site].name == "nvidia.cc" else "builtin"

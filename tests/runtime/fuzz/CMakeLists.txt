@@ -1,5 +1,5 @@
 # The same properties, under libFuzzer's main (Clang only) or under one that replays files.
-add_library(parser_properties OBJECT properties.cc protocol.cc "${RUNTIME}/src/tensor/npy_reader.cc")
+add_library(parser_properties OBJECT properties.cc protocol.cc)
 target_include_directories(parser_properties PRIVATE "${RUNTIME}/src")
 target_link_libraries(parser_properties PRIVATE triton_pipeline::headers)
 target_compile_options(parser_properties PRIVATE -O1 -UNDEBUG)

@@ -39,8 +39,8 @@ set(_tp_fast -O1 -fno-plt)
 _triton_pipeline_library(engine "${_tp_fast}" core/types.cc device/*.cc engine/*.cc crash/user_code.cc)
 _triton_pipeline_library(services -O1 core/*.cc tensor/*.cc model/*.cc services/*.cc crash/*.cc
                          EXCEPT "types|npy_reader|user_code")
-_triton_pipeline_library(runner -O0 hosts/local/*.cc)
-_triton_pipeline_library(standalone -O0 tensor/npy_reader.cc tools/*.cc)
+_triton_pipeline_library(runner -O0 hosts/local/*.cc tensor/npy_reader.cc tools/*.cc EXCEPT main)
+_triton_pipeline_library(standalone -O0 tools/main.cc)
 _triton_pipeline_library(worker -O2 hosts/process/*.cc hosts/process/worker/*.cc)
 
 # Three seams have two implementations each, and a backend links one. Those that need something

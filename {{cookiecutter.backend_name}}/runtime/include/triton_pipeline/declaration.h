@@ -50,6 +50,9 @@ struct TensorSpec {
   bool onDevice = false;
   std::string
       dimNames;  // a letter or kUnnamed for each dim; empty for no names
+
+  // How many dims come before `dims` in a shape.
+  std::size_t batchDims() const noexcept { return batched ? 1 : 0; }
 };
 
 template <std::int64_t First = 1, std::int64_t... Rest>

@@ -55,6 +55,29 @@ const TypeInfo& infoOf(DataType type) noexcept
   return index < std::size(kTypes) ? kTypes[index] : kInvalid;
 }
 
+std::optional<DataType> typeNamed(
+    std::string_view name, const char* TypeInfo::* spelling) noexcept
+{
+  for (const TypeInfo& info : kTypes) {
+    if (name == info.*spelling) {
+      return info.type;
+    }
+  }
+  return std::nullopt;
+}
+
+void requireViewable(
+    std::string_view tensor, DataType type, const Shape& shape, DataType asked,
+    std::size_t rank)
+{
+  const bool asScalar = rank == 0 && shape == Shape{1};
+  if (asked != type || (rank != shape.rank() && !asScalar)) {
+    raise(
+        {"tensor \"", tensor, "\" is ", type, " ", shape,
+         ", but was asked for as ", asked, " of rank ", rank});
+  }
+}
+
 std::optional<std::size_t> product(
     const Shape& shape, std::size_t unit) noexcept
 {

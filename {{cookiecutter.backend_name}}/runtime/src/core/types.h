@@ -5,6 +5,7 @@
 #include <triton_pipeline/types.h>
 
 #include <optional>
+#include <string_view>
 
 namespace triton_pipeline::detail {
 
@@ -34,6 +35,16 @@ inline constexpr TypeInfo kTypes[] = {
 };
 
 const TypeInfo& infoOf(DataType type) noexcept;
+
+// `spelling` is &TypeInfo::wire or &TypeInfo::config.
+std::optional<DataType> typeNamed(
+    std::string_view name, const char* TypeInfo::* spelling) noexcept;
+
+// Throws unless a tensor of `type` and `shape` can be viewed as it is asked
+// for.
+void requireViewable(
+    std::string_view tensor, DataType type, const Shape& shape, DataType asked,
+    std::size_t rank);
 
 // The product of the extents and `unit`; empty for a negative extent or a
 // product beyond int64.

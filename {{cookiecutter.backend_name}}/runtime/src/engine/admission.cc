@@ -94,7 +94,7 @@ void checkInput(InputData& input, const Port& port)
       if (name[0] == kUnnamed) {
         continue;
       }
-      const std::int64_t extent = input.shape[d + (port.batched ? 1 : 0)];
+      const std::int64_t extent = input.shape[d + port.batchDims()];
       Settled& first = settled[name[0] - 'A'];
       if (first.port == nullptr) {
         first = {&port, extent};

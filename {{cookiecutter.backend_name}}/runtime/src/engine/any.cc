@@ -12,7 +12,7 @@ Untyped::Untyped(
     int device)
     : spec_(&spec), data_(data), device_(device)
 {
-  shape_.assign(extents, spec.dims.rank() + (spec.batched ? 1 : 0));
+  shape_.assign(extents, spec.dims.rank() + spec.batchDims());
   size_ = product(shape_).value_or(0);
 }
 
@@ -35,12 +35,7 @@ std::size_t Untyped::byteSize() const
 
 void* Untyped::elements(DataType wanted, std::size_t rank, bool onDevice) const
 {
-  const bool asScalar = rank == 0 && shape_ == Shape{1};
-  if (wanted != type() || (rank != shape_.rank() && !asScalar)) {
-    raise(
-        {"tensor \"", spec_->name, "\" is ", type(), " ", shape_,
-         ", but was asked for as ", wanted, " of rank ", rank});
-  }
+  requireViewable(spec_->name, type(), shape_, wanted, rank);
   if (onDevice != (device_ != kHost)) {
     raise(
         {"tensor \"", spec_->name, "\" is on the ",

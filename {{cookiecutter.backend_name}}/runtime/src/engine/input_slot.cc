@@ -28,7 +28,7 @@ void InputSlot::attach(
   port_ = &port;
   mover_ = &mover;
   place_ = mover.stagingFor(port, false);
-  rank_ = port.dims.rank() + (port.batched ? 1 : 0);
+  rank_ = port.dims.rank() + port.batchDims();
   plain_ = port.type != DataType::Bytes && port.type != DataType::Bool;
   member.device_ = place_.device;
 }

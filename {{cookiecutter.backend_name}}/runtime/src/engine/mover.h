@@ -63,7 +63,7 @@ void forEachTaker(Exchanges exchanges, const Port& port, Shape shape, Give give)
 {
   std::size_t row = 0;
   for (Exchange* exchange : exchanges) {
-    if (exchange->requested[port.index] != 0 && !exchange->error) {
+    if (exchange->takes(port)) {
       if (port.batched) {
         shape[0] = static_cast<std::int64_t>(exchange->rows);
       }

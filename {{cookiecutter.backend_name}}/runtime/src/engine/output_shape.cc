@@ -9,7 +9,7 @@ void OutputSlot::prepareShape() noexcept
 {
   shape_ = port_->onWire;
   for (std::size_t d = 0; d < port_->dims.rank(); ++d) {
-    const std::size_t at = d + (port_->batched ? 1 : 0);
+    const std::size_t at = d + port_->batchDims();
     if (port_->dims[d] == -1) {
       open_[openCount_++] = static_cast<std::uint8_t>(at);
       constrained_ = constrained_ || shape_[at] != -1;
@@ -42,7 +42,7 @@ std::size_t OutputSlot::times(std::size_t elements, std::int64_t extent) const
 char OutputSlot::nameAt(std::size_t d) const noexcept
 {
   const std::string& names = port_->dimNames;
-  return names.empty() ? kUnnamed : names[d - (port_->batched ? 1 : 0)];
+  return names.empty() ? kUnnamed : names[d - port_->batchDims()];
 }
 
 std::size_t OutputSlot::shapeWith(const std::int64_t* open, std::size_t count)
@@ -129,7 +129,7 @@ std::size_t OutputSlot::shapeLike(const std::int64_t* extents, std::size_t rank)
   Shape given;
   given.assign(extents, rank);
   const auto rows = static_cast<std::int64_t>(resources_->requests.rows());
-  if (!fits(given, batched ? 1 : 0, port_->dims) ||
+  if (!fits(given, port_->batchDims(), port_->dims) ||
       (batched && given[0] != rows)) {
     Shape declared = batched ? Shape{rows} : Shape();
     for (const std::int64_t dim : port_->dims) {
@@ -165,7 +165,7 @@ std::int64_t OutputSlot::extentNamed(char name, const Port** from) const
   const auto look = [&](const Port& port, const Shape& shape) {
     const std::size_t d = port.dimNames.find(name);
     if (found == -1 && d != std::string::npos && shape.rank() > 0) {
-      found = shape[d + (port.batched ? 1 : 0)];
+      found = shape[d + port.batchDims()];
       if (from != nullptr) {
         *from = &port;
       }
@@ -184,7 +184,7 @@ std::int64_t OutputSlot::extentNamed(char name, const Port** from) const
 
 [[gnu::noinline]] void OutputSlot::checkAgainstOthers() const
 {
-  const std::size_t first = port_->batched ? 1 : 0;
+  const std::size_t first = port_->batchDims();
   if (!fits(shape_, first, port_->served)) {
     raise(
         {"output \"", port_->name, "\": the pipeline gave it shape ", shape_,

@@ -184,7 +184,7 @@ void OutputSlot::sealRows()
           : static_cast<std::size_t>(member_->next_ - rows_.data());
   const Exchanges all = resources_->requests.exchanges();
   const auto wants = [this](const Exchange* each) {
-    return each->requested[port_->index] != 0 && !each->error;
+    return each->takes(*port_);
   };
   if (port_->supply == Supply::None &&
       std::none_of(all.begin(), all.end(), wants)) {

@@ -46,6 +46,13 @@ struct ModelConfig : ModelIdentity {
   std::optional<SequencePolicy> sequences;
   Pinning pinning;
 
+  // Deferring and max_request_seconds can end a request while the pipeline
+  // still holds views and references. It then never gets the request's own
+  // memory.
+  bool lendsRequests() const noexcept
+  {
+    return !signature.defers && settings.maxRequestSeconds == 0;
+  }
   bool iterative() const noexcept { return sequences && sequences->iterative; }
 };
 

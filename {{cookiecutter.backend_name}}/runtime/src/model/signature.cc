@@ -294,10 +294,8 @@ Shape shapeFrom(const Json& dims)
 DataType typeIn(const Json& entry)
 {
   const std::string& name = entry["data_type"].text();
-  for (const TypeInfo& info : kTypes) {
-    if (name == info.config) {
-      return info.type;
-    }
+  if (const auto type = typeNamed(name, &TypeInfo::config)) {
+    return *type;
   }
   raise(
       {"tensor \"", entry["name"].text(),

@@ -100,6 +100,16 @@ class Exchange {
   // exchange is gone afterwards.
   virtual void finish(const Timing& timing) noexcept = 0;
 
+  // Outside a stream, only a request's last step has a response.
+  bool responds() const noexcept
+  {
+    return !error && (streaming || !rescheduled);
+  }
+  bool takes(const Port& output) const noexcept
+  {
+    return requested[output.index] != 0 && responds();
+  }
+
   void keepFirstError(const std::exception_ptr& another) noexcept
   {
     if (!error) {

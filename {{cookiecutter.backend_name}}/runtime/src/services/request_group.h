@@ -87,10 +87,7 @@ class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
   void forgetCopies() noexcept;
   void forgetParameters() noexcept;
 
-  // Deferring and max_request_seconds can end a request while the pipeline
-  // still holds views and references. It then never gets the request's own
-  // memory.
-  const bool lends_;
+  const bool lends_;  // ModelConfig::lendsRequests
   Parameters responseParameters_;
 
  private:

@@ -67,12 +67,7 @@ void Tensor::reshape(const Shape& shape, std::size_t count)
 const void* Tensor::elements(
     DataType type, std::size_t rank, bool onDevice) const
 {
-  const bool asScalar = rank == 0 && shape_ == Shape{1};
-  if (type != type_ || (rank != shape_.rank() && !asScalar)) {
-    raise(
-        {"tensor \"", name_, "\" is ", type_, " ", shape_,
-         ", but was asked for as ", type, " of rank ", rank});
-  }
+  detail::requireViewable(name_, type_, shape_, type, rank);
   if (onDevice != (device_ != kHost)) {
     raise(
         {"tensor \"", name_, "\" is ",

@@ -5,21 +5,9 @@
 #include "core/files.h"
 #include "core/text.h"
 #include "core/types.h"
+#include "model/signature.h"
 
 namespace triton_pipeline::detail {
-namespace {
-
-DataType typeNamed(const std::string& name)
-{
-  for (const TypeInfo& info : kTypes) {
-    if (name == info.wire) {
-      return info.type;
-    }
-  }
-  refuse({"--events: there is no data type \"", name, "\""});
-}
-
-}  // namespace
 
 EventSocket::EventSocket(int descriptor) : file_(fdopen(descriptor, "r"))
 {
@@ -53,31 +41,33 @@ std::optional<EventSocket::Message> EventSocket::receive()
 
 Tensor EventSocket::receiveTensor(const Json& entry)
 {
-  Shape shape;
-  for (const Json& extent : entry["shape"].items()) {
-    shape.append(extent.integer());
-  }
   const auto size = static_cast<std::size_t>(entry["bytes"].integer());
   const auto bytes = std::make_shared<std::vector<char>>(size);
   if (size > 0 && std::fread(bytes->data(), 1, size, file_) != size) {
     raise({"`dev run` has gone, in the middle of an event"});
   }
-  const DataType type = typeNamed(entry["type"].text());
-  return {entry["name"].text(), type, shape, bytes->data(), size, kHost, bytes};
+  const auto type = typeNamed(entry["type"].text(), &TypeInfo::wire);
+  if (!type) {
+    refuse({"--events: there is no data type ", entry["type"].dump()});
+  }
+  return {
+      entry["name"].text(),
+      *type,
+      shapeFrom(entry["shape"]),
+      bytes->data(),
+      size,
+      kHost,
+      bytes};
 }
 
 void EventSocket::send(Json header, const Tensors& tensors)
 {
   Json entries(Json::Kind::Array);
   for (const Tensor& tensor : tensors) {
-    Json shape(Json::Kind::Array);
-    for (const std::int64_t extent : tensor.shape()) {
-      shape.push(Json::number(extent));
-    }
     Json entry;
     entry.set("name", Json::string(tensor.name()));
     entry.set("type", Json::string(infoOf(tensor.type()).wire));
-    entry.set("shape", std::move(shape));
+    entry.set("shape", Json::parse(tensor.shape().str()));
     entry.set("bytes", Json::number(static_cast<std::int64_t>(tensor.bytes())));
     entries.push(std::move(entry));
   }

@@ -31,7 +31,7 @@ const Port& requirePort(
 // that is reshaped already stays.
 Shape asServed(const Shape& given, const Port& port)
 {
-  const std::size_t first = port.batched ? 1 : 0;
+  const std::size_t first = port.batchDims();
   const bool isScalar = port.served.rank() == 0 && fits(given, first, {1});
   if (fits(given, first, port.served) ||
       !(isScalar || fits(given, first, port.configured))) {

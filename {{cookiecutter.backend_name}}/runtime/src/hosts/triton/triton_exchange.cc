@@ -129,8 +129,7 @@ bool TritonExchange::readSequence()
       requested[port->index] = 1;
     }
   }
-  // The engine changes `requested` for a step that is not the last.
-  wantsAll_ = count == pool_.outputCount && !iterative;
+  wantsAll_ = count == pool_.outputCount;
 }
 
 void TritonExchange::readInput(TRITONBACKEND_Input* handle)

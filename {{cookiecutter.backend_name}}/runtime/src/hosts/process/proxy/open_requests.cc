@@ -192,7 +192,7 @@ void OpenRequests::readOutputs(Reader& message, const Exchange& exchange)
     const std::optional<std::size_t> needed =
         product(shape, strings ? kPrefixBytes : sizeOf(port.type));
     requireSense(
-        fits(shape, port.batched ? 1 : 0, port.served) &&
+        fits(shape, port.batchDims(), port.served) &&
             (!port.batched ||
              shape[0] == static_cast<std::int64_t>(exchange.rows)) &&
             needed && (strings ? size >= *needed : size == *needed) &&
