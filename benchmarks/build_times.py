@@ -17,6 +17,7 @@ _TEMPLATE = Path(__file__).parents[1]
 class BuildTime:
     first: float
     rebuild: float
+    parallel_rebuild: float
 
 
 def measure_build(folder: Path) -> BuildTime:
@@ -29,9 +30,13 @@ def measure_build(folder: Path) -> BuildTime:
     project = folder / "my_backend"
     # Generation succeeds even where its build fails.
     _timed(project, "ctest", "--test-dir", "build", "--no-tests=error")
+    return BuildTime(first, _rebuild(project, jobs=1), _rebuild(project, jobs=4))
+
+
+def _rebuild(project: Path, jobs: int) -> float:
     with (project / "src/pipeline.cc").open("a") as source:
-        source.write("int edited() { return 1; }\n")
-    return BuildTime(first, _timed(project, "cmake", "--build", "build"))
+        source.write(f"int edited{jobs}() {{ return 1; }}\n")
+    return _timed(project, "cmake", "--build", "build", f"-j{jobs}")
 
 
 def _timed(folder: Path, *command: str) -> float:

@@ -94,12 +94,14 @@ def add_isolation_models(repository: Path, work: Path) -> None:
 def add_call_models(repository: Path, work: Path) -> None:
     """The job `calls`, FAN_OUT and SLOW. This follows `add_echo_models`, and uses its project."""
     library, echo = work / "echo/build/libtriton_echo.so", model_name("echo", "ours")
-    for model, pipeline, callee in (
-        (model_name("calls", "infer"), "Infer", echo),
-        (model_name("calls", "stream"), "Stream", echo),
-        (FAN_OUT, "FanOut", SLOW),
+    for model, pipeline, callee, instances in (
+        (model_name("calls", "infer"), "Infer", echo, 1),
+        (model_name("calls", "infer4"), "Infer", echo, 4),
+        (model_name("calls", "stream"), "Stream", echo, 1),
+        (FAN_OUT, "FanOut", SLOW, 1),
     ):
-        config = _echo_config("echo") + parameters({"pipeline": pipeline, "callee": callee})
+        config = _echo_config("echo", instances)
+        config += parameters({"pipeline": pipeline, "callee": callee})
         add_model(repository / model, config, library)
     slow = _echo_config("echo", SLOW_INSTANCES) + parameters({"pipeline": "SlowEcho"})
     add_model(repository / SLOW, slow, library)

@@ -155,6 +155,7 @@ def build_table(times: Sequence[BuildTime]) -> str:
     steps = (
         ("generate, build and test", [each.first for each in times], FIRST_BUILD_SECONDS),
         ("rebuild after an edit", [each.rebuild for each in times], REBUILD_SECONDS),
+        ("the same with -j4", [each.parallel_rebuild for each in times], REBUILD_SECONDS),
     )
     rows = ([name, str(most), _median(s), verdict(s, most=most)] for name, s, most in steps)
     return _table(["Step", "Target, s", "Seconds", "Verdict"], rows)

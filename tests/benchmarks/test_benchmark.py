@@ -115,8 +115,8 @@ def test_the_tables_of_calls_allocators_and_builds():
     assert report.allocators_table([allocators.RatesAndMemory(SMALL, *columns)]).endswith(
         "| jemalloc | 100 | 2.00 (2.00 to 2.00) | 600 (600 to 600) | 200 (200 to 200) |\n"
     )
-    rows = report.build_table([BuildTime(11, 3)] * 6).splitlines()[2:]
-    assert [row.split(" | ")[-1] for row in rows] == ["met |", "missed |"]
+    rows = report.build_table([BuildTime(11, 3, 1.5)] * 6).splitlines()[2:]
+    assert [row.split(" | ")[-1] for row in rows] == ["met |", "missed |", "met |"]
 
 
 def test_each_round_measures_every_peer_in_another_order():
