@@ -147,10 +147,20 @@ class OnDevice : public tp::Pipeline<In, Out> {
       later([](auto& deferred) {
         deferred.out().y.assign(deferred.in().x.view());
       });
-    } else if (how == "finish_later") {
+    } else if (how == "finish_later" || how == "wait_to_finish_later") {
       affine(in, out);
       suffer(then);
       later([](auto& /*deferred*/) {});
+      if (how != "finish_later") {
+        joinWorker();
+      }
+    } else if (how == "defer_first_finish_later") {
+      later(
+          [](auto& /*deferred*/) {},
+          [&] {
+            affine(in, out);
+            suffer(then);
+          });
     } else if (how == "stream") {
       for (int part = 0; part < 3; ++part) {
         affine(in, out);
@@ -190,6 +200,10 @@ class OnDevice : public tp::Pipeline<In, Out> {
     }
     if (mishap == "bad_launch") {
       launchTooManyThreads(context().stream());
+    }
+    if (mishap == "keep_state") {
+      request().sequence().template state<std::unique_ptr<Witness>>() =
+          std::make_unique<Witness>(context(), "state");
     }
     if (mishap == "stray" || mishap == "stray_and_throw") {
       strayFrom(context().deviceId());
@@ -242,11 +256,15 @@ class OnDevice : public tp::Pipeline<In, Out> {
 
   // In a new thread, whose current GPU is 0, and which ends the request.
   template <typename Work>
-  void later([[maybe_unused]] const Work& work)
+  void later(
+      [[maybe_unused]] const Work& work,
+      [[maybe_unused]] const std::function<void()>& first = [] {})
   {
     if constexpr (Defers) {
       joinWorker();
-      worker_ = std::thread([work, deferred = request().defer()]() mutable {
+      auto handle = request().defer();
+      first();
+      worker_ = std::thread([work, deferred = std::move(handle)]() mutable {
         // Holding on until the engine has let go makes this thread the last.
         std::this_thread::sleep_for(std::chrono::milliseconds(20));
         work(deferred);
@@ -394,7 +412,8 @@ void lastList(const PairsIn& in, PairsOut& out)
   out.last.assignRows(lists[lists.size() - 1]);
 }
 
-// Y and the state NEXT are affine(STATE), which never leaves the GPU.
+// Y and the state NEXT are affine(STATE), which never leaves the GPU. It reads
+// on another stream than the instance's, as a library with its own does.
 void iterateAffine(
     const tp::AnyDeviceInputs& in, tp::AnyDeviceOutputs& out,
     tp::Context& context)
@@ -402,10 +421,12 @@ void iterateAffine(
   const tp::AnyInput& from =
       in[context.request().sequence().start() ? "X" : "STATE"];
   for (tp::AnyOutput& output : out) {
-    launchAffine(
-        from.deviceView<int, 2>(),
-        output.allocate(from.shape()).deviceView<int, 2>(), context.stream());
+    const OutputRows y =
+        output.allocateUninitialized(from.shape()).deviceView<int, 2>();
+    zero(y, cudaStreamPerThread);
+    launchAffine(from.deviceView<int, 2>(), y, cudaStreamPerThread);
   }
+  tp::checkCuda(cudaStreamSynchronize(cudaStreamPerThread));
 }
 
 }  // namespace

@@ -117,7 +117,8 @@ def test_an_engines_tensors_and_state_are_on_the_device(served, hardware):
     x = rows(1)
     for step in range(1, 5):
         place = {"sequence_id": 1, "start": step == 1, "end": step == 4}
-        y = served.grpc.infer("iterateAffine", {"X": x}, **place)["Y"]
+        # With nothing to copy in, a step does not wait for the stream.
+        y = served.grpc.infer("iterateAffine", {"X": x if step == 1 else rows(1, 0)}, **place)["Y"]
         assert_array_equal(y, affine(x, step))
 
 
@@ -235,7 +236,9 @@ def test_nothing_is_written_after_an_error_is_sent(served, region, how, then):
     assert_array_equal(target.read(rows().shape), rows(start=5))
 
 
-@pytest.mark.parametrize("how", ["", "answer_later", "finish_later"])
+@pytest.mark.parametrize(
+    "how", ["", "answer_later", "finish_later", "wait_to_finish_later", "defer_first_finish_later"]
+)
 def test_an_unchecked_failed_launch_fails_that_request_only(served, how):
     with refused("a kernel launch or an unchecked CUDA call failed", "INTERNAL"):
         run(served, model_for(how), rows(), how=how, then="bad_launch")
@@ -320,6 +323,10 @@ def test_the_instances_gpu_is_current_at_every_stage(served, hardware):
     served.load("forgetful", hardware.model("Wanderer", sequences(1000)))
     step("forgetful", 2, start=True)
     wait_for(lambda: count("state_dropped") == 3, "an idle state to be dropped")
+    iterative = "sequence_batching { iterative_sequence: true }"
+    served.load("stepping", hardware.model("Deferring", iterative))
+    run(served, "stepping", rows(1), how="finish_later", then="keep_state")
+    wait_for(lambda: count("state_dropped") == 4, "a deferred step's state to be dropped")
     step("forgetful", 3, start=True)  # still held at the unload
     for model in ("forgetful", "wanderer"):
         served.grpc.triton.unload_model(model)
