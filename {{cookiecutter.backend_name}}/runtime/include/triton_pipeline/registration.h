@@ -26,27 +26,30 @@ struct Registration {
 bool enlistWithSameGlibcxxFlags(
     Registration& registration, const std::vector<std::string>* abi) noexcept;
 
-// Where &P::member does not compile, P has made it private or overloaded it.
 template <typename P>
 using BaseOf =
     Pipeline<typename P::PipelineInputs, typename P::PipelineOutputs>;
 
-template <typename P, typename = std::true_type>
-inline constexpr bool kOverridesRunPipeline = true;
+// Where &P::member does not compile, P has made it private or overloaded it.
+// These are functions, because in a variable template GCC 9 takes that for an
+// error.
 template <typename P>
-inline constexpr bool kOverridesRunPipeline<
-    P,
-    typename std::is_same<
-        decltype(&P::runPipeline), decltype(&BaseOf<P>::runPipeline)>::type> =
-    false;
+std::is_same<decltype(&P::runPipeline), decltype(&BaseOf<P>::runPipeline)>
+inheritsRunPipeline(int);
+template <typename P>
+std::false_type inheritsRunPipeline(long);
+template <typename P>
+std::is_same<decltype(&P::runBatch), decltype(&BaseOf<P>::runBatch)>
+inheritsRunBatch(int);
+template <typename P>
+std::negation<std::is_base_of<BaseOf<P>, P>> inheritsRunBatch(long);
 
-template <typename P, typename = std::true_type>
-inline constexpr bool kOverridesRunBatch = std::is_base_of_v<BaseOf<P>, P>;
 template <typename P>
-inline constexpr bool kOverridesRunBatch<
-    P, typename std::is_same<
-           decltype(&P::runBatch), decltype(&BaseOf<P>::runBatch)>::type> =
-    false;
+inline constexpr bool kOverridesRunPipeline =
+    !decltype(inheritsRunPipeline<P>(0))::value;
+template <typename P>
+inline constexpr bool kOverridesRunBatch =
+    !decltype(inheritsRunBatch<P>(0))::value;
 
 template <typename T>
 std::shared_ptr<void> makeStruct()

@@ -50,7 +50,7 @@ constexpr bool rowSizesAgree()
 template <typename T, std::int64_t... Dims>
 struct RowLayout {
   static constexpr std::size_t kRank = sizeof...(Dims);
-  static constexpr std::int64_t kDims[] = {Dims..., 1};
+  static constexpr std::int64_t kDims[kRank + 1] = {Dims..., 1};
   static constexpr std::int64_t kLastDim = kDims[kRank == 0 ? 0 : kRank - 1];
 
   // The elements in the dims from `first` on.

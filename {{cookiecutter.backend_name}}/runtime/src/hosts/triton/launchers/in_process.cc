@@ -7,6 +7,13 @@
 #include "hosts/triton/launchers/symbols.h"
 #include "hosts/triton/process.h"
 
+// The server's libstdc++ would take over its exceptions, and the first one
+// would end the server.
+#ifdef _LIBCPP_VERSION
+#error \
+    "libc++ cannot share Triton's process; configure with -DTRITON_PIPELINE_ISOLATION=process"
+#endif
+
 namespace triton_pipeline::detail {
 namespace {
 
