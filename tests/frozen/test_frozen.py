@@ -13,11 +13,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 from cookiecutter_triton_backend.cli import main as installed_command
 from devtools.cli import main as dev
-from tests.runtime.standalone import run_pipeline
+from tests.runtime.cuda.hardware import needs_nvcc
 from tests.template.support import (
     PROJECT_FOLDER,
     ROOT,
@@ -31,9 +30,47 @@ from tests.template.support import (
     tool,
 )
 
-pytestmark = pytest.mark.parametrize(
-    "release", sorted(Path(__file__).parent.glob("release_*")), ids=lambda path: path.name
-)
+HERE = Path(__file__).parent
+MODULES = {"dev": "devtools", "pytest": "pytest"}
+
+
+@pytest.fixture(scope="module", params=sorted(path.name for path in HERE.glob("release_*")))
+def release(request):
+    return HERE / request.param
+
+
+@pytest.fixture(scope="module")
+def finished(release, tmp_path_factory):
+    """The release's project on today's runtime, built, beside what the release stored."""
+    project = finished_project(release, tmp_path_factory.mktemp(release.name))
+    run_in(project, "cmake -S . -B build")
+    run_in(project, "cmake --build build --parallel 2")
+    return project
+
+
+def finished_project(release, folder):
+    project = render(folder, backend_name="frozen")
+    for name in USER_FILES:
+        shutil.rmtree(project / name, ignore_errors=True)
+    shutil.copytree(release / "project", project, dirs_exist_ok=True)
+    for stored in filter(Path.exists, [release / "dump", release / "stored"]):
+        shutil.copytree(stored, project / stored.name)
+    return project
+
+
+def run_in(project, line, **options):
+    program, *words = shlex.split(line)
+    start = [sys.executable, "-m", MODULES[program]] if program in MODULES else [program]
+    own = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "TEMPLATE": str(ROOT)}
+    environment = {**os.environ, **compiler_cache(project), **own}
+    return run(*start, *words, cwd=project, env=environment, **options)
+
+
+def follow(steps, project):
+    for step in read(steps):
+        done = run_in(project, step["run"], check=False)
+        assert done.returncode == step.get("status", 0), f"{step['run']}\n{done.stdout}"
+        assert step.get("prints", "") in done.stdout, step["run"]
 
 
 def read(path):
@@ -44,6 +81,7 @@ def tensors_and_kinds(project):
     """What clients and the user's own code depend on."""
     config = config_of(project)
     source = (project / "src/pipeline.cc").read_text(encoding="utf-8")
+    build = (project / "CMakeLists.txt").read_text(encoding="utf-8")
     return {
         "model": config.name,
         "members": re.findall(r"^  (tp::\w*(?:In|Out)put<.*);$", source, re.MULTILINE),
@@ -52,13 +90,21 @@ def tensors_and_kinds(project):
         "stream": config.model_transaction_policy.decoupled,
         "sequence": config.HasField("sequence_batching"),
         "cuda": (project / "src/kernels.cu").exists(),
+        "dims": re.findall(r"^constexpr auto (.*);$", source, re.MULTILINE),
+        "any": re.findall(r"^using (\w+ = tp::Any\w+);$", source, re.MULTILINE),
+        "isolation": re.search(r"TRITON_PIPELINE_ISOLATION (\w+) CACHE", build)[1],
     }
+
+
+def assert_gives(project, expected):
+    """A release knows only of the facts that there were then."""
+    found = tensors_and_kinds(project)
+    assert {fact: found[fact] for fact in expected} == expected
 
 
 def test_answers_mean_what_they_did(release, tmp_path):
     for number, case in enumerate(read(release / "answers.json")):
-        project = render(tmp_path / str(number), **case["answers"])
-        assert tensors_and_kinds(project) == case["gives"]
+        assert_gives(render(tmp_path / str(number), **case["answers"]), case["gives"])
 
 
 def test_a_replay_file_opens(release, tmp_path):
@@ -66,7 +112,7 @@ def test_a_replay_file_opens(release, tmp_path):
     replay = ["--replay-file", release / "replay.json", "--config-file", "settings.yaml"]
     run(tool("cookiecutter"), ROOT, *replay, cwd=tmp_path)
     gives = read(release / "answers.json")[-1]["gives"]
-    assert tensors_and_kinds(tmp_path / gives["model"]) == gives
+    assert_gives(tmp_path / gives["model"], gives)
 
 
 def test_a_cruft_file_takes_an_update(release, tmp_path):
@@ -83,34 +129,39 @@ def test_a_cruft_file_takes_an_update(release, tmp_path):
     commit_all(template)
     run(tool("cruft"), "update", "--skip-apply-ask", cwd=project)
     assert (project / "runtime/src/core/new.h").read_text() == "// a fix\n"
-    assert read(project / ".cruft.json")["context"]["cookiecutter"]["device"] == "cuda"
+    before, after = stored["context"], read(project / ".cruft.json")["context"]
+    for key, answer in before["cookiecutter"].items():
+        assert key.startswith("_") or after["cookiecutter"][key] == answer
 
 
-def test_every_flag_is_still_there(release):
+def flags_of(command, project):
+    """Click is asked for its options, since a help text also mentions those of other commands."""
+    program, *words = command.split()
+    if program == "run_pipeline":
+        usage = run_in(project, "build/run_pipeline --help").stdout
+        return set(re.findall(r"(?<!\w)--?\w[\w-]*", usage))
+    if program == "pytest":
+        return set(
+            re.findall(r"^  ([\w-]+)", run_in(project, "pytest --help").stdout, re.MULTILINE)
+        )
+    found = dev if program == "dev" else installed_command
+    for word in words:
+        found = found.commands[word]
+    return {flag for each in found.params for flag in [*each.opts, *each.secondary_opts]}
+
+
+def test_every_flag_is_still_there(release, finished):
     for command, flags in read(release / "flags.json").items():
-        program, *words = command.split()
-        if program == "run_pipeline":
-            usage = run_pipeline("tensors", "--help").stdout
-        else:
-            main = dev if program == "dev" else installed_command
-            usage = CliRunner().invoke(main, [*words, "--help"]).output
-        assert set(flags) <= set(re.findall(r"(?<!\w)--?\w[\w-]*", usage)), command
+        assert set(flags) <= flags_of(command, finished), command
 
 
-def test_a_finished_project_builds_and_runs_on_todays_runtime(release, tmp_path):
-    project = render(tmp_path, backend_name="frozen")
-    for name in USER_FILES:
-        shutil.rmtree(project / name, ignore_errors=True)
-    shutil.copytree(release / "project", project, dirs_exist_ok=True)
-    shutil.copytree(release / "dump", project / "dump")
-    environment = {**os.environ, **compiler_cache(project), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    run("cmake", "-S", ".", "-B", "build", cwd=project, env=environment)
-    run("cmake", "--build", "build", cwd=project, env=environment)
+def test_a_finished_project_builds_and_runs_on_todays_runtime(release, finished):
+    follow(release / "commands.json", finished)
 
-    modules = {"dev": "devtools", "pytest": "pytest"}
-    for step in read(release / "commands.json"):
-        program, *words = shlex.split(step["run"])
-        start = [sys.executable, "-m", modules[program]] if program in modules else [program]
-        done = run(*start, *words, cwd=project, env=environment, check=False)
-        assert done.returncode == step.get("status", 0), done.stdout
-        assert step["prints"] in done.stdout
+
+@needs_nvcc
+@pytest.mark.parametrize(
+    "steps", sorted(HERE.glob("release_*/cuda_commands.json")), ids=lambda path: path.parent.name
+)
+def test_its_kernels_compile(steps, tmp_path):
+    follow(steps, finished_project(steps.parent, tmp_path))
