@@ -104,8 +104,11 @@ def compiler_cache(project):
     """Environment that lets projects in different folders share one compilation of the runtime."""
     if not shutil.which("ccache"):
         return {}
+    launcher = Path(__file__).with_name("cached_compiler.py")
     return {
-        "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
+        "CMAKE_CXX_COMPILER_LAUNCHER": f"{sys.executable};-S;{launcher}",
+        # Or it would preprocess whatever was written in the last second, as a new project was.
+        "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",
         "CCACHE_BASEDIR": str(project),
         "CCACHE_NOHASHDIR": "1",
     }

@@ -32,6 +32,8 @@ def add_model(folder, backend):
 
 def cmake(project, *arguments, check=True):
     environment = os.environ | compiler_cache(project.parent)
+    if "-DCMAKE_BUILD_TYPE=Debug" not in arguments:
+        environment["CXXFLAGS"] = "-DNDEBUG"  # so the runtime is the one that other tests compiled
     return run("cmake", *arguments, cwd=project, env=environment, check=check)
 
 
