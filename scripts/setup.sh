@@ -24,7 +24,9 @@ install_tools() {
   echo "Installing Cookiecutter, nox and uv in $tools"
   # Debian's Python lacks the part of venv that adds pip, so any other installer will do.
   if python3 -m venv --clear "$tools" &> /dev/null; then
-    "$tools/bin/python" -m pip install -q "${packages[@]}"
+    # uv is several times quicker than pip, and both commands go on to use it anyway.
+    "$tools/bin/python" -m pip install -q uv
+    "$tools/bin/uv" pip install -q --python "$tools/bin/python" "${packages[@]}"
     return
   fi
   python3 -m venv --clear --without-pip "$tools"
