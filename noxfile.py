@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import tempfile
 from pathlib import Path
 
 import nox
@@ -66,10 +67,14 @@ def tests(session: nox.Session) -> None:
     """Run the tests. What follows `--` goes to pytest."""
     install(session, "test", "lint")
     # Files stay together, so that what their tests share is built once.
-    in_parallel = ["-n", str(min(CORES, 4)), "--dist", "loadfile"]
-    session.run("pytest", *(session.posargs or in_parallel))
-    if not session.posargs:
-        session.run("pytest", *in_parallel, *BOTH_WAYS, env=IN_WORKERS)
+    # Two workers to a core, since a test spends much of its time waiting for a server to end.
+    in_parallel = ["-n", str(min(2 * CORES, 6)), "--dist", "loadfile", "--no-loadscope-reorder"]
+    with tempfile.TemporaryDirectory() as bytecode:
+        # Tests start Python hundreds of times. uv compiles no bytecode, and many images forbid it.
+        env = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
+        session.run("pytest", *(session.posargs or in_parallel), env=env)
+        if not session.posargs:
+            session.run("pytest", *in_parallel, *BOTH_WAYS, env=env | IN_WORKERS)
 
 
 @nox.session

@@ -1,4 +1,4 @@
-"""How skips are reported, and which of them `.ci/run` does not allow."""
+"""The order of the files, how skips are reported, and which of them `.ci/run` does not allow."""
 
 import os
 from collections import Counter
@@ -6,6 +6,18 @@ from collections import Counter
 import pytest
 
 NOT_INSTALLED_BY_CI = ("julia",)
+# These take minutes, so a parallel run that began one late would end with idle cores.
+LONGEST = (
+    "tests/template/test_stub.py",
+    "tests/examples/",
+    "tests/frozen/",
+    "tests/template/test_update_from_release.py",
+)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
 
 
 def reason_of(report):

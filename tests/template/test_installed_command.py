@@ -43,7 +43,8 @@ def installed_from(distributions, tmp_path_factory):
         install(bin_folder, "--reinstall-package", PACKAGE, distributions[source])
         # As pip does; the template's Python then has __pycache__ folders, which must not travel.
         (package,) = bin_folder.parent.glob("lib/*/site-packages/cookiecutter_triton_backend")
-        run(bin_folder / "python", "-m", "compileall", "-q", package, check=False)
+        run(bin_folder / "python", "-E", "-m", "compileall", "-q", package, check=False)
+        assert list(package.glob("template/*/devtools/__pycache__"))
         return bin_folder / PACKAGE
 
     return reinstall
