@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import shlex
 from collections.abc import Callable, Mapping, MutableMapping
 from pathlib import Path
 
@@ -19,7 +18,6 @@ allow_no_answer = later_answer.allow_no_answer  # cookiecutter.json calls it thr
 def install(environment: jinja2.Environment) -> Callable[[str], str]:
     """Add the filters, and return what each template's source must pass through."""
     scaffold = load_scaffold()
-    environment.globals.update(sequence_idle_microseconds=scaffold.SEQUENCE_IDLE_MICROSECONDS)
     environment.filters.update(
         check_answers=check_answers,
         check_before_writing=check_before_writing,
@@ -31,7 +29,6 @@ def install(environment: jinja2.Environment) -> Callable[[str], str]:
         project=scaffold.read_project,
         python_string=scaffold.python_string,
         quote=scaffold.quote,
-        shell_quote=shlex.quote,
     )
     return _AnswerGuard()
 

@@ -1,5 +1,5 @@
 """The `dev` command and the pytest fixtures. Imports nothing: hooks run before any install.
 
-For your own code there are `client`, `server`, `perf_analyzer`, `errors` and `fixtures`. Their
-submodules, and all else here, are private and may move in any update.
+For your own code there are `client`, `server`, `perf_analyzer`, `errors`, `fixtures` and `cli`.
+Their submodules, and all else here, are private and may move in any update.
 """

@@ -7,14 +7,12 @@ from __future__ import annotations
 
 import re
 import shlex
-import subprocess
 import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from .cmake.build_tree import BuildTree
-from .cmake.building import BuildError, build
+from .cmake.building import BuildError, build, ctest
 
 _NEEDED = ("CMakeLists.txt", "runtime/runtime.cmake", "src/pipeline.cc", "tests/pipeline_test.cc")
 _BUILD_COMMAND = "cmake -S . -B build && cmake --build build -j4"
@@ -33,11 +31,7 @@ def check_project(project: Path) -> None:
 
 def run_test(project: Path) -> bool:
     """Return whether the C++ test ran, which it does not where it needs a GPU and has none."""
-    command = ["ctest", "--output-on-failure", "--no-tests=error"]
-    command += ["--build-config", BuildTree(project / "build").config or "Release"]
-    done = subprocess.run(
-        command, cwd=project / "build", capture_output=True, text=True, errors="replace"
-    )
+    done = ctest(project / "build", "--no-tests=error")
     if done.returncode != 0:
         print(done.stdout, done.stderr, sep="", end="", file=sys.stderr)
         raise BuildError("it built, but its C++ test failed; see above")

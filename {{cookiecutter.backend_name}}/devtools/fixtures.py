@@ -112,10 +112,8 @@ def model(pytestconfig: pytest.Config, triton_client: Client) -> Model:
     """The project's model."""
     with reported():
         name = pytestconfig.getoption("triton_model") or _project(pytestconfig).default_model()
-    server, more = (
-        pytestconfig.getoption("triton_server"),
-        pytestconfig.getini("triton_repositories"),
-    )
+    server = pytestconfig.getoption("triton_server")
+    more = pytestconfig.getini("triton_repositories")
     return Model(triton_client, name, Hosting(server, more, None, _parameters(pytestconfig)))
 
 

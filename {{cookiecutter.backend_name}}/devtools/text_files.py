@@ -1,6 +1,7 @@
 """Text as editors and shells save it."""
 
 import json
+import os
 from pathlib import Path
 
 from .errors import DevError
@@ -11,6 +12,11 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise DevError(f"cannot read {path}: {error.strerror}") from error
+
+
+def read_if_there(path: Path) -> str:
+    """Empty where there is no file. `os.fsencode` gives its bytes back."""
+    return os.fsdecode(path.read_bytes()) if path.is_file() else ""
 
 
 def decode(data: bytes) -> str:

@@ -1,6 +1,5 @@
 """Repeats perf_analyzer's measurements in interleaved rounds."""
 
-import math
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -11,7 +10,7 @@ from ..client.comparison import errors_in
 from ..client.events import Event, Sender
 from ..errors import DevError, say
 from ..server.ports import Address
-from ..tensors import Array, Signature
+from ..tensors import Array, Signature, to_wire
 from . import scan
 from .perf_analyzer import Load, Measurement, measure
 
@@ -67,7 +66,7 @@ def with_events(load: Load, events: Iterable[Event], client: Client) -> Load:
             continue
         good.append(event)
         arrays = [a for reply in answer if not isinstance(reply, str) for a in reply.values()]
-        largest = max([largest, *map(_wire_bytes, arrays)])
+        largest = max([largest, *(len(to_wire(array)) for array in arrays)])
     if not good:
         raise DevError(f'no event is left to measure "{load.model}" with')
     parameters = {**good[0].parameters, **load.parameters}
@@ -119,9 +118,3 @@ def _batch_size(inputs: Mapping[str, Array], signature: Signature, wanted: int) 
         raise DevError(f"the batch size {wanted} is over max_batch_size {signature.max_batch_size}")
     given = len(next(iter(inputs.values()))) if signature.max_batch_size and inputs else 1
     return wanted if wanted > 1 else given
-
-
-def _wire_bytes(array: Array) -> int:
-    if array.dtype == object:
-        return 4 * math.prod(array.shape) + sum(map(len, array.flat))
-    return array.nbytes

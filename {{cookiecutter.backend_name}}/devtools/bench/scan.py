@@ -1,7 +1,5 @@
 """Changes a served model's instance count, and reads its stage timers."""
 
-import contextlib
-import http.client
 import re
 from collections import defaultdict
 
@@ -9,6 +7,7 @@ from google.protobuf import json_format
 
 from ..client import Client
 from ..errors import DevError
+from ..server import ports
 
 Totals = dict[tuple[str, str], float]
 """By stage, and by "seconds" or "calls"."""
@@ -32,14 +31,9 @@ def set_instances(client: Client, model: str, count: int) -> None:
 
 def stage_totals(metrics_url: str, model: str) -> Totals:
     """Empty where the metrics cannot be had."""
-    text = ""
-    with contextlib.suppress(OSError, http.client.HTTPException):
-        if metrics_url:
-            with contextlib.closing(http.client.HTTPConnection(metrics_url, timeout=10)) as server:
-                server.request("GET", "/metrics")
-                text = server.getresponse().read().decode(errors="replace")
+    page = ports.get(metrics_url, "/metrics", timeout=10) if metrics_url else b""
     totals: Totals = defaultdict(float)
-    for kind, labels, value in _SERIES.findall(text):
+    for kind, labels, value in _SERIES.findall(page.decode(errors="replace")):
         if (named := dict(_LABEL.findall(labels)))["model"] == model:
             totals[named["stage"], kind] += float(value)
     return totals

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +10,11 @@ from typing import Annotated
 import click
 
 from .. import scaffold
-from ..cmake.build_tree import BuildTree
+from ..cmake.building import ctest
 from ..errors import DevError
 from ..project import Project, new_model
-from .options import BuildOptions, command
+from .command import command
+from .options import BuildOptions
 
 _DEFAULTS = {
     "inputs": "INPUT0:int32[-1]",
@@ -78,15 +78,7 @@ def _run_tests(project: Project) -> None:
     backend = project.backends()[0]
     if backend.repository.parent != project.build_dir:
         return  # a larger project's tests are not built
-    config = BuildTree(project.build_dir).config or "Release"
-    done = subprocess.run(
-        ["ctest", "--output-on-failure", "--build-config", config],
-        cwd=project.build_dir,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        check=False,
-    )
+    done = ctest(project.build_dir)
     if done.returncode != 0:
         click.echo(done.stdout, err=True, nl=False)
         if _UNNAMED in done.stdout:

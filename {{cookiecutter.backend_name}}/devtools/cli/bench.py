@@ -18,8 +18,9 @@ from ..compare import old_model
 from ..errors import say
 from ..formats.data_set import DataSet
 from ..server.ports import Address
+from .command import command, refuse_with
 from .input_options import INPUTS_HELP
-from .options import COUNT, FILE, FOLDER, PLOT, command, figure_for, refuse_with
+from .options import COUNT, FILE, FOLDER, PLOT, figure_for
 from .request_options import PROTOCOL, RequestOptions
 
 # perf_analyzer holds them all in memory.

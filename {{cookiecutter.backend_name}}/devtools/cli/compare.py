@@ -12,9 +12,10 @@ from ..client.comparison import Tolerance
 from ..compare import report, sides
 from ..compare.tally import Tally
 from ..errors import say
+from .command import command, same_line
 from .infer import infer
 from .input_options import INPUTS_HELP
-from .options import PLOT, command, figure_for, same_line
+from .options import PLOT, figure_for
 from .progress import INTERRUPTED, Progress
 from .request_options import SendOptions
 

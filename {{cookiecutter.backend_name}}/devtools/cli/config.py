@@ -10,7 +10,8 @@ import click
 from click import option
 
 from ..config import sync
-from .options import BuildOptions, command
+from .command import command
+from .options import BuildOptions
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from ..server import ServerError, linkage, preload, remedies, startup_log
 from ..server.arguments import ServerArgs
 from ..server.elf import Loader
 from ..server.installation import Installation, find_server
-from .options import FILE, ServerOptions, command, refuse_with
+from .command import command, refuse_with
+from .options import FILE, ServerOptions
 
 
 class _SkippedError(DevError):

@@ -15,8 +15,8 @@ from ..formats import output_files
 from ..formats.data_set import DataSet
 from ..tensors import Signature
 from . import saving
+from .command import command
 from .input_options import INPUTS_HELP
-from .options import command
 from .progress import Progress
 from .request_options import SendOptions
 

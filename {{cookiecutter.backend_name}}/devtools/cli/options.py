@@ -1,11 +1,10 @@
-"""A command's options are a frozen dataclass, whose fields carry their own click options."""
+"""The options that several commands share."""
 
-import inspect
 import shlex
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any
 
 import click
 from click import option
@@ -15,53 +14,9 @@ from ..project import Project
 from ..project.server_setup import ServerSetup
 from ..server import wheels
 
-_Options = TypeVar("_Options")
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)
-_WORDS = "devtools.words"
-
-
-class _Command(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.meta[_WORDS] = list(args)
-        return super().parse_args(ctx, args)
-
-
-def command(
-    options: type[_Options], passes_on: bool = False, more_help: str = ""
-) -> Callable[[Callable[[_Options], None]], click.Command]:
-    """Makes a command of a function that takes `options`. `passes_on` allows unknown options."""
-
-    def decorate(function: Callable[[_Options], None]) -> click.Command:
-        def call(**values: object) -> None:
-            function(options(**values))
-
-        # Backwards, as decorators apply, so that --help lists the command's own options first.
-        fields: dict[str, Any] = {}
-        for base in options.__mro__:
-            fields |= {k: v for k, v in inspect.get_annotations(base).items() if k not in fields}
-        for field in reversed(fields.values()):
-            _, add_to = get_args(field)
-            add_to(call)
-        settings = {"ignore_unknown_options": passes_on}
-        name, text = function.__name__.replace("_", "-"), f"{inspect.getdoc(function)}\n{more_help}"
-        return click.command(name, _Command, help=text, context_settings=settings)(call)
-
-    return decorate
-
-
-def same_line(target: click.Command, dropped: Collection[str], *more: str) -> str:
-    """The running command's line as the user typed it, with what `target` takes of it."""
-    context = click.get_current_context()
-    given, _, _ = context.command.make_parser(context).parse_args(list(context.meta[_WORDS]))
-    words = ["dev", str(target.name)]
-    for parameter in sorted(target.params, key=lambda each: isinstance(each, click.Option)):
-        value = None if parameter.name in dropped else given.get(str(parameter.name))
-        for each in value if isinstance(value, list | tuple) else [value]:
-            flag = parameter.opts[:1] if isinstance(parameter, click.Option) else []
-            words += [*flag, each] if isinstance(each, str) else flag if each is True else []
-    return shlex.join([*words, *more])
 
 
 def pairs(_: click.Context, __: click.Parameter, values: Sequence[str]) -> dict[str, str]:
@@ -100,17 +55,6 @@ def figure_for(path: Path) -> Any:
             f"{path} must be a .png, .svg or .pdf in a folder that exists", param_hint="--plot"
         )
     return figure
-
-
-def refuse_with(option: str, *names: str) -> None:
-    """Refuse those of the command's parameters `names` that were given: `option` overrides them."""
-    context = click.get_current_context()
-    for parameter in context.command.params:
-        if parameter.name in names and context.params[parameter.name] not in (None, (), {}):
-            raise click.UsageError(
-                f"{parameter.get_error_hint(context)} would have no effect with '{option}'; "
-                "leave one of them out"
-            )
 
 
 def _wrapper(_: click.Context, __: click.Parameter, text: str) -> list[str]:

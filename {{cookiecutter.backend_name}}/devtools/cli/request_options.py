@@ -19,8 +19,9 @@ from ..errors import DevError, say
 from ..project.attach import find_or_start
 from ..server.ports import Address
 from ..tensors import Signature
+from .command import refuse_with, was_typed
 from .input_options import ONE_SEQUENCE, InputOptions, typed_pairs
-from .options import COUNT, FILE, ServerOptions, model_param, refuse_with
+from .options import COUNT, FILE, ServerOptions, model_param
 
 PROTOCOL = click.Choice(PROTOCOLS, case_sensitive=False)
 _HUNG_UP = re.compile(
@@ -93,10 +94,9 @@ class RequestOptions(InputOptions, ServerOptions):
 
     def signature(self, client: Client, model: str, version: str = "") -> Signature:
         config: Any = client.config(model, version)
-        for key in sorted(
-            self.parameters.keys() & set(config.parameters) - {*self.model_parameters}
-        ):
-            say(f'"{key}" goes with each request. To change the config\'s, use --model-param.')
+        if was_typed("--param"):  # which is the config's in other commands
+            for key in sorted({*self.parameters} & {*config.parameters} - {*self.model_parameters}):
+                say(f'"{key}" goes with each request. To change the config\'s, use --model-param.')
         if self.url is not None:
             return Signature.of(config)
         return Signature.of(config, lambda: self.project().dim_names(model))

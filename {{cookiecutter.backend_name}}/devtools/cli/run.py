@@ -6,6 +6,7 @@ import shlex
 import signal
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -23,8 +24,9 @@ from ..formats.request_dump import is_dump, read_dump
 from ..project import Project
 from ..project.standalone import Standalone
 from . import saving
+from .command import command
 from .input_options import INPUTS_HELP, ONE_SEQUENCE, InputOptions
-from .options import UNDER, LoadOptions, command
+from .options import UNDER, LoadOptions
 from .progress import Progress
 
 
@@ -42,7 +44,7 @@ class RunOptions(InputOptions, LoadOptions):
             "--save",
             "save",
             type=click.Path(path_type=Path),
-            help="A folder, or a .parquet file.",
+            help="Save to a folder or a .parquet file; one event also to .npz, .npy or .json.",
         ),
     ]
     parameters: Annotated[
@@ -77,7 +79,7 @@ def run(options: RunOptions) -> None:
     folder = _plain_folder(project, options)
     words = [*options.under, *_program(project, options, folder), *passed_on]
     if folder is None:
-        _run_events(words, options)
+        _run_events(project, words, options)
         return
     words += ["-o", str(options.save)] if options.save else []
     say(shlex.join(words))
@@ -92,7 +94,7 @@ def _plain_folder(project: Project, options: RunOptions) -> Path | None:
     more = options.columns, options.files, options.shapes, options.fill, options.events
     if len(options.sources) != 1 or any(more) or not os.path.isdir(source := options.sources[0]):  # noqa: PTH112
         return None
-    if options.save and results.is_parquet(options.save):
+    if options.save and results.is_file_name(options.save):
         return None
     if is_dump(Path(source)):
         return Path(source)
@@ -102,12 +104,13 @@ def _plain_folder(project: Project, options: RunOptions) -> Path | None:
     return None if event_sources.holds_events(source, names) else Path(source)
 
 
-def _run_events(words: Sequence[str], options: RunOptions) -> None:
+def _run_events(project: Project, words: Sequence[str], options: RunOptions) -> None:
     if options.under:
         # Ctrl-C is for that program. Unlike SIG_IGN, a handler is not inherited.
         signal.signal(signal.SIGINT, lambda *_: None)
     with Standalone(words, wrapped=bool(options.under)) as pipeline:
-        signature = pipeline.signature
+        model = options.model or project.default_model()
+        signature = replace(pipeline.signature, dim_names=cache(lambda: project.dim_names(model)))
         events = DataSet(options.selection(signature, options.one_sequence), signature)
         if not events.single:
             saving.refuse_overwriting(options.save, [*options.sources, *options.files.values()])

@@ -61,6 +61,7 @@ def keep_answer(
         others = []
     else:
         others = output_files.save(responses, signature.streams, path)
-    say(f"Saved {path}")
+    looks_like_a_file = path.suffix and path.is_dir()
+    say(f"Saved {path}{', a folder of .npy files' if looks_like_a_file else ''}")
     if others:
         say(f"Not from this run, and left in {path}: {', '.join(others)}")

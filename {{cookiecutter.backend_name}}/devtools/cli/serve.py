@@ -20,7 +20,8 @@ from ..project.server_setup import ServerSetup, with_advice
 from ..server import Server, ServerError, startup_log, witness
 from ..server.allocators import ALLOCATORS
 from ..server.guarded_process import describe_exit
-from .options import UNDER, ServerOptions, command
+from .command import command
+from .options import UNDER, ServerOptions
 
 _TICK_SECONDS = 0.1
 _SOURCES = re.compile(r"CMakeLists\.txt|.*\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hxx|icc|inl|ipp|cmake)")

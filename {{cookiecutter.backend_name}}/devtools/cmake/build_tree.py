@@ -8,6 +8,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..text_files import read_if_there
+
 _CACHE = "CMakeCache.txt"
 _RECORDS = "triton_pipeline"
 _ENTRY = re.compile(r"^([^#/\n][^=\n]*):(\w+)=(.*)$", re.MULTILINE)
@@ -42,7 +44,7 @@ class Backend:
     @classmethod
     def assumed(cls, source: Path, build_dir: Path) -> Backend:
         """For a tree that has no record: one not yet configured, or made by an older runtime."""
-        names = [*backend_names(source), *_PROJECT.findall(_read(source / "CMakeLists.txt"))]
+        names = [*backend_names(source), *_project_names(source)]
         name = next((name for name in names if "$" not in name), source.name)
         models, library = "model_repository", build_dir / f"libtriton_{name}.so"
         program = build_dir / "run_pipeline"
@@ -54,7 +56,7 @@ class BuildTree:
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
-        self._entries = _ENTRY.findall(_read(self.path / _CACHE))
+        self._entries = _ENTRY.findall(read_if_there(self.path / _CACHE))
         self.cache: dict[str, str] = {name: value for name, _, value in self._entries}
         self.made_in = Path(self.cache.get("CMAKE_CACHEFILE_DIR", self.path))
         home = self.cache.get("CMAKE_HOME_DIRECTORY")
@@ -104,7 +106,7 @@ class BuildTree:
             added = [self._rebased(source, top) for source in sources]
             if same_folder(top, project) or any(same_folder(Path(a), project) for a in added):
                 return top
-        names = _PROJECT.findall(_read(project / "CMakeLists.txt"))
+        names = _project_names(project)
         left_behind = not tops and self.cache.get("CMAKE_PROJECT_NAME") in names
         return project if left_behind or (moved and _is_inside(self.path, project)) else None
 
@@ -131,7 +133,7 @@ class BuildTree:
                     _remove(Path(folder, name))
             subfolders[:] = set(subfolders) - nested
         for record in self.path.glob(f"{_RECORDS}/*.txt"):
-            _write(record, self._rebased(_read(record), source))
+            _write(record, self._rebased(read_if_there(record), source))
         entries = [
             (name, kind, self._rebased(value, source))
             for name, kind, value in self._entries
@@ -154,7 +156,7 @@ class BuildTree:
     def _records(self) -> list[Backend]:
         backends = []
         for path in sorted(self.path.glob(f"{_RECORDS}/*.txt")):
-            found = dict(re.findall(r"^(\w+)=(.*)$", _read(path), re.MULTILINE))
+            found = dict(re.findall(r"^(\w+)=(.*)$", read_if_there(path), re.MULTILINE))
             paths = ("source", "models", "repository", "library", "program")
             if found.get("format") == "1" and {"name", "targets", "config", *paths} <= set(found):
                 source, models, repository, library, program = (Path(found[key]) for key in paths)
@@ -171,7 +173,7 @@ class BuildTree:
 
 def backend_names(source: Path) -> list[str]:
     """As CMakeLists.txt spells them, so a name may hold a variable."""
-    return _ADD_BACKEND.findall(_read(source / "CMakeLists.txt"))
+    return _ADD_BACKEND.findall(read_if_there(source / "CMakeLists.txt"))
 
 
 def same_folder(one: Path, other: Path) -> bool:
@@ -181,12 +183,12 @@ def same_folder(one: Path, other: Path) -> bool:
         return False
 
 
+def _project_names(source: Path) -> list[str]:
+    return _PROJECT.findall(read_if_there(source / "CMakeLists.txt"))
+
+
 def _is_inside(path: Path, folder: Path) -> bool:
     return any(same_folder(each, folder) for each in [path, *path.parents])
-
-
-def _read(path: Path) -> str:
-    return os.fsdecode(path.read_bytes()) if path.is_file() else ""
 
 
 def _write(path: Path, text: str) -> None:

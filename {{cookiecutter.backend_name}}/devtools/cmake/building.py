@@ -1,4 +1,4 @@
-"""Configure and build the project with CMake."""
+"""Configure, build and test the project with CMake."""
 
 from __future__ import annotations
 
@@ -86,6 +86,12 @@ def build(project: Path, build_dir: Path | None = None) -> None:
         build(project, build_dir)  # CMake ran again, and found that the backends had changed
     elif status != 0:
         raise BuildError(_compile_advice(output))
+
+
+def ctest(build_dir: Path, *options: str) -> subprocess.CompletedProcess[str]:
+    command = ["ctest", "--output-on-failure", *options]
+    command += ["--build-config", BuildTree(build_dir).config or "Release"]
+    return subprocess.run(command, cwd=build_dir, capture_output=True, text=True, errors="replace")
 
 
 def _targets(tree: BuildTree, project: Path) -> list[str]:

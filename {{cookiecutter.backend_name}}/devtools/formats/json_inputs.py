@@ -52,14 +52,13 @@ def by_name(document: Any, signature: Signature) -> dict[str, Any] | Requests:
     """The values that a parsed document gives to each input, not yet converted."""
     if not isinstance(document, dict):
         return {signature.only_input().name: document}
-    if _holds_objects(document, "inputs"):
+    if _are_objects(document.get("inputs")):
         return dict(_object([(str(entry.get("name")), entry) for entry in document["inputs"]]))
-    if _holds_objects(document, "data"):
-        data = document["data"]
+    data: Any = document.get("data")
+    if _are_objects(data):
         return Requests([data], False) if len(data) > 1 else from_perf_analyzer(data[0], signature)
-    lists = document.get("data")
-    if lists and isinstance(lists, list) and all(map(_are_objects, lists)):
-        return Requests(lists, True)
+    if data and isinstance(data, list) and all(map(_are_objects, data)):
+        return Requests(data, True)
     return document
 
 
@@ -108,10 +107,6 @@ def shaped(value: Any) -> Any:
         return array.reshape(shape)
     except ValueError as error:
         raise DevError(f"the shape {format_shape(tuple(shape))}: {error}") from None
-
-
-def _holds_objects(document: dict[str, Any], key: str) -> bool:
-    return _are_objects(document.get(key))
 
 
 def _are_objects(entries: Any) -> bool:

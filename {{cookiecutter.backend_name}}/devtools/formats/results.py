@@ -29,6 +29,11 @@ def is_parquet(path: Path) -> bool:
     return path.suffix.lower() in {".parquet", ".pq"}
 
 
+def is_file_name(path: Path) -> bool:
+    """Whether answers are saved there as one file, and not as a folder."""
+    return is_parquet(path) or path.suffix in _ONE_EVENT
+
+
 @contextlib.contextmanager
 def writer(path: Path, signature: Signature) -> Iterator[Save]:
     """To Parquet, or to a folder for each event. What was added stays, however the run ends."""

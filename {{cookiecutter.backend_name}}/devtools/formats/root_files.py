@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import extras
 from ..errors import DevError
-from .columns import CHUNK_ROWS, Column, chunk_rows, listed
+from .columns import Column, chunk_rows, listed
 
 START = b"root\0"
 _TREES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
@@ -38,7 +38,7 @@ class RootTable:
                 yield stop - start, columns
                 size = sum(column.values.nbytes for column in columns.values())
                 # Growing slowly, in case the entries so far were unusually small.
-                start, step = stop, min(chunk_rows(stop - start, size), 4 * step, CHUNK_ROWS)
+                start, step = stop, min(chunk_rows(stop - start, size), 4 * step)
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[Any]:

@@ -10,6 +10,7 @@ from ..cmake.build_tree import Backend
 from ..config.declaration import describe
 from ..config.file import ConfigFile
 from ..errors import DevError
+from ..text_files import read_if_there
 from .project import Project
 
 Files = dict[Path, bytes]
@@ -27,7 +28,7 @@ def check_room(project: Project, model: scaffold.Project) -> None:
     for path in taken:
         if os.path.lexists(path):
             raise DevError(f"{os.path.relpath(path)} already exists; give the model another name")
-    lists = _COMMENT.sub("", _read(backend.source / _LISTS))
+    lists = _COMMENT.sub("", read_if_there(backend.source / _LISTS))
     _pipeline_target(backend, lists)
     if model.cuda and "CUDA" not in lists:
         raise DevError(
@@ -81,7 +82,7 @@ def _pipeline_target(backend: Backend, lists: str) -> str:
 
 def _cmake_lists(backend: Backend, name: str, new: list[Path]) -> tuple[Path, bytes]:
     path = backend.source / _LISTS
-    target = _pipeline_target(backend, _read(path))
+    target = _pipeline_target(backend, read_if_there(path))
     code = [each for each in new if each.suffix in {".cc", ".cu"} and each.parent.name == "src"]
     return path, _appended(
         path,
@@ -114,7 +115,7 @@ def _tests_naming(backend: Backend, pipeline: str) -> Iterator[tuple[Path, bytes
     """A runner that reads a model's config needs nothing, since that now names the pipeline."""
     for path in sorted(backend.source.glob("tests/**/*")):
         if path.suffix in {".cc", ".cpp", ".cxx", ".cu", ".h", ".hpp"}:
-            text = _read(path)
+            text = read_if_there(path)
             if (named := _UNSET.sub(lambda found: _naming(found, pipeline), text)) != text:
                 yield path, os.fsencode(named)
 
@@ -148,7 +149,7 @@ def _conftest_naming(backend: Backend, model: str) -> tuple[Path, bytes]:
 
 def _appended(path: Path, *lines: str) -> bytes:
     """The file, a blank line and `lines`, with the line ends that the file has."""
-    text = _read(path)
+    text = read_if_there(path)
     newline = _newline(text)
     before = [text.rstrip("\r\n"), ""] if text else []
     return os.fsencode(newline.join([*before, *lines, ""]))
@@ -156,7 +157,3 @@ def _appended(path: Path, *lines: str) -> bytes:
 
 def _newline(text: str) -> str:
     return "\r\n" if "\r\n" in text else "\n"
-
-
-def _read(path: Path) -> str:
-    return os.fsdecode(path.read_bytes()) if path.is_file() else ""

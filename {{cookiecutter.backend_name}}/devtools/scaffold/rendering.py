@@ -46,7 +46,7 @@ class Place:
 
 def render(template: str, project: Project, place: Place, imported_config: str = "") -> str:
     try:
-        # Only here, so that the rest of `dev` runs in an environment from before it needed Jinja.
+        # Only here: an updated project's environment may lack it, and the rest of `dev` must run.
         import jinja2
     except ImportError:
         raise RefusalError("this needs Jinja; run `pip install -e .` in the project") from None

@@ -43,15 +43,9 @@ class GuardedProcess:
             self._output.close()
             raise DevError(f"cannot run {command[0]}: {error.strerror}") from error
         self.pid = self._child.pid
+        group = self.pid if terminal else -self.pid
         self._guard = subprocess.Popen(
-            [
-                "/bin/sh",
-                "-c",
-                _GUARD,
-                "guard",
-                str(self.pid),
-                f"{'' if terminal else '-'}{self.pid}",
-            ],
+            ["/bin/sh", "-c", _GUARD, "guard", str(self.pid), str(group)],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

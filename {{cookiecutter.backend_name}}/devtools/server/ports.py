@@ -38,11 +38,20 @@ def accepts(url: str) -> bool:
     return True
 
 
+def get(url: str, path: str, timeout: float) -> bytes:
+    """Empty where nobody answers. Unlike urllib, this goes through no proxy."""
+    with (
+        contextlib.suppress(OSError, ValueError, http.client.HTTPException),
+        contextlib.closing(http.client.HTTPConnection(url, timeout=timeout)) as connection,
+    ):
+        connection.request("GET", path)
+        return connection.getresponse().read()
+    return b""
+
+
 def server_name(http_url: str) -> str | None:
     """The `--id` of the Triton that answers there, which tells one server from another."""
     try:
-        with contextlib.closing(http.client.HTTPConnection(http_url, timeout=2)) as connection:
-            connection.request("GET", "/v2")
-            return str(json.load(connection.getresponse())["name"])
-    except (OSError, http.client.HTTPException, ValueError, LookupError, TypeError):
+        return str(json.loads(get(http_url, "/v2", timeout=2))["name"])
+    except (ValueError, LookupError, TypeError):
         return None

@@ -56,9 +56,7 @@ def _binutils(name: str, *arguments: str | Path) -> str:
     # conda gives its programs longer names, and says which in these variables.
     program = os.environ.get(name.upper().replace("+", "X"), name)
     try:
-        return subprocess.run([program, *arguments], capture_output=True).stdout.decode(
-            errors="replace"
-        )
+        return os.fsdecode(subprocess.run([program, *arguments], capture_output=True).stdout)
     except OSError as error:
         raise DevError(f"cannot run {program}: {error.strerror}; install binutils") from error
 
