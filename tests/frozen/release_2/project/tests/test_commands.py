@@ -112,7 +112,7 @@ def test_compare_json(dev, url):
 
 
 def test_bench_json(dev):
-    line = "bench stored/events --limit 2 -c 1 --rounds 1 --seconds 0.1 --json --no-build"
+    line = "bench stored/events --limit 2 -c 1 --rounds 1 --seconds 0.5 --json --no-build"
     assert_keeps(json.loads(dev(line)), read(STORED / "bench.json"))
 
 

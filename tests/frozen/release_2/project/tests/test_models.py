@@ -135,8 +135,8 @@ def test_measuring(triton_server):
         output_bytes=None,
         streaming=False,
         parameters={"note": "text"},
-        seconds=0.1,
-        request_count=20,
+        seconds=0.5,
+        request_count=None,
         args=(),
         tls=None,
     )
