@@ -58,7 +58,9 @@ def compile_unit(command, source):
     runtime = included[0][0]
     text = "".join(f"#include <{name}>\n" for _, name in included)
     with folder_for(text) as folder:
-        (folder / "unit.cc").write_text(text)
+        # Every project's build depends on this file, so a new date would put them all out of date.
+        if not (folder / "unit.cc").exists():
+            (folder / "unit.cc").write_text(text)
         status = subprocess.call(
             ["ccache", *portable(command, runtime), folder / "unit.cc"],
             cwd=f"{runtime}/src",

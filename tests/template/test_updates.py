@@ -71,7 +71,7 @@ def test_an_update_reaches_a_finished_project(create, tmp_path):
     append(source / "src/pipeline.cc", "// a better stub\n")
     # A filter that only the new commit has, which a stale extension would not find.
     filters = template / "cookiecutter_triton_backend/filters.py"
-    filters.write_text(filters.read_text().replace("shlex.quote,", "shlex.quote, up=scaffold.UP,"))
+    filters.write_text(filters.read_text().replace(".update(", ".update(up=scaffold.UP,", 1))
     append(source / SCAFFOLD, "UP = str.upper\n")
     (source / "NEW.txt").write_text("{{ cookiecutter.backend_name | up }}\n")
     commit_all(template)

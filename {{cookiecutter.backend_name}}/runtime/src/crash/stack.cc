@@ -90,9 +90,10 @@ struct Module {
 // A line is "start-end flags offset device inode path".
 void readMapping(std::string_view line, Module& module) noexcept
 {
-  const char* last = line.data() + line.size();
+  const char* first = line.data();
+  const char* last = first + line.size();
   std::uintptr_t start = 0;
-  const char* dash = std::from_chars(line.data(), last, start, 16).ptr;
+  const char* dash = std::from_chars(first, last, start, 16).ptr;
   std::from_chars(std::min(dash + 1, last), last, module.end, 16);
   const std::string_view path =
       line.substr(std::min(line.find('/'), line.size()));
