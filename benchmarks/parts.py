@@ -34,6 +34,7 @@ class Part:
 _ECHO = models.add_echo_models
 PARTS = {
     "targets": Part(40, [_ECHO]),
+    "sizes": Part(2, [_ECHO]),
     "isolation": Part(10, [_ECHO, models.add_isolation_models]),
     "restart": Part(20, [_ECHO, models.add_isolation_models]),
     "calls": Part(10, [_ECHO, models.add_call_models]),
@@ -76,6 +77,11 @@ class Run:
     def targets(self) -> tuple[Sequence[Any], str]:
         results = self._rates([SMALL, LARGE], self.seconds / 2)
         return results, f"{report.rates_table(results)}\n{report.targets_table(results)}"
+
+    def sizes(self) -> tuple[Sequence[Any], str]:
+        cases = [replace(LARGE, payload=size * MB) for size in (1, 2, 4, 8, 40)]
+        results = self._rates(cases, self.seconds / 2)
+        return results, report.rates_table(results)
 
     def sweep(self) -> tuple[Sequence[Any], str]:
         results = self._rates(throughput.echo_cases(), self.seconds)
