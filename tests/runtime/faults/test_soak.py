@@ -221,9 +221,9 @@ def test_under_load_each_request_ends_once_and_nothing_leaks(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_long_soak():
+def test_the_long_soak(mover):
     chosen = models("workloads")
-    with serve(chosen) as served:
+    with serve(chosen, mover=mover) as served:
         memory = soak(served, list(chosen), requests=200_000, reloads=50)
     print("MiB before each reload:", [round(each, 1) for each in memory])
     # By the 20th reload each model has had two. A sanitizer holds freed memory back.
