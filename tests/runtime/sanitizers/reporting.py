@@ -21,7 +21,8 @@ def options(reports):
         "LSAN_OPTIONS": f"suppressions='{HERE / 'server_leaks.txt'}':print_suppressions=0",
         "UBSAN_OPTIONS": f"{common}:print_stacktrace=1",
         # The server is not instrumented, so its own accesses cannot be judged.
-        "TSAN_OPTIONS": f"{common}:ignore_noninstrumented_modules=1:report_signal_unsafe=0",
+        "TSAN_OPTIONS": f"{common}:ignore_noninstrumented_modules=1:report_signal_unsafe=0"
+        f":suppressions='{HERE / 'library_races.txt'}'",
     }
 
 
@@ -38,6 +39,9 @@ def preloading(env):
     if building.SANITIZER:
         if building.ISOLATION == "process" and "LD_PRELOAD" in env:
             env["KEEP_PRELOAD"] = "1"  # a worker needs the simulated GPUs too
+        # Triton deletes an iterative sequencer through a base with no virtual destructor, and
+        # no suppression can name that report. Our own programs keep the check.
+        env["ASAN_OPTIONS"] = f"{os.environ.get('ASAN_OPTIONS', '')}:new_delete_type_mismatch=0"
         first = f"{_library()} {building.built('start_first')}"
         env["LD_PRELOAD"] = f"{first} {env.get('LD_PRELOAD', '')}".strip()
     return env
