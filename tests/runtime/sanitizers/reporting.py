@@ -41,7 +41,8 @@ def preloading(env):
             env["KEEP_PRELOAD"] = "1"  # a worker needs the simulated GPUs too
         # Triton deletes an iterative sequencer through a base with no virtual destructor, and
         # no suppression can name that report. Our own programs keep the check.
-        env["ASAN_OPTIONS"] = f"{os.environ.get('ASAN_OPTIONS', '')}:new_delete_type_mismatch=0"
+        given = (os.environ | env).get("ASAN_OPTIONS", "")
+        env["ASAN_OPTIONS"] = f"{given}:new_delete_type_mismatch=0"
         first = f"{_library()} {building.built('start_first')}"
         env["LD_PRELOAD"] = f"{first} {env.get('LD_PRELOAD', '')}".strip()
     return env
