@@ -3,14 +3,15 @@
 import numpy as np
 import pytest
 
+from tests.runtime.gates import Gate
 from tests.runtime.serving import DECOUPLED, Model, refused, serve, wait_for
 from tests.runtime.standalone import run_pipeline
-from tests.runtime.wire import Event, event_of, request, y_of
+from tests.runtime.wire import TIMEOUT, Event, event_of, request, y_of
 
 RAGGED = 'input { name: "X" data_type: TYPE_INT32 dims: [-1] allow_ragged_batch: true }'
 
 
-def iterative(pipeline="Stepping", more=DECOUPLED, idle=60, batcher=""):
+def iterative(pipeline="Stepping", more=DECOUPLED, idle=2 * TIMEOUT, batcher=""):
     batching = (
         f"iterative_sequence: true max_sequence_idle_microseconds: {int(idle * 1e6)} {batcher}"
     )
@@ -51,12 +52,25 @@ def test_a_rescheduled_request_goes_on_with_its_state(wire, model):
 
 @pytest.mark.parametrize("model", ["direct", "oldest"])
 def test_a_new_request_joins_one_that_is_under_way(wire, model):
-    endless = wire.open(request(model, [[-2]]))
-    next(endless)
+    lonely = wire.open(request(model, [[-2]]))
+    next(lonely)
     events = wire.events(model, [[-3] * 20])
-    endless.cancel()
     assert values(events) == [-3] * 20
     assert 2 in {event.y[1] for event in events}
+    assert [event_of(message) for message in lonely][-1].final
+
+
+@pytest.mark.parametrize("model", ["direct", "oldest"])
+@pytest.mark.parametrize("steps", [[1], [1, 2], [-1]], ids=["last", "rescheduled", "failing"])
+def test_a_request_cancelled_within_a_step_frees_its_slot(wire, tmp_path, model, steps):
+    """Between steps, a cancellation would meet faults of Triton's own; see docs/limits.md."""
+    for _ in range(2):  # as many as there are slots
+        gate = Gate(tmp_path)
+        messages = wire.open(request(model, [steps], **gate.parameters))
+        gate.wait_until_reached()
+        messages.cancel()
+        gate.wait_until_cancelled()
+    assert values(wire.events(model, [[5, 6]])) == [5, 6]
 
 
 def test_the_load_warns_where_different_lengths_would_wait_for_each_other(served):

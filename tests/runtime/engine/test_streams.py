@@ -123,6 +123,27 @@ def test_a_stream_learns_of_its_cancellation(wire, gate, model):
     assert wire.events("spell", [4]) == [Event([4]), END]
 
 
+@pytest.mark.parametrize("model", ["spell", "later_stream"])
+def test_a_cancelled_stream_leaves_triton_time_to_drop_its_last_write(served, wire, gate, model):
+    """Triton crashes if the stream ends first. Racing it would meet its other faults too."""
+    name = f"patient_{model}"
+    served.load(name, MODELS[model])
+    messages = wire.open(request(name, [1], **gate.parameters))
+    gate.wait_until_reached()
+    messages.cancel()
+    wait_for(lambda: served.statistics(name).inference_stats.success.count, "its end")
+    assert served.statistics(name).inference_stats.compute_output.ns >= 20e6
+
+
+def test_an_unload_waits_for_a_cancelled_stream(served, wire, gate):
+    served.load("abandoned", MODELS["later_stream"])
+    messages = wire.open(request("abandoned", [1], **gate.parameters))
+    gate.wait_until_reached()
+    served.grpc.triton.unload_model("abandoned")
+    messages.cancel()
+    served.logs("successfully unloaded 'abandoned'")
+
+
 def test_deferred_requests_free_the_instance_and_end_in_any_order(wire, tmp_path):
     gates = [Gate(tmp_path) for _ in range(24)]
     futures = [wire.start("later", [i] * 1000, **gate.parameters) for i, gate in enumerate(gates)]

@@ -4,6 +4,8 @@
 #include <future>
 #include <thread>
 
+#include "gate.h"
+
 namespace tp = triton_pipeline;
 
 namespace {
@@ -68,14 +70,16 @@ struct Position {
 };
 
 // Each step gives the next of X, the size of its batch and the live states. A
-// value of -1 throws, -2 stays for ever, and a lower one sleeps as many ms.
+// value of -1 throws, -2 stays until it has company, and a lower one sleeps as
+// many ms.
 void step(
     const Inputs& in, Outputs& out, const tp::Request& request,
     std::size_t batch)
 {
+  gates::pass(request);
   std::size_t& next = request.sequence().state<Position>().next;
   const int value = in.x[next];
-  next += value == -2 ? 0 : 1;
+  next += value == -2 && batch == 1 ? 0 : 1;
   if (value == -1) {
     throw tp::InvalidArgument("a bad step");
   }

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "core/failure.h"
 #include "hosts/triton/response_statistics.h"
 
 namespace triton_pipeline::detail {
@@ -263,6 +264,24 @@ void TritonExchange::send(const std::exception_ptr& failure)
 }
 
 [[gnu::flatten]] void TritonExchange::finish(const Timing& timing) noexcept
+{
+  if (!streaming || !finishLaterIfCancelled(timing)) {
+    finishNow(timing);
+  }
+}
+
+// If a cancelled stream ends while gRPC still has a write of it under way,
+// Triton frees its state twice and crashes. That write fails within moments,
+// and nothing tells a backend when.
+[[gnu::noinline]] bool TritonExchange::finishLaterIfCancelled(
+    const Timing& timing) noexcept
+{
+  return cancelled() && !attempt([&] {
+           pool_.cancelledStreams_.add([this, timing] { finishNow(timing); });
+         });
+}
+
+void TritonExchange::finishNow(const Timing& timing) noexcept
 {
   answerAndRelease(timing);
   inUse_.store(false, std::memory_order_release);

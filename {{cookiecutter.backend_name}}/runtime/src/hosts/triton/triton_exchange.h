@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "hosts/triton/bridge.h"
+#include "hosts/triton/delay_line.h"
 #include "model/config.h"
 #include "ports/exchange.h"
 
@@ -51,6 +52,8 @@ class TritonExchange final : public Exchange {
   void readInput(TRITONBACKEND_Input* handle);
   void makeInputs();
   void readRequested(std::uint32_t count);
+  bool finishLaterIfCancelled(const Timing& timing) noexcept;
+  void finishNow(const Timing& timing) noexcept;
   void answerAndReleaseAny(const Timing& timing) noexcept;
   void reportStatistics(const Timing& timing, bool success) const noexcept;
   void release() noexcept;
@@ -92,6 +95,10 @@ class ExchangePool {
   std::vector<std::unique_ptr<TritonExchange>> all_;
   std::size_t searched_ = 0;
   TritonExchange* last_ = nullptr;
+  // Last, since its tasks use the exchanges.
+  DelayLine cancelledStreams_{std::chrono::milliseconds(20)};
+
+  friend TritonExchange;
 };
 
 }  // namespace triton_pipeline::detail
