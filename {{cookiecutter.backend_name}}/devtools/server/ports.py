@@ -7,6 +7,7 @@ import socket
 from dataclasses import dataclass
 
 LOOPBACK = "127.0.0.1"
+_NO_CONNECTION = OSError, ValueError, OverflowError
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,22 @@ def reserve(reservations: contextlib.ExitStack) -> str:
 
 
 def accepts(url: str) -> bool:
-    host, _, port = url.rpartition(":")
     try:
-        socket.create_connection((host, int(port)), timeout=2).close()
-    except (OSError, ValueError, OverflowError):
+        _connect(url).close()
+    except _NO_CONNECTION:
         return False
     return True
+
+
+def stays_open(grpc_url: str) -> bool:
+    """A dying process closes its ports one by one, and until then they accept connections."""
+    try:
+        with _connect(grpc_url) as connection:
+            return bool(connection.recv(1))  # gRPC speaks first
+    except TimeoutError:  # a debugger has stopped it, or it closed in the handshake
+        return accepts(grpc_url)
+    except _NO_CONNECTION:
+        return False
 
 
 def get(url: str, path: str, timeout: float) -> bytes:
@@ -55,3 +66,8 @@ def server_name(http_url: str) -> str | None:
         return str(json.loads(get(http_url, "/v2", timeout=2))["name"])
     except (ValueError, LookupError, TypeError):
         return None
+
+
+def _connect(url: str) -> socket.socket:
+    host, _, port = url.rpartition(":")
+    return socket.create_connection((host, int(port)), timeout=2)

@@ -61,7 +61,7 @@ class Witness:
     def death(self) -> str | None:
         """How the server ended, or None if it runs. Ask before `news`, which is then complete."""
         address = self.address
-        if ports.server_name(address.http_url) == self._name or ports.accepts(address.grpc_url):
+        if ports.server_name(address.http_url) == self._name or ports.stays_open(address.grpc_url):
             return None
         # Its ports close a moment before its status is known.
         for _ in range(_MOST_POLLS if self._log else 1):
