@@ -130,7 +130,7 @@ class Faltering : public tp::Pipeline<Inputs, Outputs> {
     for (const int value : in.x) {
       out.y.set(value);
       if (value < 0) {
-        sendError(tp::InvalidArgument("no " + std::to_string(value)));
+        request().sendError(tp::InvalidArgument("no " + std::to_string(value)));
       } else {
         send(out);
       }

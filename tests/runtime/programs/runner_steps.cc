@@ -81,7 +81,7 @@ void rescheduling()
 void errorInAStream()
 {
   Engine::script = [](Engine& self, const tp::AnyInputs&, tp::AnyOutputs& out) {
-    TP_CHECK(self.sendError(tp::InvalidArgument("not this one")));
+    TP_CHECK(self.request().sendError(tp::InvalidArgument("not this one")));
     valueOf(out["Y"]) = 2;
   };
   const std::vector<tp::Result> all = serving("").stream(number(1));

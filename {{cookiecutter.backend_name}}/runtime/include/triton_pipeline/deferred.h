@@ -147,6 +147,13 @@ class TypedRequest : public Request {
     return Deferred<Inputs, Outputs>(*scheduler_, ref());
   }
 
+  // In a stream, sends an error in place of the open response, and goes on.
+  template <typename E>
+  bool sendError(const E& error) const
+  {
+    return detail::sendErrorTo(ref(), detail::asThrown(error));
+  }
+
  private:
   detail::Scheduler* scheduler_;
 };

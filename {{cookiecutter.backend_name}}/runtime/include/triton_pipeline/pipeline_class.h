@@ -10,6 +10,13 @@ namespace triton_pipeline {
 namespace detail {
 
 class Engine;
+class PipelineBase;
+
+// Not members, since each of those hides the user's globals of its name.
+Engine& engineOf(const PipelineBase& pipeline);
+Scheduler& schedulerOf(const PipelineBase& pipeline);
+RequestRef currentRequestOf(const PipelineBase& pipeline);
+bool sendOutputs(const PipelineBase& pipeline, const void* outputs);
 
 class PipelineBase {
  public:
@@ -24,25 +31,22 @@ class PipelineBase {
   virtual void initializePipeline() {}
   virtual void finalizePipeline() {}
 
-  // Runs once on the thread that runs requests, before the first of them: the
-  // place for omp_set_num_threads and whatever else holds for one thread.
-  virtual void initializeThread() {}
-
   Context& context() const;
 
  protected:
   PipelineBase();
-  Scheduler& scheduler() const;
-  RequestRef currentRequest() const;
-  bool sendOutputs(const void* outputs) const;
 
  private:
+  // Override it for omp_set_num_threads and whatever else holds for one thread:
+  // it runs once on the thread that runs requests, before the first of them.
+  // Private, so that a call meant for a global of this name does not compile.
+  virtual void initializeThread() {}
+
   virtual void invoke(Frame& frame) = 0;
   virtual void invokeBatch(const std::vector<Frame*>& /*frames*/) {}
 
-  Engine& engine() const;
-
   Engine* engine_;
+  friend Engine& engineOf(const PipelineBase& pipeline);
   friend class Scheduler;
 };
 
@@ -69,13 +73,6 @@ class Call {
   void fail(const E& error) const noexcept
   {
     fail(detail::asThrown(error));
-  }
-
-  // As Pipeline::sendError.
-  template <typename E>
-  bool sendError(const E& error) const
-  {
-    return detail::sendErrorTo(ref_, detail::asThrown(error));
   }
 
   const Inputs& in;
@@ -113,19 +110,13 @@ class Pipeline : public detail::PipelineBase {
 
   TypedRequest<In, Out> request() const
   {
-    return TypedRequest<In, Out>(scheduler(), currentRequest());
+    return TypedRequest<In, Out>(
+        detail::schedulerOf(*this), detail::currentRequestOf(*this));
   }
 
   // In a stream, sends what is written so far as one response and clears
   // `out`. False once nobody listens.
-  bool send(Out& out) const { return sendOutputs(&out); }
-
-  // Sends an error in place of that response. The stream goes on.
-  template <typename E>
-  bool sendError(const E& error) const
-  {
-    return detail::sendErrorTo(currentRequest(), detail::asThrown(error));
-  }
+  bool send(Out& out) const { return detail::sendOutputs(*this, &out); }
 
  private:
   void invoke(detail::Frame& frame) final
@@ -139,7 +130,7 @@ class Pipeline : public detail::PipelineBase {
   {
     calls_.clear();
     for (detail::Frame* frame : frames) {
-      calls_.emplace_back(scheduler(), *frame);
+      calls_.emplace_back(detail::schedulerOf(*this), *frame);
     }
     runBatch(calls_);
   }

@@ -30,34 +30,34 @@ void requireGpuIfOnDevice(const std::vector<Port>& ports, int device)
 
 PipelineBase::PipelineBase() : engine_(constructingEngine) {}
 
-Engine& PipelineBase::engine() const
+Engine& engineOf(const PipelineBase& pipeline)
 {
-  if (engine_ == nullptr) {
+  if (pipeline.engine_ == nullptr) {
     raise(
         {"this pipeline was not constructed by the runtime, so it has no "
          "context; in a test, use tp::Runner"});
   }
-  return *engine_;
+  return *pipeline.engine_;
 }
 
 Context& PipelineBase::context() const
 {
-  return engine().context_;
+  return engineOf(*this).context_;
 }
 
-Scheduler& PipelineBase::scheduler() const
+Scheduler& schedulerOf(const PipelineBase& pipeline)
 {
-  return engine().scheduler_;
+  return engineOf(pipeline).scheduler_;
 }
 
-RequestRef PipelineBase::currentRequest() const
+RequestRef currentRequestOf(const PipelineBase& pipeline)
 {
-  return engine().environment_.current.get();
+  return engineOf(pipeline).environment_.current.get();
 }
 
-bool PipelineBase::sendOutputs(const void* outputs) const
+bool sendOutputs(const PipelineBase& pipeline, const void* outputs)
 {
-  return scheduler().frameOwning(outputs).send(nullptr);
+  return schedulerOf(pipeline).frameOwning(outputs).send(nullptr);
 }
 
 Engine::Engine(

@@ -34,6 +34,8 @@ class Engine final : public Instance {
   std::unique_ptr<PipelineBase> pipeline_;
 
   friend PipelineBase;
+  friend Scheduler& schedulerOf(const PipelineBase& pipeline);
+  friend RequestRef currentRequestOf(const PipelineBase& pipeline);
 };
 
 }  // namespace triton_pipeline::detail

@@ -224,7 +224,7 @@ class Generating : public tp::Pipeline<Count, Token> {
     for (const auto& call : calls) {
       int& made = call.request.sequence().state<int>();
       if (made == 2) {
-        call.sendError(tp::InvalidArgument("no token 2"));
+        call.request.sendError(tp::InvalidArgument("no token 2"));
       } else {
         call.out.token.set(made);
       }
@@ -246,7 +246,7 @@ class Stumbling : public tp::Pipeline<Number, Answer> {
  public:
   void runPipeline(const Number& in, Answer& /*out*/) override
   {
-    sendError(tp::Error(tp::ErrorCode::Unsupported, "first"));
+    request().sendError(tp::Error(tp::ErrorCode::Unsupported, "first"));
     tp::Deferred<Number, Answer> rest = request().defer();
     rest.sendError(tp::Error(tp::ErrorCode::AlreadyExists, "second"));
     rest.out().y.set(rest.in().x());
