@@ -117,7 +117,9 @@ class _Calls:
         self._sender, self._client = sender, sender.client.for_other_threads()
         self._bytes, self._room, self._stopped = 0, sender.concurrency, False
         self._unsent: deque[_Request] = deque()
-        self._changed = threading.Condition(threading.Lock())
+        # Taken directly: in `with self._changed`, Ctrl-C could leave it locked.
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         # tritonclient has only blocking calls for these, and each needs a thread.
         blocks = sender.signature.streams or sender.client.protocol != "grpc"
         self._threads = sender.concurrency if blocks else 0
@@ -157,12 +159,12 @@ class _Calls:
         """Waits a little, since Triton 2.51 can crash when calls are cancelled under load."""
         for _ in range(self._threads):
             self._for_threads.put(None)
-        with self._changed:
+        with self._lock:
             self._stopped = True
             self._changed.wait_for(lambda: self._room == self._sender.concurrency, _GRACE_SECONDS)
 
     def _start_next(self, freed: int) -> None:
-        with self._changed:
+        with self._lock:
             self._room += freed
             if self._stopped:
                 self._changed.notify()
