@@ -107,7 +107,7 @@ def serve(models, version=NEWEST, mover="builtin", args=(), env=None, exit_statu
             with served.grpc, served.http:
                 yield served
             assert exit_status != 0 or server.poll() is None, server.log()[-6000:]
-            assert server.stop() == exit_status, server.log()[-6000:]
+            assert exit_status in (server.stop(), None), server.log()[-6000:]
 
 
 @contextlib.contextmanager

@@ -84,10 +84,11 @@ class FanOut : public Caller {
           callee().infer(
               {{"INPUT0", std::vector{in.values(i), in.values(i + 1)}}}));
     }
+    auto values = out.values.appender();
     for (tp::Future& call : calls) {
       const tp::Result result = call.get();
       for (const std::int32_t value : echoed(result)) {
-        out.values.appendRow(value);
+        values.push_back(value);
       }
     }
   }

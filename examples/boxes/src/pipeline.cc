@@ -71,14 +71,17 @@ class Postprocess : public tp::Pipeline<Proposed, Found> {
   {
     const Box whole{0, 0, in.size(0), in.size(1)};
     const float scale = std::max(whole.right, whole.bottom) / kSide;
+    auto boxes = out.boxes.appender();
+    auto scores = out.scores.appender();
+    auto classes = out.classes.appender();
     for (const auto& [box, score, kind] :
          best(in.candidates.rows<Candidate>())) {
       const Box scaled{
           box.left * scale, box.top * scale, box.right * scale,
           box.bottom * scale};
-      out.boxes.appendRow(intersection(scaled, whole));
-      out.scores.appendRow(score);
-      out.classes.appendRow(static_cast<std::int32_t>(kind));
+      boxes.push_back(intersection(scaled, whole));
+      scores.push_back(score);
+      classes.push_back(kind);
     }
   }
 

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <fastjet/ClusterSequence.hh>
-#include <mutex>
 
 namespace tp = triton_pipeline;
 
@@ -93,11 +92,6 @@ class JetClustering : public tp::Pipeline<Inputs, Outputs> {
   {
     defaults_ = readSettings(context(), {});
     context().log().info(defineJets(defaults_).description());
-
-    // Instances run at once, and FastJet is seldom built thread-safe. Plain
-    // clustering writes one global, the flag of the banner, so set it now.
-    static std::once_flag banner;
-    std::call_once(banner, fastjet::ClusterSequence::print_banner);
   }
 
   void runPipeline(const Inputs& in, Outputs& out) override
@@ -107,8 +101,9 @@ class JetClustering : public tp::Pipeline<Inputs, Outputs> {
         toParticles(in.particles.rows<Momentum>()), defineJets(settings));
     const auto jets = sorted_by_pt(clustering.inclusive_jets(settings.minPt));
 
+    auto momenta = out.jets.appender();
     for (const fastjet::PseudoJet& jet : jets) {
-      out.jets.appendRow(Momentum{jet.px(), jet.py(), jet.pz(), jet.E()});
+      momenta.push_back(Momentum{jet.px(), jet.py(), jet.pz(), jet.E()});
     }
     if (out.jetIndex.requested()) {
       out.jetIndex.assign(clustering.particle_jet_indices(jets));

@@ -33,12 +33,13 @@ class PixelClustering : public tp::Pipeline<Inputs, Outputs> {
 
     sums_.clear();
     const auto index = out.clusterIndex.allocateUninitialized();
+    auto modules = out.modules.appender();
     for (int i = 0; i < count; ++i) {
       const Cell cell = cells[i];
       if (parents_[i] == i) {
         index[i] = static_cast<std::int32_t>(sums_.size());
         sums_.emplace_back();
-        out.modules.appendRow(cell.module);
+        modules.push_back(cell.module);
       } else {
         index[i] = index[parents_[i]];  // a parent is an earlier cell
       }
@@ -49,8 +50,9 @@ class PixelClustering : public tp::Pipeline<Inputs, Outputs> {
       sums.column += own.column;
     }
 
+    auto centroids = out.centroids.appender();
     for (const Sums& sums : sums_) {
-      out.centroids.appendRow(centroidOf(sums));
+      centroids.push_back(centroidOf(sums));
     }
   }
 

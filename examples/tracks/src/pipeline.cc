@@ -41,8 +41,9 @@ class TrackFinder : public tp::Pipeline<Inputs, Outputs> {
         cells.begin(), cells.end(), positions.begin(), hits.begin(), toHit);
 
     const std::vector<Hits> tracks = findTracks(std::move(hits), road_);
+    auto fits = out.tracks.appender();
     for (const Hits& track : tracks) {
-      out.tracks.appendRow(fit(track));
+      fits.push_back(fit(track));
     }
     tp::assignJagged(out.hits, out.offsets, tracks, idsOf);
   }

@@ -121,10 +121,10 @@ using Out = Outputs<true>;
 // Y = 2 X + 1 on device tensors, in the way that the request's parameter `how`
 // names. Its parameter `then` names a mishap that follows.
 template <typename In, bool Defers>
-class OnDevice : public tp::Pipeline<In, Out> {
-  using tp::Pipeline<In, Out>::context;
-  using tp::Pipeline<In, Out>::request;
-  using tp::Pipeline<In, Out>::send;
+class OnDevice : public tp::Pipeline<In, Out, Defers> {
+  using tp::Pipeline<In, Out, Defers>::context;
+  using tp::Pipeline<In, Out, Defers>::request;
+  using tp::Pipeline<In, Out, Defers>::send;
 
  public:
   void runPipeline(const In& in, Out& out) override
@@ -132,9 +132,12 @@ class OnDevice : public tp::Pipeline<In, Out> {
     const tp::Timer timer = context().timer("affine");
     const auto how = request().template parameter<std::string>("how", "");
     const auto then = request().template parameter<std::string>("then", "");
-    request().setResponseParameter("rows", in.x.extent(0));
-    request().setResponseParameter(
-        "misalignment", reinterpret_cast<std::uintptr_t>(in.x.data()) % 256);
+    context().gauge("rows").set(static_cast<double>(in.x.extent(0)));
+    context()
+        .gauge("misalignment")
+        .set(
+            static_cast<double>(
+                reinterpret_cast<std::uintptr_t>(in.x.data()) % 256));
     if (how == "answer_later") {
       later([this, then](auto& deferred) {
         deferred.answer([&](const In& inLater, Out& outLater) {
@@ -198,6 +201,10 @@ class OnDevice : public tp::Pipeline<In, Out> {
     if (mishap == "library_error") {
       throw std::runtime_error("a library's own words");
     }
+    if (mishap == "capture" || mishap == "capture_and_throw") {
+      tp::checkCuda(cudaStreamBeginCapture(
+          context().stream(), cudaStreamCaptureModeGlobal));
+    }
     if (mishap == "bad_launch") {
       launchTooManyThreads(context().stream());
     }
@@ -208,7 +215,7 @@ class OnDevice : public tp::Pipeline<In, Out> {
     if (mishap == "stray" || mishap == "stray_and_throw") {
       strayFrom(context().deviceId());
     }
-    if (mishap == "stray_and_throw") {
+    if (mishap == "stray_and_throw" || mishap == "capture_and_throw") {
       suffer("throw");
     }
   }
@@ -242,7 +249,9 @@ class OnDevice : public tp::Pipeline<In, Out> {
     options.timeout =
         std::chrono::seconds(request().template parameter<int>("seconds"));
     const auto callee = request().template parameter<std::string>("callee");
-    strayFrom(context().deviceId());
+    if (!request().hasParameter("stays")) {
+      strayFrom(context().deviceId());
+    }
     const tp::Result result =
         context().model(callee).infer({{"X", view}}, options).get();
     if (options.outputsOnDevice) {
@@ -284,11 +293,8 @@ class OnDevice : public tp::Pipeline<In, Out> {
   std::thread worker_;
 };
 
-// Tensors of its own, since the runtime joins and lends nothing where it may
-// defer.
-struct DeferredIn : In {};
 using DeviceToDevice = OnDevice<In, false>;
-using Deferring = OnDevice<DeferredIn, true>;
+using Deferring = OnDevice<In, true>;
 
 // Reports the current GPU at every stage of its life, and then changes it.
 class Wanderer : public tp::Pipeline<In, Out> {
@@ -406,8 +412,9 @@ void lastList(const PairsIn& in, PairsOut& out)
 {
   const auto lists =
       tp::jagged(in.x.rows<Pair>().slice(0), in.offsets.view().slice(0));
+  auto lengths = out.lengths.appender();
   for (const tp::DeviceView<const Pair, 1> list : lists) {
-    out.lengths.appendRow(list.size());
+    lengths.push_back(list.size());
   }
   out.last.assignRows(lists[lists.size() - 1]);
 }

@@ -1,6 +1,7 @@
 """What only the double can see: the copies and allocations made, and CUDA calls that fail."""
 
 import collections
+import dataclasses
 from functools import partial
 
 import pytest
@@ -185,6 +186,39 @@ def test_another_threads_graph_capture_is_no_dead_gpu(served, status):
         served.grpc.infer("device", {"X": rows()})
     assert_array_equal(served.grpc.infer("device", {"X": rows()})["Y"], affine(rows()))
     assert "out of service" not in served.server.log()
+
+
+@pytest.mark.parametrize(
+    ("then", "message"),
+    [("capture_and_throw", "refused after the launch"), ("capture", "call cudaStreamEndCapture")],
+)
+@pytest.mark.parametrize("how", ["", "answer_later"])
+def test_a_capture_that_is_left_open_fails_one_request(served, hardware, how, then, message):
+    name = f"capturing_{how}{then}"
+    served.load(name, hardware.model("Deferring"))
+    with served.gpus.recording("make_graph", "destroy_graph") as events, refused(message):
+        served.grpc.infer(name, {"X": rows()}, parameters={"how": how, "then": then})
+    assert events == [("make_graph", "gpu1"), ("destroy_graph", "gpu1")]
+    assert_array_equal(served.grpc.infer(name, {"X": rows()})["Y"], affine(rows()))
+
+
+@pytest.mark.parametrize("status", [46, 807], ids=["exclusive_process", "full_mps_server"])
+def test_a_gpu_that_admits_no_worker_says_what_to_do(served, hardware, status):
+    model = dataclasses.replace(hardware.model("DeviceToDevice"), isolation="process")
+    failing = served.gpus.always_failing("cudaStreamCreate", status)
+    with failing, refused(rf"error {status}\); the GPU admits no other .*_ISOLATION=none"):
+        served.load(f"refused_{status}", model)
+
+
+def test_a_worker_makes_no_context_on_a_gpu_that_it_does_not_use(served, hardware):
+    """Another model's answer arrives in a thread that has never selected a GPU."""
+    model = dataclasses.replace(hardware.model("DeviceToDevice"), isolation="process")
+    options = {"how": "call", "callee": "cpu_build", "on_device": True, "seconds": 0, "stays": 1}
+    with served.gpus.recording("context") as events:
+        served.load("calling", model)
+        answer = served.grpc.infer("calling", {"X": rows()}, parameters=options)
+    assert_array_equal(answer["Y"], affine(rows(), 3))
+    assert {gpu for _, gpu, _ in events} == {"gpu1"}
 
 
 def test_a_build_for_another_gpu_says_what_to_do(served):

@@ -23,6 +23,7 @@ from tests.runtime.cuda.hardware import (
     rows,
 )
 from tests.runtime.cuda.regions import infer_through
+from tests.runtime.scraping import metric
 from tests.runtime.serving import OPT_IN, Model, in_process, refused, wait_for
 
 pytestmark = needs_nvcc
@@ -124,9 +125,8 @@ def test_an_engines_tensors_and_state_are_on_the_device(served, hardware):
 
 def test_a_device_tensor_is_aligned_as_by_cudamalloc(served, region):
     given = InferInput("X", [1, 4], "INT32").set_shared_memory(region("in", "own").name, 16, 4)
-    response = served.grpc.triton.infer("DeviceToDevice", [given]).get_response()
-    assert "misalignment" in response.parameters
-    assert response.parameters["misalignment"].int64_param == 0
+    served.grpc.triton.infer("DeviceToDevice", [given])
+    assert metric(served, "misalignment", model="DeviceToDevice") == 0
 
 
 def test_one_region_as_input_and_output(served, region):
@@ -186,10 +186,10 @@ def test_a_batch_joins_and_splits_mixed_memory(served, hardware, region, model):
 def test_a_failed_batch_is_run_again_request_by_request(served):
     good, bad = rows(4), rows(2, start=-5)
     call = partial(run, served, "joinedDeviceToDevice", how="check")
-    together, _ = at_once(partial(call, good), partial(call, -bad + 1000))
-    assert together.parameters["rows"] == 6
+    at_once(partial(call, good), partial(call, -bad + 1000))
+    assert metric(served, "rows", model="joinedDeviceToDevice") == 6
     alone, error = at_once(partial(call, good), partial(call, bad))
-    assert alone.parameters["rows"] == 4
+    assert metric(served, "rows", model="joinedDeviceToDevice") in (2, 4)
     assert_array_equal(alone["Y"], affine(good))
     assert "refused after the launch" in str(error)
 
@@ -276,7 +276,8 @@ def test_a_shared_object_is_uploaded_before_it_is_handed_out(served):
 
 @pytest.mark.parametrize("model", ON_CPU)
 def test_an_instance_that_is_not_kind_gpu_has_no_device(served, model):
-    assert run(served, model, rows()).parameters["device"] == -1
+    run(served, model, rows())
+    assert metric(served, "device", model=model) == -1
 
 
 def test_without_an_instance_group_only_a_cuda_build_lands_on_the_gpus(served):

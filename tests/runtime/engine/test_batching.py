@@ -52,7 +52,6 @@ def test_requests_are_joined_and_split_back(served):
     assert b["LABEL_OUT"].tolist() == [[b"!"], [b"c\0c!"]]
     assert {key: value.tolist() for key, value in c.items()} == {"LABEL_OUT": [[b"d!"]]}
     assert together([a, b]) == [4, 4]
-    assert c.parameters == {"rows": 4}
     wait_for(lambda: served.statistics(name).execution_count, "the batch's statistics")
     statistics = served.statistics(name)
     assert (statistics.execution_count, statistics.inference_count) == (1, 4)
@@ -134,21 +133,16 @@ def test_one_clients_results_never_go_to_another(served, join, rows):
         assert [each["POSITIVE"].tolist() for each in results] == [
             [[value for value in row if value]] for row in rows
         ]
-    (said,) = [line for line in served.server.log().splitlines() if f"{name}: requests" in line]
-    assert ("assigned from a flat range" if join else "join_requests") in said
+    said = [line for line in served.server.log().splitlines() if f"{name}: requests" in line]
+    assert ["assigned from a flat range" in line for line in said] == ([True] if join else [])
 
 
 @pytest.mark.parametrize(("join", "rows"), [(None, 1), ("true", 2), ("false", 1)])
-def test_an_open_output_is_joined_only_on_request(served, join, rows):
-    name = batch_of(served, 2, "Joined", join=join)
+@pytest.mark.parametrize("pipeline", ["Joined", "countRows"], ids=["open", "fixed"])
+def test_requests_are_joined_only_where_the_config_says_true(served, pipeline, join, rows):
+    name = batch_of(served, 2, pipeline, join=join)
     assert together(at_once(*[request(served, name, [[1]])] * 2)) == [rows, rows]
-    assert (f"{name}: requests are not joined" in served.server.log()) == (join is None)
-
-
-@pytest.mark.parametrize(("join", "rows"), [(None, 2), ("true", 2), ("false", 1)])
-def test_settled_outputs_are_joined_unless_forbidden(served, join, rows):
-    name = batch_of(served, 2, "countRows", join=join)
-    assert together(at_once(*[request(served, name, [[1]])] * 2)) == [rows, rows]
+    assert (f"{name}: each request gets a call of its own" in served.server.log()) == (join is None)
 
 
 @pytest.mark.parametrize("config", ["", RAGGED], ids=["plain", "ragged"])

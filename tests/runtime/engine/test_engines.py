@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from tests.runtime.scraping import metric
 from tests.runtime.serving import OPT_IN, Model, at_once, refused, serve, wait_for, waiting_for
 from tests.runtime.standalone import run_pipeline
 
@@ -86,12 +87,20 @@ def test_a_config_with_no_tensors_is_refused(served):
         served.load("empty", Model("engines", "mirror"))
 
 
-@pytest.mark.parametrize(("model", "rows"), [("fixed", 2), ("open", 1), ("opted_in", 2)])
-def test_joining_needs_fixed_outputs_or_the_opt_in(served, model, rows):
+@pytest.mark.parametrize(("model", "rows"), [("fixed", 1), ("open", 1), ("opted_in", 2)])
+def test_joining_needs_the_opt_in(served, model, rows):
     sent = [np.array([[i, 7]], np.int8) for i in (1, 2)]
     answers = at_once(*(functools.partial(served.grpc.infer, model, {"X": x}) for x in sent))
     assert [each["X_OUT"].tolist() for each in answers] == [x.tolist() for x in sent]
-    assert [each.parameters["rows"] for each in answers] == [rows, rows]
+    assert metric(served, "rows", model=model) == rows
+
+
+def test_a_state_that_the_config_lists_with_another_shape_blames_the_config(served):
+    state = 'input_name: "S" output_name: "X_OUT" data_type: TYPE_INT8 dims: [1024, 1024]'
+    config = pair("X", "INT8", [1]) + f"sequence_batching {{ state {{ {state} }} }}"
+    message = r"config.pbtxt lists it as INT8 \[1\], but its sequence_batching says INT8 \[1024,"
+    with refused(message):
+        served.load("two_shapes", Model("engines", "mirror", config))
 
 
 def sentences(served, model, *all_ids):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from tests.runtime.serving import Model, at_once, refused, serve, waiting_for
+from tests.runtime.serving import OPT_IN, Model, at_once, refused, serve, waiting_for
 from tests.runtime.standalone import run_pipeline
 
 MODELS = {
@@ -15,8 +15,8 @@ MODELS = {
     "small": Model("events", "keepHeavy", parameters={"max_output_bytes": 100}),
     "cells": Model("events", "reverseCells"),
     "lists": Model("events", "reverseLists"),
-    "heights": Model("events", "heights", waiting_for(2)),
-    "omitting": Model("events", "heights", waiting_for(2)),
+    "heights": Model("events", "heights", waiting_for(2) + OPT_IN),
+    "omitting": Model("events", "heights", waiting_for(2) + OPT_IN),
     "word": Model("events", "firstWord"),
 }
 CELL = np.dtype([("module", "u8"), ("charge", "f4"), ("channel", "u4")])
@@ -151,7 +151,7 @@ def test_bad_offsets_are_the_clients_error(served, offsets, message):
 
 def test_an_offset_never_wraps_around(served):
     assert lists(served, 127, [0, 127])["BACKWARDS_OFFSETS"].tolist() == [0, 127]
-    with refused('"BACKWARDS_OFFSETS": INT8 cannot hold an offset of 128'):
+    with refused('"BACKWARDS_OFFSETS" is INT8, which cannot hold 128'):
         lists(served, 128, [0, 128])
 
 
@@ -160,7 +160,7 @@ def two_at_once(served, model, *events):
     return at_once(*calls)
 
 
-def test_named_dims_are_joined_by_default(served):
+def test_named_dims_can_be_joined(served):
     first, second = two_at_once(served, "heights", hits(2), hits(2) + 100)
     assert (first["HEIGHTS"].tolist(), second["HEIGHTS"].tolist()) == ([[2, 5]], [[102, 105]])
     assert first["JOINED"] == 2

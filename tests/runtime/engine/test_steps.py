@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
+from tests.runtime.cuda.preloading import Preloaded
 from tests.runtime.gates import Gate
 from tests.runtime.serving import DECOUPLED, Model, refused, serve, wait_for
 from tests.runtime.standalone import run_pipeline
-from tests.runtime.wire import TIMEOUT, Event, event_of, request, y_of
+from tests.runtime.wire import TIMEOUT, Event, Wire, event_of, request, y_of
 
 RAGGED = 'input { name: "X" data_type: TYPE_INT32 dims: [-1] allow_ragged_batch: true }'
 
@@ -71,6 +72,19 @@ def test_a_request_cancelled_within_a_step_frees_its_slot(wire, tmp_path, model,
         messages.cancel()
         gate.wait_until_cancelled()
     assert values(wire.events(model, [[5, 6]])) == [5, 6]
+
+
+@pytest.mark.parametrize("batcher", ["", OLDEST_FIRST], ids=["direct", "oldest"])
+def test_a_newer_triton_is_not_handed_a_cancelled_request_back(tmp_path, gate, batcher):
+    newer = Preloaded(tmp_path, "newer_core")
+    with serve({"m": iterative(idle=2, batcher=batcher)}, env=newer.env) as served:
+        wire = Wire(served)
+        messages = wire.open(request("m", [[1, 2]], **gate.parameters))
+        gate.wait_until_reached()
+        messages.cancel()
+        gate.wait_until_cancelled()
+        wait_for(lambda: served.statistics("m").inference_stats.fail.count, "its end")
+        assert values(wire.events("m", [[5, 6]])) == [5, 6]
 
 
 def test_the_load_warns_where_different_lengths_would_wait_for_each_other(served):

@@ -121,7 +121,8 @@ bool creates(std::string_view function)
 {
   const bool kept = has(function, "AllocatorNew") ||
                     has(function, "MetricNew") || has(function, "FamilyNew");
-  return (has(function, "New") && !kept) || has(function, "_ModelConfig");
+  return (has(function, "New") && !kept) || has(function, "_ModelConfig") ||
+         has(function, "ServerMetadata");
 }
 
 template <typename T, typename... Arguments>

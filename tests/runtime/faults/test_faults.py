@@ -135,7 +135,7 @@ SCENARIOS = {
 # crash when it destroys an instance that has only just started, as it does when another fails.
 LOADS = {
     "services": Scenario("Services", numbers, dumps=True),
-    **{name: SCENARIOS[name] for name in ["deferred", "implicit_state"]},
+    **{name: SCENARIOS[name] for name in ["deferred", "implicit_state", "iterative"]},
 }
 CALLEES = {
     "plain": workloads.model("workloads", "plain"),

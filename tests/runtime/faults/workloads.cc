@@ -77,7 +77,7 @@ void carry(const CarryingInputs& in, CarryingOutputs& out)
 {
   const std::int32_t total = in.total() + doubled(in.x(0));
   out.total.set(total);
-  out.y.appendRow(total);
+  out.y.appender().push_back(total);
 }
 
 // One step for each element.
@@ -117,7 +117,7 @@ class Stream : public tp::Pipeline<Inputs, Outputs> {
   }
 };
 
-class Later : public tp::Pipeline<Inputs, Outputs> {
+class Later : public tp::DeferringPipeline<Inputs, Outputs> {
  public:
   void initializePipeline() override
   {

@@ -67,7 +67,7 @@ void lists(const ListInputs& in, ListOutputs& out)
   tp::assignJagged(
       out.y, out.offsets, tp::jagged(in.x.rows<Pair>(), in.offsets));
   out.state.assign(in.state);
-  out.facts.appendRow(allocationsSoFar());
+  out.facts.appender().push_back(allocationsSoFar());
 }
 
 void engine(const tp::AnyInputs& in, tp::AnyOutputs& out)

@@ -34,12 +34,27 @@ MISTAKES = {
     "the row holds another type of number": (
         "void o(const tp::Input<float, -1, 3>& x) { x.rows<std::array<int, 3>>(); }"
     ),
+    "every member of a row must have the tensor's type": (
+        "struct Layered { float x, y; int layer; };"
+        "void w(const tp::Input<float, -1, 3>& x) { x.rows<Layered>(); }"
+    ),
+    "the row type has padding": (
+        "struct Rec { std::uint8_t kind; double value; };"
+        "void x(tp::Output<std::uint8_t, -1>& y) { y.assignRows(std::vector<Rec>()); }"
+    ),
+    "write tp::Raw<Row> in its place": (
+        "class Hidden { float x, y; };"
+        "void y(tp::Output<float, -1, 2>& y) { y.appender().push_back(Hidden()); }"
+    ),
+    "derive the class from tp::DeferringPipeline": (
+        "struct Plain : tp::Pipeline<int, int> { void work() { request().defer(); } };"
+    ),
     "a row may be aligned to 16 bytes": (
         "struct alignas(32) Wide {};"
         "void p(const tp::Input<std::uint8_t, -1>& x) { x.rows<Wide>(); }"
     ),
     "rows can be appended along one open dim": (
-        "void q(tp::Output<int, -1, -1>& y) { y.appendRow(1); }"
+        "void q(tp::Output<int, -1, -1>& y) { y.appender().push_back(1); }"
     ),
     "offsets are integers with one dim": (
         "void r(const tp::Input<int, tp::Batch, -1>& x) { tp::jagged(x, x); }"
@@ -83,6 +98,52 @@ def test_a_row_of_the_wrong_size_is_told_both_sizes(complaints):
     assert re.search(r"rowSizesAgree.*\b8\b.*\b12\b", complaints)
 
 
+BYTES, FLOATS = "std::uint8_t, -1", "float, -1, 4"
+BAD_ROWS = [
+    (BYTES, "std::uint32_t id; double energy;"),
+    (BYTES, "double energy; std::uint32_t id;"),
+    (BYTES, "struct { char a; float b; } nested[2];"),
+    (BYTES, "std::array<Padded, 2> nested;"),
+    (BYTES, "long double wide;"),
+    (BYTES, "std::uint32_t a : 3, b : 4;"),
+    (BYTES, "union { char a; double b; } either;"),
+    (FLOATS, "float a; double b;"),
+    (FLOATS, "float a[3]; std::uint32_t b;"),
+    (FLOATS, "struct { float a; int b; } nested[2];"),
+    (FLOATS, "alignas(16) float a[3];"),
+    ("int, -1, 2", "int a; unsigned b;"),
+    ("int, -1, 2", "int a : 16, b : 16, c;"),
+]
+GOOD_ROWS = [
+    (BYTES, "std::uint32_t id, spare; double energy;"),
+    (BYTES, "std::uint32_t id; [[gnu::packed]] double energy;"),
+    (BYTES, "bool a, b; tp::Half c; float d[2]; enum class Kind : int {} e;"),
+    (BYTES, "std::uint32_t a : 12, b : 20;"),
+    (FLOATS, "struct { float a, b; } nested; std::array<float, 1> c; float d = 1;"),
+    ("std::int64_t, -1, 2", "long a; long long b;"),
+    ("tp::Half, -1, 2", "tp::Half a, b;"),
+    ("float, -1, 784", "float pixels[28][28];"),
+]
+
+
+def reading(rows):
+    return "struct Padded { char a; int b; };\n" + "\n".join(
+        f"struct Row{n} {{ {members} }};"
+        f"void f{n}(const tp::Input<{tensor}>& x) {{ x.rows<Row{n}>(); }}"
+        for n, (tensor, members) in enumerate(rows)
+    )
+
+
+def test_a_row_with_padding_or_with_members_of_another_type_does_not_compile():
+    errors = errors_in(compiler_errors(reading(BAD_ROWS)))
+    assert len(errors) == len(BAD_ROWS), errors
+    assert all(re.search("has padding|must have the tensor's type", each) for each in errors)
+
+
+def test_a_row_that_the_right_numbers_fill_compiles():
+    assert compiler_errors(reading(GOOD_ROWS)) == ""
+
+
 def test_views_and_inputs_convert_to_spans():
     source = """
     struct Hit { float x, y, z; };
@@ -101,7 +162,7 @@ def test_a_row_may_be_any_number_of_the_last_fixed_dims():
       const tp::View<const Box, 2> boxes = x.rows<Box>();
       const tp::View<const std::array<Box, 2>, 1> pairs = x.rows<std::array<Box, 2>>();
       y.assignRows(boxes);
-      y.appendRow(pairs(0));
+      y.appender().push_back(pairs(0));
     }"""
     assert compiler_errors(source) == ""
 

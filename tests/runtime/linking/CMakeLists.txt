@@ -17,4 +17,4 @@ _triton_pipeline_link_backend(backend_exporting singleton borrowed builtin Field
 add_executable(worker_linked)
 _triton_pipeline_link_worker(worker_linked singleton borrowed)
 add_library(proxy_linked_builtin MODULE)
-_triton_pipeline_link_proxy(proxy_linked_builtin linked borrowed builtin)
+_triton_pipeline_link_proxy(proxy_linked_builtin worker_linked linked borrowed builtin)

@@ -179,7 +179,9 @@ def test_the_three_functions_run_in_order_and_log(served):
     name = load(served, Model("lifecycle", "Staged"))
     served.grpc.infer(name, {"X": [1, 2]})
     served.grpc.triton.unload_model(name)
-    assert [line for line in stages(served, name) if line[1] != "1"] == [
+    assert [
+        line for line in stages(served, name) if line[1] != "1" and "statics" not in line[1]
+    ] == [
         ("I", "constructor"),
         ("I", "initialize"),
         ("W", "run with 2 at 0.5"),

@@ -46,7 +46,6 @@ class Joined : public tp::Pipeline<Inputs, Outputs> {
   void runPipeline(const Inputs& in, Outputs& out) override
   {
     report(out, in.x.extent(0));
-    request().setResponseParameter("rows", in.x.extent(0));
     scale(in, out, request());
   }
 };

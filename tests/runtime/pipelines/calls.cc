@@ -45,13 +45,15 @@ void work(const Inputs& in, WorkerOutputs& out, tp::Context& context)
   request.setResponseParameter("id", request.id());
 }
 
-// Sends each element, with the gate after the first.
+// Sends each element, with the gate after the first. One below 0 is an error.
 class Spell : public tp::Pipeline<Inputs, Outputs> {
   void runPipeline(const Inputs& in, Outputs& out) override
   {
     for (const int value : in.x) {
       out.y.set(value);
-      if (!send(out) || !gates::pass(request())) {
+      if (value < 0) {
+        request().sendError(tp::InvalidArgument(std::to_string(value)));
+      } else if (!send(out) || !gates::pass(request())) {
         return;
       }
     }
@@ -228,6 +230,26 @@ void collect(const Inputs& in, Outputs& out, tp::Context& context)
   out.y.assign(all);
 }
 
+// Reads on after an error, which shows as -1 in Y.
+void persist(const Inputs& in, Outputs& out, tp::Context& context)
+{
+  tp::ResultStream results =
+      calleeOf(context).stream({{"X", in.x}}, optionsFrom(context.request()));
+  std::vector<int> all;
+  while (all.size() < 100) {
+    try {
+      const std::optional<tp::Result> result = results.next();
+      if (!result) {
+        break;
+      }
+      all.push_back(result->output<int, 1>("Y")(0));
+    } catch (const tp::Error& /*error*/) {
+      all.push_back(-1);
+    }
+  }
+  out.y.assign(all);
+}
+
 void shout(const Inputs& /*in*/, Outputs& out, tp::Context& context)
 {
   const std::vector<std::string> words{"", std::string("a\0b", 3), "straße"};
@@ -298,7 +320,7 @@ void threeStages(const Inputs& in, Outputs& out, tp::Context& context)
 }
 
 // Waits for the callee on a thread of its own, so the instance is free.
-class CallLater : public tp::Pipeline<Inputs, Outputs> {
+class CallLater : public tp::DeferringPipeline<Inputs, Outputs> {
   void runPipeline(const Inputs& /*in*/, Outputs& /*out*/) override
   {
     threads_.emplace_back([handle = request().defer()]() mutable {
@@ -364,6 +386,7 @@ TRITON_PIPELINE_FUNCTION(fanOut)
 TRITON_PIPELINE_FUNCTION(giveUp)
 TRITON_PIPELINE(Keeper)
 TRITON_PIPELINE_FUNCTION(collect)
+TRITON_PIPELINE_FUNCTION(persist)
 TRITON_PIPELINE_FUNCTION(shout)
 TRITON_PIPELINE_FUNCTION(driveSequence)
 TRITON_PIPELINE_FUNCTION(callTwice)

@@ -165,10 +165,8 @@ class Mortal : public tp::Pipeline<Inputs, Outputs> {
   }
 };
 
-struct LaterInputs : Inputs {};
-
-class MortalLater : public tp::Pipeline<LaterInputs, Outputs> {
-  void runPipeline(const LaterInputs& given, Outputs& /*out*/) override
+class MortalLater : public tp::DeferringPipeline<Inputs, Outputs> {
+  void runPipeline(const Inputs& given, Outputs& /*out*/) override
   {
     if (request().hasParameter("early")) {
       request().defer().fail(tp::Error("answered early"));
@@ -227,11 +225,10 @@ void callBack(
   out.y.assign(result.output<int, 1>("Y"));
 }
 
-struct DeferredNumbers : gates::Inputs {};
-
 // As callBack, on a thread unless the parameter `later` is false.
-class CallBackLater : public tp::Pipeline<DeferredNumbers, gates::Outputs> {
-  void runPipeline(const DeferredNumbers& in, gates::Outputs& out) override
+class CallBackLater
+    : public tp::DeferringPipeline<gates::Inputs, gates::Outputs> {
+  void runPipeline(const gates::Inputs& in, gates::Outputs& out) override
   {
     if (!request().parameter("later", true)) {
       callBack(in, out, context());

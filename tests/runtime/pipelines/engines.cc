@@ -19,7 +19,7 @@ void mirrorAll(const Inputs& in, Outputs& out, tp::Context& context)
       out[i].omit();
     }
   }
-  context.request().setResponseParameter("rows", in[0].shape()[0]);
+  context.gauge("rows").set(static_cast<double>(in[0].shape()[0]));
 }
 
 void mirror(const tp::AnyInputs& in, tp::AnyOutputs& out, tp::Context& context)

@@ -33,16 +33,18 @@ void keepHeavy(const HitInputs& in, HitOutputs& out)
   if (mistake == 2) {
     out.heavyWeights.allocate();
   }
+  auto heavy = out.heavy.appender();
+  auto heavyWeights = out.heavyWeights.appender();
   const auto hits = in.hits.rows<Hit>();
   for (std::size_t i = 0; i < hits.size(); ++i) {
     if (in.weights(i) > 1) {
       labels(i) = 1;
-      out.heavy.appendRow(hits(i));
-      out.heavyWeights.appendRow(in.weights(i));
+      heavy.push_back(hits(i));
+      heavyWeights.push_back(in.weights(i));
     }
   }
   if (mistake == 3) {
-    out.heavy.appendRow({0, 0, 0});
+    heavy.push_back({0, 0, 0});
   }
   if (mistake == 4) {
     return;
@@ -80,9 +82,10 @@ void reverseCells(const RawInputs& in, RawOutputs& out)
       out.reversed.allocateRows<Cell>(cells.size()).begin());
   out.copied.assignRows(cells);
   std::vector<std::array<double, 2>> pairs;
+  auto channels = out.channels.appender();
   for (const Cell& cell : cells) {
     pairs.push_back({cell.charge, static_cast<double>(cell.channel)});
-    out.channels.appendRow(cell.channel);
+    channels.push_back(cell.channel);
   }
   out.pairs.assign(pairs);
 }
@@ -112,11 +115,12 @@ void reverseLists(const ListInputs& in, ListOutputs& out)
   tp::assignJagged(out.values, out.offsets, backwards);
 
   std::vector<Described> described;
+  auto lastZ = out.lastZ.appender();
   for (const tp::View<const float, 2> list :
        tp::jagged(in.values, in.offsets)) {
     const std::size_t count = list.extent(0);
     described.push_back({{count, std::to_string(count)}});
-    out.lastZ.appendRow(count == 0 ? -1 : list(count - 1, 2));
+    lastZ.push_back(count == 0 ? -1 : list(count - 1, 2));
   }
   tp::assignJagged(out.words, out.wordOffsets, described, &Described::words);
 }

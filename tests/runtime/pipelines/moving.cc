@@ -33,8 +33,8 @@ void onHost(const Rows& in, Answers& out, tp::Context& context)
   if (request.parameter<std::string>("then", "") == "fatal") {
     throw tp::Fatal("the engine is lost");
   }
-  request.setResponseParameter("device", context.deviceId());
-  request.setResponseParameter("rows", in.x.extent(0));
+  context.gauge("device").set(context.deviceId());
+  context.gauge("rows").set(static_cast<double>(in.x.extent(0)));
   const auto y = out.y.allocate(in.x.extent(1));
   std::transform(
       in.x.begin(), in.x.end(), y.begin(), [](int x) { return 2 * x + 1; });

@@ -90,7 +90,7 @@ class SumStream : public tp::Pipeline<Inputs, Outputs> {
   }
 };
 
-class SumLater : public tp::Pipeline<Inputs, Outputs> {
+class SumLater : public tp::DeferringPipeline<Inputs, Outputs> {
   void runPipeline(const Inputs& /*in*/, Outputs& /*out*/) override
   {
     threads_.emplace_back([this, handle = request().defer()]() mutable {

@@ -32,9 +32,8 @@ struct StateOutputs {
 void remember(const StateInputs& in, StateOutputs& out)
 {
   const int x = in.x(0);
-  for (const int seen : in.seen) {
-    out.y.appendRow(seen);
-  }
+  auto seen = out.y.appender();
+  std::copy(in.seen.begin(), in.seen.end(), std::back_inserter(seen));
   out.text.set(std::string(in.text(0)) + std::to_string(x));
   out.controls.assign(
       {in.start(0), in.end(0) ? 1.0 : 0.0, static_cast<double>(in.ready(0)),
@@ -104,15 +103,13 @@ class Stepping : public tp::Pipeline<Inputs, Outputs> {
   }
 };
 
-struct LaterOutputs : Outputs {};
-
-class SteppingLater : public tp::Pipeline<Inputs, LaterOutputs> {
+class SteppingLater : public tp::DeferringPipeline<Inputs, Outputs> {
  public:
-  void runPipeline(const Inputs& /*in*/, LaterOutputs& /*out*/) override
+  void runPipeline(const Inputs& /*in*/, Outputs& /*out*/) override
   {
     job_ = std::async(
         std::launch::async, [this, handle = request().defer()]() mutable {
-          handle.answer([this](const Inputs& in, LaterOutputs& out) {
+          handle.answer([this](const Inputs& in, Outputs& out) {
             step(in, out, request(), 1);
           });
         });

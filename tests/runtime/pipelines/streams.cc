@@ -51,7 +51,7 @@ class Endless : public tp::Pipeline<Inputs, Outputs> {
   }
 };
 
-class Later : public tp::Pipeline<Inputs, Outputs> {
+class Later : public tp::DeferringPipeline<Inputs, Outputs> {
   using Handle = tp::Deferred<Inputs, Outputs>;
 
   void runPipeline(const Inputs& /*in*/, Outputs& /*out*/) override

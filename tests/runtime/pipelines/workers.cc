@@ -14,7 +14,7 @@ using gates::Outputs;
 
 // Keeps its workers' futures, and so waits for them when it is destroyed.
 template <typename In, typename Out>
-class WithWorkers : public tp::Pipeline<In, Out> {
+class WithWorkers : public tp::DeferringPipeline<In, Out> {
  public:
   void finalizePipeline() override
   {
@@ -97,14 +97,14 @@ void endEarly(
   throw tp::Error("too late to " + how);
 }
 
-class Early : public tp::Pipeline<Inputs, Outputs> {
+class Early : public tp::DeferringPipeline<Inputs, Outputs> {
   void runPipeline(const Inputs& in, Outputs& out) override
   {
     endEarly(request(), in, out, context().log());
   }
 };
 
-class EarlyInBatch : public tp::Pipeline<Inputs, Outputs> {
+class EarlyInBatch : public tp::DeferringPipeline<Inputs, Outputs> {
   void runBatch(const Calls& calls) override
   {
     endEarly(calls[0].request, calls[0].in, calls[0].out, context().log());

@@ -10,8 +10,8 @@
 namespace tp = triton_pipeline;
 
 // Does whatever a check has put in `script`.
-template <typename In, typename Out>
-class ScriptedPipeline : public tp::Pipeline<In, Out> {
+template <typename In, typename Out, bool Defers = false>
+class ScriptedPipeline : public tp::Pipeline<In, Out, Defers> {
  public:
   static inline std::function<void(ScriptedPipeline&, const In&, Out&)> script;
 

@@ -174,7 +174,7 @@ void check(const char* pipeline, unsigned seed, int groupings)
     const char* styles[] = {"fixed", "flat", "data"};
     const std::size_t style = random() % 3;
     // Taking an extent from the first row is a promise broken, once opted in.
-    if (style < 2 && random() % 2 == 0) {
+    if (style < 2 && random() % 4 != 0) {
       options.parameters = {{"join_requests", true}};
     }
     std::vector<tp::Runner::Submission> requests;

@@ -43,11 +43,18 @@ float yOf(const tp::Result& result)
   return result.output<float, 2>("Y")[0];
 }
 
+tp::RunnerOptions joining()
+{
+  tp::RunnerOptions options;
+  options.parameters = {{"join_requests", true}};
+  return options;
+}
+
 void limits()
 {
   answerWith(
       [](Scripted& /*self*/, const Inputs& in) { return in.x.extent(0); });
-  tp::Runner runner = configured("max_batch_size: 3");
+  tp::Runner runner = configured("max_batch_size: 3", joining());
   TP_CHECK(
       failsWith("4 is over max_batch_size 3", [&] { runner.run(rows(4)); }));
   auto futures = runner.runTogether({{rows(1)}, {rows(2)}, {rows(2)}});
@@ -121,7 +128,7 @@ void compare(tp::Runner& runner)
 
 void togetherAndAlone()
 {
-  tp::Runner runner = configured("max_batch_size: 8");
+  tp::Runner runner = configured("max_batch_size: 8", joining());
   const auto differs = [&](const char* how) {
     return failsWith(how, [&] { compare(runner); });
   };

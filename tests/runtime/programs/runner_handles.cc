@@ -16,7 +16,7 @@ struct Outputs {
   tp::Output<int, tp::Batch> y{"Y"};
 };
 
-using Scripted = ScriptedPipeline<Inputs, Outputs>;
+using Scripted = ScriptedPipeline<Inputs, Outputs, true>;
 
 tp::Tensors x(int value)
 {
@@ -35,7 +35,7 @@ tp::CallOptions wholeSequence(const char* id)
 
 void keptHandles()
 {
-  std::optional<tp::TypedRequest<Inputs, Outputs>> request;
+  std::optional<tp::TypedRequest<Inputs, Outputs, true>> request;
   std::optional<tp::Sequence> sequence;
   tp::Model model;
   const auto checkAllHaveEnded = [&] {
@@ -115,7 +115,9 @@ void anErrorFollowsADroppedHandle()
 
 void deferringIsNotJoined()
 {
-  tp::Runner runner = runnerOf("Scripted");
+  tp::RunnerOptions options;
+  options.parameters = {{"join_requests", true}};
+  tp::Runner runner = runnerOf("Scripted", options);
   std::vector<std::size_t> rows;
   Scripted::script = [&](Scripted& self, const Inputs& in, Outputs& out) {
     rows.push_back(in.x.size());

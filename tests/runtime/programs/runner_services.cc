@@ -59,7 +59,7 @@ class Sum : public tp::Pipeline<Inputs, Outputs> {
   }
 };
 
-class Later : public tp::Pipeline<Inputs, Outputs> {
+class Later : public tp::DeferringPipeline<Inputs, Outputs> {
   void runPipeline(const Inputs& /*in*/, Outputs& /*out*/) override
   {
     finalizePipeline();

@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -26,7 +27,7 @@ from tests.runtime.serving import (
     serve,
     wait_for,
 )
-from tests.runtime.wire import Wire, ints, y_of
+from tests.runtime.wire import Wire, ints, request, y_of
 
 TENSORS = """
 input { name: "X" data_type: TYPE_INT32 dims: [-1] }
@@ -82,6 +83,7 @@ CALLERS = ("forward", "giveUp", "collect", "shout", "driveSequence", "callTwice"
 OURS = {
     **{name: Model("calls", name) for name in CALLERS},
     "Flood": Model("calls", "Flood", DECOUPLED),
+    "persist": Model("calls", "persist"),
     "fanOut": Model("calls", "fanOut"),
     "dawdle": Model("calls", "dawdle"),
     "Keeper": Model("calls", "Keeper"),
@@ -379,6 +381,36 @@ def test_a_streaming_callees_error_comes_after_its_responses(served):
     result = call(served, "spell", 5, 6, through="collect", fail=1)
     assert result["Y"].tolist() == [5, 6]
     assert result.parameters["error"] == 'model "spell": as asked'
+
+
+def test_a_stream_goes_on_after_an_error_in_its_middle(served):
+    sent = [0, 1, 2, -1, 4, -1, -1, 7, 8, 9]
+    assert call(served, "spell", *sent, through="persist")["Y"].tolist() == sent
+
+
+def test_the_error_that_ends_a_stream_is_thrown_once(served, gate):
+    assert call(served, "spell", 5, through="persist", fail=1)["Y"].tolist() == [5, -1]
+    assert call(served, "absent", 5, through="persist")["Y"].tolist() == [-1]
+    late = call(served, "worker", 5, through="persist", limit_ms=50, **gate.parameters)
+    assert late["Y"].tolist() == [-1]
+
+
+def test_a_cancelled_ensemble_of_a_stream_and_a_plain_model_is_released(gate):
+    """Triton's ensemble loses count of its steps after any error, and then never unloads."""
+    ensemble = ENSEMBLE.replace('"worker"', '"early"').replace('"python"', '"plain"')
+    models = {
+        "early": Model("streams", "Spell", DECOUPLED),
+        "plain": Model("careless", "readsARadius"),
+        "both": Model(config=TENSORS + ensemble),
+    }
+    with serve(models, args=["--exit-timeout-secs=10"]) as served:
+        messages = Wire(served).open(request("both", [1, 2, 3], **gate.parameters))
+        next(messages)
+        gate.wait_until_reached()
+        messages.cancel()
+        time.sleep(1)  # the ensemble tells only its later steps, so nothing shows that it knows
+        gate.open()
+        wait_for(lambda: served.statistics("plain").inference_stats.fail.count, "a cancelled step")
 
 
 @pytest.mark.parametrize("cancel", [False, True], ids=["break", "cancel"])

@@ -34,21 +34,20 @@ function(_triton_pipeline_library part optimization)
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 
-# -O2 takes half as long again, and saves no instruction on a request's flattened path.
-set(_tp_fast -O1 -fno-plt)
-_triton_pipeline_library(engine "${_tp_fast}" core/types.cc device/*.cc engine/*.cc crash/user_code.cc)
+# -O2 takes half as long again to compile, and no client could measure its gain.
+_triton_pipeline_library(engine -O1 device/*.cc engine/*.cc)
 _triton_pipeline_library(services -O1 core/*.cc tensor/*.cc model/*.cc services/*.cc crash/*.cc
-                         EXCEPT "types|npy_reader|user_code")
+                         EXCEPT npy_reader)
 _triton_pipeline_library(runner -O0 hosts/local/*.cc tensor/npy_reader.cc tools/*.cc EXCEPT main)
 _triton_pipeline_library(standalone -O0 tools/main.cc)
-_triton_pipeline_library(worker -O2 hosts/process/*.cc hosts/process/worker/*.cc)
+_triton_pipeline_library(worker -O1 hosts/process/*.cc hosts/process/worker/*.cc)
 
 # Three seams have two implementations each, and a backend links one. Those that need something
 # installed are made when they are first asked for.
-_triton_pipeline_library(in_process "${_tp_fast}" hosts/triton/*.cc
+_triton_pipeline_library(in_process -O1 hosts/triton/*.cc
                          hosts/triton/launchers/in_process.cc hosts/triton/launchers/symbols.cc)
-_triton_pipeline_library(adapter "${_tp_fast}" hosts/triton/*.cc hosts/triton/launchers/worker.cc)
-_triton_pipeline_library(proxy -O2 hosts/process/*.cc hosts/process/proxy/*.cc)
+_triton_pipeline_library(adapter -O1 hosts/triton/*.cc hosts/triton/launchers/worker.cc)
+_triton_pipeline_library(proxy -O1 hosts/process/*.cc hosts/process/proxy/*.cc)
 _triton_pipeline_library(builtin_mover -O1 hosts/triton/movers/builtin.cc)
 _triton_pipeline_library(borrowed_cuda -O1 device/cuda/borrowed.cc)
 

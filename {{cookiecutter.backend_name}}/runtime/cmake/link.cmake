@@ -113,8 +113,13 @@ endfunction()
 
 # It has none of the pipeline's code, and a C++ library of its own, so that it loads in a stock
 # server whatever compiler built it.
-function(_triton_pipeline_link_proxy target name cuda mover)
+function(_triton_pipeline_link_proxy target worker name cuda mover)
   _triton_pipeline_add_facts(${target} ${name} ${cuda})
+  set(stamp "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.$<CONFIG>.stamp.cc")
+  add_custom_command(OUTPUT "${stamp}" DEPENDS ${worker} COMMENT "" VERBATIM
+    COMMAND "${CMAKE_COMMAND}" "-DWORKER=$<TARGET_FILE:${worker}>" "-DSOURCE=${stamp}"
+            -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/worker_stamp.cmake")
+  target_sources(${target} PRIVATE "${stamp}")
   _triton_pipeline_link_core(${target} triton_pipeline_headers borrowed)
   if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
     target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)
@@ -126,6 +131,7 @@ endfunction()
 function(_triton_pipeline_link_worker target pipeline cuda)
   _triton_pipeline_link_core(${target} ${pipeline} ${cuda})
   target_link_libraries(${target} PRIVATE triton_pipeline_worker)
+  target_link_options(${target} PRIVATE "LINKER:--build-id=sha1")
 endfunction()
 
 function(_triton_pipeline_link_standalone target pipeline cuda name)

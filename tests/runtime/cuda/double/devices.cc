@@ -25,6 +25,14 @@ int& lastError()
   return status;
 }
 
+void makeContext(int device)
+{
+  const std::lock_guard lock(machine().mutex);
+  if (!std::exchange(machine().gpus[device].hasContext, true)) {
+    journal::note("context gpu%d %d", device, getpid());
+  }
+}
+
 int violation(int status, const std::string& what)
 {
   journal::note("violation %s", what.c_str());
@@ -50,7 +58,18 @@ int cudaSetDevice(int device)
   if (device < 0 || device >= kDevices) {
     return lastError() = kInvalidDevice;
   }
-  currentDevice() = device;
+  if (const int status = journal::takeFailure(__func__)) {
+    return lastError() = status;
+  }
+  makeContext(currentDevice() = device);
+  return 0;
+}
+
+int cuDevicePrimaryCtxGetState(int device, unsigned* flags, int* active)
+{
+  const std::lock_guard lock(machine().mutex);
+  *flags = 0;
+  *active = machine().gpus[device].hasContext ? 1 : 0;
   return 0;
 }
 

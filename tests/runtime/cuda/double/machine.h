@@ -9,6 +9,7 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "../journal.h"
@@ -27,6 +28,8 @@ constexpr int kInvalidDeviceFunction = 98;
 constexpr int kInvalidDevice = 101;
 constexpr int kInvalidHandle = 400;
 constexpr int kIllegalAddress = 700;
+constexpr int kNotWhileCapturing = 900;
+constexpr int kCaptureOfAnotherThread = 908;
 
 struct Allocation {
   char* data;
@@ -41,6 +44,7 @@ struct Stream {
   // CUDA allows copies and waits on another device's stream, and the server's
   // ensembles count on that. From anybody else the double refuses them.
   bool ofTheServer = false;
+  std::thread::id capturedBy{};  // while it captures a graph
 };
 
 // Runs only when something waits for it, and gives a sticky error or 0.
@@ -54,6 +58,7 @@ struct Gpu {
   Stream defaultStream;
   std::list<Work> queue;
   int sticky = 0;
+  bool hasContext = false;
 };
 
 struct Machine {
@@ -67,6 +72,9 @@ struct Machine {
 Machine& machine();
 int& currentDevice();
 int& lastError();
+
+// As CUDA does for any call that selects or uses a GPU.
+void makeContext(int device);
 
 // Notes a mistake of the caller's, which fails the test, and returns `status`.
 int violation(int status, const std::string& what);
@@ -87,6 +95,7 @@ template <typename Body>
 int call(const char* name, Body body)
 {
   const std::lock_guard lock(machine().mutex);
+  makeContext(currentDevice());
   int status = machine().gpus[currentDevice()].sticky;
   status = status != 0 ? status : journal::takeFailure(name);
   status = status != 0 ? status : body();

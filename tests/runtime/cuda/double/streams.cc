@@ -71,6 +71,9 @@ int enqueue(
 int synchronize(Stream* handle)
 {
   const Stream* stream = resolve(handle);
+  if (stream != nullptr && stream->capturedBy != std::thread::id()) {
+    return kNotWhileCapturing;
+  }
   return stream != nullptr ? drain(*stream) : wrongStream();
 }
 
@@ -137,6 +140,42 @@ int cudaStreamDestroy(Stream* stream)
 int cudaStreamSynchronize(Stream* stream)
 {
   return call(__func__, [&] { return synchronize(stream); });
+}
+
+// A capture only makes waiting fail; it records nothing.
+int cudaStreamBeginCapture(Stream* stream, int /*mode*/)
+{
+  return call(__func__, [&] {
+    stream->capturedBy = std::this_thread::get_id();
+    return 0;
+  });
+}
+
+int cudaStreamIsCapturing(Stream* stream, int* capturing)
+{
+  return call(__func__, [&] {
+    *capturing = stream->capturedBy != std::thread::id() ? 1 : 0;
+    return 0;
+  });
+}
+
+int cudaStreamEndCapture(Stream* stream, void** graph)
+{
+  return call(__func__, [&] {
+    if (stream->capturedBy != std::this_thread::get_id()) {
+      return kCaptureOfAnotherThread;
+    }
+    stream->capturedBy = {};
+    *graph = stream;
+    journal::note("make_graph gpu%d", stream->device);
+    return 0;
+  });
+}
+
+int cudaGraphDestroy(Stream* graph)
+{
+  journal::note("destroy_graph gpu%d", graph->device);
+  return 0;
 }
 
 int cudaDeviceSynchronize()

@@ -7,9 +7,10 @@ import pytest
 
 from tests.runtime import building
 
+SUBJECTS = ("config", "handles", "services", "steps", "tensors")
 CHECKS = [
     (program, check)
-    for program in ("runner_config", "runner_handles", "runner_services", "runner_steps")
+    for program in (f"runner_{name}" for name in SUBJECTS)
     for check in re.findall(
         r'\{"(\w+)", \w+\}',
         (building.SOURCE / f"programs/{program}.cc").read_text().partition("int main(")[2],

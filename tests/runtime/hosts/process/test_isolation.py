@@ -95,11 +95,13 @@ def test_the_report_has_the_request_and_the_line_in(version):
 
 @pytest.mark.parametrize("death", [Death.SEGFAULT, Death.FATAL, Death.HANG], ids=lambda d: d.name)
 def test_of_joined_requests_only_the_guilty_one_fails(served, load, tmp_path, death):
-    name = load(isolated(FOUR_AT_ONCE, max_request_seconds=1, dump_failed_requests=tmp_path))
+    settings = {"max_request_seconds": 1, "dump_failed_requests": tmp_path, "join_requests": True}
+    name = load(isolated(FOUR_AT_ONCE, **settings))
     *good, bad = at_once(*(partial(send, served, name, x) for x in (101, 102, 103, death)))
     assert [result["Y"].item() for result in good] == [202, 204, 206]
     assert ALL_CAUSES[death] in str(bad)
     assert len(manifests(tmp_path)) == 1
+    served.logs(f"{name}: a request with no id shared a batch with one that ended the worker")
 
 
 def test_a_deferred_request_dies_with_its_worker(served, load, wire, gate):
@@ -233,11 +235,40 @@ def test_an_idle_worker_does_not_run(served, load):
     assert processes.status(pid, "Threads") == "1"
 
 
+def put_in(folder, build, *, library=True, worker=True):
+    """Parts of a build, under the names of the backend `deaths`."""
+    folder.mkdir(exist_ok=True)
+    parts = {
+        "libtriton_deaths.so": library and f"proxy_{build}_builtin",
+        "triton_deaths_worker": worker and f"worker_{build}",
+    }
+    for name, target in parts.items():
+        if target:
+            shutil.copy(building.built(target), folder / "new")
+            (folder / "new").replace(folder / name)
+
+
+@pytest.mark.parametrize(
+    ("place", "parts", "message"),
+    [
+        (".", {"library": False}, "are of different builds; copy both from one build"),
+        (".", {"worker": False}, "are of different builds; copy both from one build"),
+        ("2", {"library": False}, "2/triton_deaths_worker has no library beside it"),
+        ("2", {"worker": False}, "must lie beside the library: .*2/triton_.*_worker"),
+    ],
+    ids=["worker", "library", "versioned_worker", "versioned_library"],
+)
+def test_a_proxy_never_runs_the_worker_of_another_build(served, load, place, parts, message):
+    name = load(isolated())
+    served.grpc.triton.unload_model(name)
+    put_in(served.repository / name / place, "process", **parts)
+    with refused(message):
+        load(isolated())
+
+
 def test_a_reload_runs_the_new_code_and_a_restart_the_old(served, load):
     name = load(isolated())
-    worker = served.repository / name / "triton_deaths_worker"
-    shutil.copy(building.built("worker_process"), worker.with_name("new"))
-    worker.with_name("new").replace(worker)
+    put_in(served.repository / name, "process")
     with refused("SIGABRT"):
         send(served, name, Death.ABORT)
     worker_of(served, name)

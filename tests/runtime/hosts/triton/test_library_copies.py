@@ -1,4 +1,4 @@
-"""Models of one backend share its statics, and the log says when the library is not as it seems."""
+"""Models of one backend share its statics, and a load says when the library is not as it seems."""
 
 import shutil
 
@@ -10,9 +10,9 @@ from tests.runtime import building
 from tests.runtime.cmake.test_model_repository import make_repository
 from tests.runtime.sanitizers.reporting import preloading
 from tests.runtime.scraping import metric
-from tests.runtime.serving import Model, Served, serve
+from tests.runtime.serving import Model, Served, refused, serve
 
-COUNTS = Model("process", "counts")
+COUNTS = Model("process", "counts", isolation="none")
 LIBRARY = "libtriton_process.so"
 
 
@@ -58,7 +58,38 @@ def test_a_second_copy_is_pointed_out():
         served.logs("b: this server has two copies of the backend")
 
 
-def test_a_rebuilt_library_is_pointed_out_and_a_new_version_folder_serves_it():
+def test_the_load_says_who_shares_the_statics():
+    two = Model("process", "counts", "instance_group { count: 3 kind: KIND_CPU }", isolation="none")
+    with serve({"a": COUNTS}) as served:
+        assert "statics" not in served.server.log()
+        served.load("b", COUNTS)
+        served.logs("b: it and model a version 1 run in the server's process, and share the")
+        for name in "ab":
+            served.grpc.triton.unload_model(name)
+            served.logs(f"successfully unloaded '{name}'")
+        served.load("c", two)
+        served.logs("c: its instances run in the server's process, and share the pipeline's")
+        assert served.server.log().count("share the pipeline") == 2
+
+
+def test_a_rebuilt_dependency_fails_the_reload(tmp_path):
+    library = shutil.copy(building.built("field"), tmp_path)
+    source = building.built("backend_hiding")
+    (tmp_path / "hiding.so").write_bytes(
+        source.read_bytes().replace(bytes(source.parent), b":" * len(bytes(source.parent)))
+    )
+    model = Model("hiding", isolation="none")
+    with serve({}, env={"LD_LIBRARY_PATH": str(tmp_path)}) as served:
+        (served.repository / "a").mkdir()
+        shutil.copy(tmp_path / "hiding.so", served.repository / "a/libtriton_hiding.so")
+        served.load("a", model)
+        served.grpc.triton.unload_model("a")
+        shutil.move(shutil.copy(building.built("slow_folder"), tmp_path), library)
+        with refused("libfield.so has been rebuilt, .* restart the server"):
+            served.load("a", model)
+
+
+def test_a_rebuilt_library_fails_the_reload_and_a_new_version_folder_serves_it():
     with serve({"a": COUNTS}) as served:
 
         def reload_with(build):
@@ -67,14 +98,14 @@ def test_a_rebuilt_library_is_pointed_out_and_a_new_version_folder_serves_it():
             served.load("a", COUNTS)
 
         reload_with("process")
-        assert "has been rebuilt" not in served.server.log()
-        reload_with("services")
         assert counts(served.grpc, "a") == [1, 1, 1]
-        served.logs("the old code still answers; restart the server, or put the new library in a")
+        with refused("the old code would answer; restart the server, or .* a new version folder"):
+            reload_with("services")
+        assert not served.grpc.triton.is_model_ready("a")
 
         (served.repository / "a/2").mkdir()
         replace_library(served.repository / "a/2", "services")
-        served.load("a", Model("process", "echoParameters"))
+        served.load("a", Model("process", "echoParameters", isolation="none"))
         assert served.grpc.infer("a", {"X": [0]}, parameters={"text": ""}).parameters["given"] == 1
 
 

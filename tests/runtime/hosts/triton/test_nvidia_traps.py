@@ -19,6 +19,7 @@ from tritonclient.grpc import InferInput
 from tests.runtime import building
 from tests.runtime.cuda.hardware import BATCHED, JOINED, STREAMED, affine, at_once, rows
 from tests.runtime.cuda.preloading import Preloaded
+from tests.runtime.scraping import metric
 from tests.runtime.serving import OLDEST, OPT_IN, Model, refused, serve, wait_for
 
 RAGGED = 'input { name: "X" data_type: TYPE_INT32 dims: [-1] allow_ragged_batch: true }\n'
@@ -93,8 +94,8 @@ def test_the_collector_and_responder_move_the_data_exactly_when_asked_to(served,
     with callers(served, len(counts)) as who:
         answers = at_once(*(partial(infer, served, model, ["Y"], X=x) for x in xs))
     for x, answer in zip(xs, answers, strict=True):
-        assert answer.parameters["rows"] == sum(counts)
         assert_array_equal(answer["Y"], affine(x))
+    assert metric(served, "rows", model=model) == sum(counts)
     nvidia = served.mover == "nvidia"
     assert who.get("read", []) == ["BackendInputCollector"] * len(counts) * nvidia
     assert who["write"] == ["BackendOutputResponder" if nvidia else "runtime"] * len(counts)

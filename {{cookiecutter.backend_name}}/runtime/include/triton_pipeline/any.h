@@ -27,6 +27,7 @@ class Untyped {
   std::size_t byteSize() const;
 
  protected:
+  const char* name() const noexcept { return spec_->name.c_str(); }
   void* numbers() const;
   // Throws unless the type, the rank and the kind of memory are right.
   void* elements(DataType type, std::size_t rank, bool onDevice) const;
@@ -55,17 +56,18 @@ class AnyView : public Untyped {
   template <typename T, std::size_t Rank>
   View<Element<T>, Rank> view() const
   {
-    return {first<T>(Rank, false), shape().begin(), kHost};
+    return {first<T>(Rank, false), shape().begin(), kHost, name()};
   }
   template <typename T, std::size_t Rank>
   DeviceView<Element<T>, Rank> deviceView() const
   {
-    return {first<T>(Rank, true), shape().begin(), device()};
+    return {first<T>(Rank, true), shape().begin(), device(), name()};
   }
   template <typename T>
   View<Element<T>, 1> values() const
   {
-    return View<Element<T>, 1>(first<T>(shape().rank(), false), size());
+    const auto count = static_cast<std::int64_t>(size());
+    return {first<T>(shape().rank(), false), &count, kHost, name()};
   }
 
  private:

@@ -13,15 +13,6 @@ namespace triton_pipeline {
 namespace detail {
 
 class Frame;
-class Scheduler;
-
-// Whether the program calls defer() on a request with these tensors. The
-// runtime must know before the first request, and does: compiling defer()
-// instantiates kNoteDeferring, which sets this as the program loads.
-template <typename Inputs, typename Outputs>
-inline bool mayDefer = false;
-template <typename Inputs, typename Outputs>
-inline const bool kNoteDeferring = (mayDefer<Inputs, Outputs> = true);
 
 RequestRef refOf(Frame& frame) noexcept;
 void* inputsOf(Frame& frame) noexcept;
@@ -52,7 +43,7 @@ inline std::exception_ptr asThrown(const std::exception_ptr& error) noexcept
 class DeferredBase {
  public:
   DeferredBase() noexcept;
-  DeferredBase(Scheduler& scheduler, const RequestRef& request);
+  explicit DeferredBase(const RequestRef& request);
   DeferredBase(DeferredBase&& other) noexcept;
   DeferredBase& operator=(DeferredBase&& other) noexcept;
   ~DeferredBase();
@@ -91,7 +82,7 @@ class DeferredBase {
  private:
   bool sendResponse(const std::exception_ptr& error);
   void drop() noexcept;
-  void letGo(const std::exception_ptr& error, bool evenInCall) noexcept;
+  void release(const std::exception_ptr& error, bool evenInCall) noexcept;
 
   struct Hold;
   std::unique_ptr<Hold> hold_;
@@ -132,19 +123,19 @@ class Deferred : public detail::DeferredBase {
 };
 
 // What request() gives: a Request that knows its pipeline's tensors.
-template <typename Inputs, typename Outputs>
+template <typename Inputs, typename Outputs, bool Defers = false>
 class TypedRequest : public Request {
  public:
-  TypedRequest(detail::Scheduler& scheduler, detail::RequestRef request)
-      : Request(std::move(request)), scheduler_(&scheduler)
-  {
-  }
+  using Request::Request;
 
   // Throws Unavailable where max_deferred_requests are pending already.
   Deferred<Inputs, Outputs> defer() const
   {
-    static_cast<void>(&detail::kNoteDeferring<Inputs, Outputs>);
-    return Deferred<Inputs, Outputs>(*scheduler_, ref());
+    static_assert(
+        Defers,
+        "to call defer(), derive the class from tp::DeferringPipeline<Inputs, "
+        "Outputs> in place of tp::Pipeline");
+    return Deferred<Inputs, Outputs>(ref());
   }
 
   // In a stream, sends an error in place of the open response, and goes on.
@@ -153,9 +144,6 @@ class TypedRequest : public Request {
   {
     return detail::sendErrorTo(ref(), detail::asThrown(error));
   }
-
- private:
-  detail::Scheduler* scheduler_;
 };
 
 }  // namespace triton_pipeline

@@ -34,7 +34,11 @@ class BasicInput : public InputBase {
 
   explicit BasicInput(std::string_view name) : BasicInput(name, false) {}
 
-  ViewType view() const { return ViewType(data(), shape_.begin(), device_); }
+  ViewType view() const
+  {
+    return {data(), shape_.begin(), device_, name().c_str()};
+  }
+  auto unchecked() const { return hostView().unchecked(); }
   std::size_t extent(std::size_t d) const { return view().extent(d); }
   const value_type* data() const
   {
@@ -47,10 +51,12 @@ class BasicInput : public InputBase {
   {
     using Layout = RowLayout<T, Dims...>;
     if constexpr (Layout::template holds<Row>()) {
-      return viewRows<const Row, Layout, OnDevice>(
-          *this, static_cast<const Row*>(data_), shape_.begin(), device_);
+      return viewRows<const Viewed<Row>, Layout, OnDevice>(
+          *this, static_cast<const Viewed<Row>*>(data_), shape_.begin(),
+          device_);
     } else {
-      return ViewOn<const Row, Layout::template kLeading<Row>, OnDevice>();
+      return ViewOn<
+          const Viewed<Row>, Layout::template kLeading<Row>, OnDevice>();
     }
   }
 

@@ -6,17 +6,15 @@
 #include <triton_pipeline/outputs.h>
 
 #include <functional>
-#include <limits>
 
 namespace triton_pipeline {
 namespace detail {
 
+// `tensor` is null where the offsets have no name.
 [[noreturn]] void throwBadOffsets(
-    std::string_view tensor, std::size_t list, std::int64_t first,
-    std::int64_t last, std::size_t values);
-[[noreturn]] void throwNoOffsets(std::string_view tensor);
-[[noreturn]] void throwOffsetTooLarge(
-    const TensorSpec& offsets, std::size_t values);
+    const char* tensor, std::size_t list, std::int64_t first, std::int64_t last,
+    std::size_t values);
+[[noreturn]] void throwNoOffsets(const char* tensor);
 
 }  // namespace detail
 
@@ -50,13 +48,13 @@ class Jagged {
     std::size_t at_ = 0;
   };
 
-  // Throws InvalidArgument for bad offsets, which `name` names.
-  Jagged(Values values, View<const Offset, 1> offsets, std::string_view name)
-      : values_(values), offsets_(offsets), name_(name)
+  // Throws InvalidArgument for bad offsets.
+  Jagged(Values values, View<const Offset, 1> offsets)
+      : values_(values), offsets_(offsets)
   {
     detail::requireOnHost(offsets);
     if (offsets.empty()) {
-      detail::throwNoOffsets(name);
+      detail::throwNoOffsets(offsets.tensorName());
     }
     check(0, offsets[0], offsets[0]);
     for (std::size_t list = 0; list != size(); ++list) {
@@ -72,7 +70,7 @@ class Jagged {
   Values operator[](std::size_t list) const
   {
     if (list >= size()) {
-      detail::throwOutOfBounds(list, size());
+      detail::throwOutOfBounds(offsets_.tensorName(), list, size());
     }
     // Checked again, since a client can rewrite shared memory meanwhile.
     const Offset first = offsets_[list];
@@ -85,7 +83,9 @@ class Jagged {
       extents[d] = static_cast<std::int64_t>(values_.extent(d));
       skipped *= values_.extent(d);
     }
-    return {values_.data() + skipped, &extents[0], values_.device()};
+    return {
+        values_.data() + skipped, &extents[0], values_.device(),
+        values_.tensorName()};
   }
 
  private:
@@ -95,13 +95,13 @@ class Jagged {
     const auto to = static_cast<std::int64_t>(last);
     if (from < 0 || to < from ||
         static_cast<std::size_t>(to) > values_.extent(0)) {
-      detail::throwBadOffsets(name_, list, from, to, values_.extent(0));
+      detail::throwBadOffsets(
+          offsets_.tensorName(), list, from, to, values_.extent(0));
     }
   }
 
   Values values_;
   View<const Offset, 1> offsets_;
-  std::string_view name_;
 };
 
 namespace detail {
@@ -127,30 +127,6 @@ struct Itself {
   }
 };
 
-struct JaggedWriter {
-  template <typename Values, typename Offsets, typename Lists, typename Part>
-  static void write(
-      Values& values, Offsets& offsets, const Lists& lists, Part part)
-  {
-    using Offset = typename Offsets::value_type;
-    constexpr auto kMost =
-        static_cast<std::size_t>(std::numeric_limits<Offset>::max());
-    std::size_t count = 0;
-    values.makeRoom(0);
-    offsets.addRow(Offset());
-    for (const auto& list : lists) {
-      for (const auto& item : std::invoke(part, list)) {
-        values.addRow(item);
-        ++count;
-      }
-      if (count > kMost) {
-        throwOffsetTooLarge(offsets.spec(), count);
-      }
-      offsets.addRow(static_cast<Offset>(count));
-    }
-  }
-};
-
 }  // namespace detail
 
 // Each is an input or a view, such as in.hits.rows<Hit>(). The lists divide the
@@ -171,18 +147,14 @@ auto jagged(const Values& values, const Offsets& offsets)
     static_assert(
         !std::is_same_v<Given, DeviceView<const Offset, 1>>,
         "offsets are checked on the host: declare them as tp::Input");
-    std::string_view name;
-    if constexpr (std::is_base_of_v<detail::InputBase, Offsets>) {
-      name = offsets.name();
-    }
-    return Lists(detail::asView(values), detail::asView(offsets), name);
+    return Lists(detail::asView(values), detail::asView(offsets));
   }
 }
 
 // Writes a range of ranges, of numbers, strings or rows. `part` picks the list
-// out of each item, as &Track::hits does.
+// out of each item, as &Track::hits does. `As` is for a tp::Raw of the rows.
 template <
-    typename Values, typename Offsets, typename Lists,
+    typename As = void, typename Values, typename Offsets, typename Lists,
     typename Part = detail::Itself>
 void assignJagged(
     Values& values, Offsets& offsets, const Lists& lists, Part part = {})
@@ -196,7 +168,19 @@ void assignJagged(
         "assignJagged takes a range of lists; where each is a member, add an "
         "argument such as &Track::hits");
   } else {
-    detail::JaggedWriter::write(values, offsets, lists, part);
+    using Row =
+        std::conditional_t<std::is_void_v<As>, detail::ElementOf<List>, As>;
+    const auto rows = values.appender();
+    const auto ends = offsets.appender();
+    std::size_t count = 0;
+    ends.push_back(count);
+    for (const auto& list : lists) {
+      for (const auto& item : std::invoke(part, list)) {
+        rows.template push_back<Row>(item);
+        ++count;
+      }
+      ends.push_back(count);
+    }
   }
 }
 

@@ -72,7 +72,8 @@ class ResultStream {
   ResultStream& operator=(ResultStream&& other) noexcept;
   ~ResultStream();
 
-  // Waits for a response; empty after the last. Throws the callee's error.
+  // Waits for a response; empty after the last. Throws each error of the
+  // callee's in its turn, and can then be called again.
   std::optional<Result> next();
 
   // Does not wait. After the responses that have come, next() throws Cancelled.

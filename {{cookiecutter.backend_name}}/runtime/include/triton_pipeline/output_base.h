@@ -24,8 +24,7 @@ class OutputBase : public Member {
   void omit();
 
  protected:
-  // `appended` says whether the program appends rows to such an output.
-  explicit OutputBase(TensorSpec spec, const bool* appended = nullptr);
+  explicit OutputBase(TensorSpec spec);
 
   // The open extents are given, or follow from the number of elements, or from
   // an array of the same rank.
@@ -56,7 +55,6 @@ class OutputBase : public Member {
   OutputSlot& slot() const;
 
   OutputSlot* slot_ = nullptr;
-  const bool* appended_;
   char* next_ = nullptr;
   char* end_ = nullptr;
 

@@ -1,6 +1,7 @@
 // The members of a pipeline's Outputs struct.
 #pragma once
 
+#include <triton_pipeline/appender.h>
 #include <triton_pipeline/output_base.h>
 #include <triton_pipeline/ranges.h>
 #include <triton_pipeline/rows.h>
@@ -10,15 +11,6 @@
 
 namespace triton_pipeline {
 namespace detail {
-
-// A loop that appends no row has not forgotten its output, but at run time the
-// two look alike. So compiling appendRow() sets this as the program loads.
-template <typename Output>
-inline bool isAppendedTo = false;
-template <typename Output>
-inline const bool kNoteAppending = (isAppendedTo<Output> = true);
-
-struct JaggedWriter;
 
 template <typename T, bool OnDevice, std::int64_t... Dims>
 class BasicOutput : public OutputBase {
@@ -32,9 +24,7 @@ class BasicOutput : public OutputBase {
   using ViewType = ViewOn<value_type, kRank, OnDevice>;
 
   explicit BasicOutput(std::string_view name)
-      : OutputBase(
-            declare<T, OnDevice, Dims...>(name, false),
-            &isAppendedTo<BasicOutput>)
+      : OutputBase(declare<T, OnDevice, Dims...>(name, false))
   {
   }
 
@@ -58,14 +48,16 @@ class BasicOutput : public OutputBase {
   {
     if constexpr (Layout::template holds<Row>()) {
       constexpr bool kCountsBytes =
-          Layout::kRaw && (Layout::kLastDim == -1 ||
-                           (isNamed(Layout::kLastDim) && sizeof...(N) > kOpen));
+          Layout::kHoldsRecords &&
+          (Layout::kLastDim == -1 ||
+           (isNamed(Layout::kLastDim) && sizeof...(N) > kOpen));
       const Allocation made =
           allocateGiven(true, kCountsBytes ? sizeof(Row) : 1, extents...);
-      return viewRows<Row, Layout, OnDevice>(
-          *this, static_cast<Row*>(made.data), made.extents, made.device);
+      return viewRows<Viewed<Row>, Layout, OnDevice>(
+          *this, static_cast<Viewed<Row>*>(made.data), made.extents,
+          made.device);
     } else {
-      return ViewOn<Row, Layout::template kLeading<Row>, OnDevice>();
+      return ViewOn<Viewed<Row>, Layout::template kLeading<Row>, OnDevice>();
     }
   }
 
@@ -91,7 +83,7 @@ class BasicOutput : public OutputBase {
     return {};
   }
 
-  ViewType assign(std::initializer_list<value_type> values)
+  ViewType assign(std::initializer_list<InBraces<value_type>> values)
   {
     return assignElements(values);
   }
@@ -101,10 +93,14 @@ class BasicOutput : public OutputBase {
     return assignElements(values);
   }
 
-  template <typename Range>
+  // `As` is for a tp::Raw of the range's rows.
+  template <typename As = void, typename Range>
   ViewType assignRows(const Range& rows)
   {
-    using Row = ElementOf<Range>;
+    using Row = std::conditional_t<std::is_void_v<As>, ElementOf<Range>, As>;
+    static_assert(
+        std::is_same_v<Viewed<Row>, Viewed<ElementOf<Range>>>,
+        "in assignRows<tp::Raw<Row>>(range), Row is what the range holds");
     if constexpr (OnDevice) {
       if constexpr (Layout::template holds<Row>()) {
         const Allocation made =
@@ -119,45 +115,43 @@ class BasicOutput : public OutputBase {
       const ViewType view =
           viewOf(allocateFor<Layout::template kLeading<Row>, Row>(rows));
       T* next = view.data();
-      for (const Row& row : rows) {
-        next = Layout::store(row, next);
+      for (const auto& row : rows) {
+        next = Layout::template store<Row>(row, next, name().c_str());
       }
       return view;
     }
     return {};
   }
 
-  // For where the count is not known in advance. With no call, it is empty.
-  template <typename Row = std::array<value_type, Layout::kWidth>>
-  void appendRow(const Row& row)
-  {
-    static_cast<void>(&kNoteAppending<BasicOutput>);
-    addRow(row);
-  }
+  // For where the count is not known in advance. The output is now written, and
+  // empty.
+  Appender<BasicOutput> appender() { return Appender<BasicOutput>(*this); }
 
   // Writes an output that has one element.
-  void set(const value_type& value) { assign({value}); }
-
-  template <
-      typename Other,
-      typename = std::enable_if_t<!std::is_convertible_v<Other, value_type>>>
-  void set(const Other& value)
+  template <typename Value = value_type>
+  void set(const Value& value)
   {
     // As a bool, an optional value would only say whether it is there.
-    if constexpr (kCasts<Other, value_type> && !std::is_same_v<T, bool>) {
-      set(static_cast<value_type>(value));
+    if constexpr (
+        std::is_convertible_v<const Value&, value_type> ||
+        (kCasts<Value, value_type> && !std::is_same_v<T, bool>)) {
+      assign({narrow<value_type>(value, name().c_str())});
     } else {
       static_assert(
-          kNever<Other>,
+          kNever<Value>,
           "set takes one value of the output's type, such as in.x(); for a "
           "container or an input, call assign");
     }
   }
 
  private:
-  static ViewType viewOf(const Allocation& made)
+  using RowInBraces = std::array<InBraces<value_type>, Layout::kWidth>;
+
+  ViewType viewOf(const Allocation& made) const
   {
-    return {static_cast<value_type*>(made.data), made.extents, made.device};
+    return {
+        static_cast<value_type*>(made.data), made.extents, made.device,
+        name().c_str()};
   }
 
   // The last extent counts in units of `unit`.
@@ -190,7 +184,8 @@ class BasicOutput : public OutputBase {
       for (std::size_t d = 0; d != Rank; ++d) {
         extents[d] = static_cast<std::int64_t>(range.extent(d));
       }
-      extents[Rank - 1] *= static_cast<std::int64_t>(Layout::kRaw ? width : 1);
+      extents[Rank - 1] *=
+          static_cast<std::int64_t>(Layout::kHoldsRecords ? width : 1);
       return allocateLike(extents, kRank, false);
     } else {
       static_assert(
@@ -205,7 +200,8 @@ class BasicOutput : public OutputBase {
   ViewType assignElements(const Range& range)
   {
     using From = ElementOf<Range>;
-    constexpr bool kSame = std::is_same_v<From, value_type>;
+    constexpr bool kSame = std::is_same_v<From, value_type> ||
+                           std::is_same_v<From, InBraces<value_type>>;
     if constexpr (!OnDevice) {
       requireOnHost(range);
     }
@@ -220,7 +216,7 @@ class BasicOutput : public OutputBase {
       std::copy(std::begin(range), std::end(range), to);
     } else {
       for (const From& element : range) {
-        *to++ = static_cast<value_type>(element);
+        *to++ = narrow<value_type>(element, name().c_str());
       }
     }
     return viewOf(made);
@@ -233,15 +229,18 @@ class BasicOutput : public OutputBase {
       static_assert(kNever<Row>, "rows can be appended along one open dim");
     } else if constexpr (kIsBytes<T> && kCasts<Row, std::string_view>) {
       appendText(std::string_view(row));
-    } else if constexpr (Layout::kRaw && kIsNumber<Row>) {
-      *static_cast<T*>(append(1)) = static_cast<T>(row);
+    } else if constexpr (Layout::kHoldsRecords && kIsNumber<Row>) {
+      const T byte = narrow<T>(row, name().c_str());
+      *static_cast<T*>(append(1)) = byte;
     } else if constexpr (Layout::template takes<Row>()) {
-      const std::size_t bytes = Layout::template kElementsIn<Row> * sizeof(T);
-      Layout::store(row, static_cast<T*>(append(bytes)));
+      // Converted first, so that a number that does not fit adds no row.
+      T numbers[Layout::template kElementsIn<Row>];
+      Layout::store(row, numbers, name().c_str());
+      std::memcpy(append(sizeof(numbers)), numbers, sizeof(numbers));
     }
   }
 
-  friend JaggedWriter;
+  friend Appender<BasicOutput>;
 };
 
 }  // namespace detail

@@ -11,10 +11,10 @@ namespace detail {
 
 class Engine;
 class PipelineBase;
+class Scheduler;
 
 // Not members, since each of those hides the user's globals of its name.
 Engine& engineOf(const PipelineBase& pipeline);
-Scheduler& schedulerOf(const PipelineBase& pipeline);
 RequestRef currentRequestOf(const PipelineBase& pipeline);
 bool sendOutputs(const PipelineBase& pipeline, const void* outputs);
 
@@ -53,13 +53,13 @@ class PipelineBase {
 }  // namespace detail
 
 // One request among those that runBatch gets.
-template <typename Inputs, typename Outputs>
+template <typename Inputs, typename Outputs, bool Defers = false>
 class Call {
  public:
-  Call(detail::Scheduler& scheduler, detail::Frame& frame)
+  explicit Call(detail::Frame& frame)
       : in(*static_cast<const Inputs*>(detail::inputsOf(frame))),
         out(*static_cast<Outputs*>(detail::outputsOf(frame))),
-        request(scheduler, detail::refOf(frame)),
+        request(detail::refOf(frame)),
         ref_(detail::refOf(frame))
   {
   }
@@ -77,19 +77,19 @@ class Call {
 
   const Inputs& in;
   Outputs& out;
-  TypedRequest<Inputs, Outputs> request;
+  TypedRequest<Inputs, Outputs, Defers> request;
 
  private:
   detail::RequestRef ref_;
 };
 
 // Triton makes one for each instance, and never calls it twice at once.
-template <typename In, typename Out>
+template <typename In, typename Out, bool Defers = false>
 class Pipeline : public detail::PipelineBase {
  public:
   using PipelineInputs = In;
   using PipelineOutputs = Out;
-  using Calls = std::vector<Call<In, Out>>;
+  using Calls = std::vector<Call<In, Out, Defers>>;
 
   // Override one of these two; TRITON_PIPELINE checks that.
   virtual void runPipeline(const In& /*in*/, Out& /*out*/)
@@ -108,10 +108,9 @@ class Pipeline : public detail::PipelineBase {
         "as: void runBatch(const Calls& calls) override");
   }
 
-  TypedRequest<In, Out> request() const
+  TypedRequest<In, Out, Defers> request() const
   {
-    return TypedRequest<In, Out>(
-        detail::schedulerOf(*this), detail::currentRequestOf(*this));
+    return TypedRequest<In, Out, Defers>(detail::currentRequestOf(*this));
   }
 
   // In a stream, sends what is written so far as one response and clears
@@ -130,12 +129,18 @@ class Pipeline : public detail::PipelineBase {
   {
     calls_.clear();
     for (detail::Frame* frame : frames) {
-      calls_.emplace_back(detail::schedulerOf(*this), *frame);
+      calls_.emplace_back(*frame);
     }
     runBatch(calls_);
   }
 
   Calls calls_;
 };
+
+// A pipeline that may call request().defer(). Its request can end while it
+// still runs, so it gets copies of its tensors, and its requests are never
+// joined.
+template <typename In, typename Out>
+using DeferringPipeline = Pipeline<In, Out, true>;
 
 }  // namespace triton_pipeline

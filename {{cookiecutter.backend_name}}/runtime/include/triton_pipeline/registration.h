@@ -13,7 +13,7 @@ struct Registration {
   std::unique_ptr<PipelineBase> (*create)();
   std::shared_ptr<void> (*makeInputs)();
   std::shared_ptr<void> (*makeOutputs)();
-  const bool* mayDefer;
+  bool defers;
   bool takesBatches;
   bool parallelLoading;
   bool isFunction;
@@ -27,8 +27,13 @@ bool enlistWithSameGlibcxxFlags(
     Registration& registration, const std::vector<std::string>* abi) noexcept;
 
 template <typename P>
-using BaseOf =
-    Pipeline<typename P::PipelineInputs, typename P::PipelineOutputs>;
+inline constexpr bool kDefers = std::is_base_of_v<
+    DeferringPipeline<typename P::PipelineInputs, typename P::PipelineOutputs>,
+    P>;
+
+template <typename P>
+using BaseOf = Pipeline<
+    typename P::PipelineInputs, typename P::PipelineOutputs, kDefers<P>>;
 
 // Where &P::member does not compile, P has made it private or overloaded it.
 // These are functions, because in a variable template GCC 9 takes that for an
@@ -72,7 +77,7 @@ bool registerPipeline(const char* name, bool isFunction) noexcept
       []() -> std::unique_ptr<PipelineBase> { return std::make_unique<P>(); },
       &makeStruct<typename P::PipelineInputs>,
       &makeStruct<typename P::PipelineOutputs>,
-      &mayDefer<typename P::PipelineInputs, typename P::PipelineOutputs>,
+      kDefers<P>,
       kOverridesRunBatch<P>,
       P::kParallelLoading,
       isFunction,

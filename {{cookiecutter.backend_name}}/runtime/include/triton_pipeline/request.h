@@ -28,7 +28,9 @@ class Request : public detail::ParameterReader<Request> {
  public:
   explicit Request(detail::RequestRef request) : request_(std::move(request)) {}
 
-  // Of the first, where several were joined.
+  // These are one client's. A joined call that asks gets empty values, and its
+  // requests then run again, each alone. So does one that sets a response
+  // parameter.
   std::string id() const;
   std::chrono::microseconds timeout() const;
   std::string traceContext() const;

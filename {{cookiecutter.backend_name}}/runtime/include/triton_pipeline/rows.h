@@ -2,12 +2,37 @@
 #pragma once
 
 #include <triton_pipeline/declaration.h>
+#include <triton_pipeline/row_members.h>
 #include <triton_pipeline/view.h>
 
 #include <array>
 #include <cstring>
 
-namespace triton_pipeline::detail {
+namespace triton_pipeline {
+
+// In place of a row type whose members the compiler cannot check, such as a
+// class with constructors. Its bytes go in and out as they are.
+template <typename Row>
+struct Raw {
+  Raw(const Row& value) : row(value) {}
+
+  Row row;
+};
+
+namespace detail {
+
+template <typename Row>
+struct RawRow : std::false_type {
+  using Type = Row;
+};
+template <typename Row>
+struct RawRow<Raw<Row>> : std::true_type {
+  using Type = Row;
+};
+
+// What a view of such rows holds.
+template <typename Row>
+using Viewed = typename RawRow<Row>::Type;
 
 template <typename From, typename To, typename = void>
 inline constexpr bool kCasts = false;
@@ -17,17 +42,14 @@ inline constexpr bool kCasts<
     std::void_t<decltype(static_cast<To>(std::declval<const From&>()))>> =
     !std::is_array_v<From> || std::is_class_v<To>;
 
-template <typename T>
-inline constexpr bool kIsNumber =
-    std::is_arithmetic_v<T> || std::is_same_v<T, Half> ||
-    std::is_same_v<T, BFloat16>;
-
 // The numbers in a number, or in an array of them. For a struct, none.
 template <typename Row>
 struct NumbersIn {
   using Type = Row;
   static constexpr std::size_t kCount = kIsNumber<Row> ? 1 : 0;
 };
+template <typename T>
+struct NumbersIn<CheckedInteger<T>> : NumbersIn<T> {};
 template <typename Each, std::size_t Size>
 struct NumbersIn<std::array<Each, Size>> : NumbersIn<Each> {
   static constexpr std::size_t kCount = Size * NumbersIn<Each>::kCount;
@@ -43,6 +65,37 @@ constexpr bool rowSizesAgree()
       BytesInYourRow == BytesInATensorRow,
       "the row type must have the size of the tensor's last, fixed dims");
   return BytesInYourRow == BytesInATensorRow;
+}
+
+// Padding would carry an earlier client's bytes out, and a member of another
+// type would get the bits of the tensor's number. `T` is void for any type.
+template <typename Row, typename T>
+constexpr bool membersAgree()
+{
+  constexpr bool kAnyBytes =
+      std::is_void_v<T> && std::has_unique_object_representations_v<Row>;
+  if constexpr (RawRow<Row>::value || kAnyBytes) {
+    return true;
+  } else if constexpr (isFilledWith<Row, T>()) {
+    return true;
+  } else if constexpr (!std::is_aggregate_v<Row>) {
+    static_assert(
+        kNever<Row>,
+        "the compiler cannot look into this row type; if it has only the "
+        "tensor's numbers and no padding, write tp::Raw<Row> in its place");
+  } else if constexpr (isFilledWith<Row, void>()) {
+    static_assert(
+        kNever<Row>,
+        "every member of a row must have the tensor's type; give the other "
+        "members a tensor of their own, or send records as UINT8 [-1]");
+  } else {
+    static_assert(
+        kNever<Row>,
+        "the row type has padding, or a member that is no plain number; fill "
+        "each gap with a member, or declare it as struct [[gnu::packed]]; for "
+        "members that the compiler cannot look into, write tp::Raw<Row>");
+  }
+  return false;
 }
 
 // A row is one or more of the fixed dims at the end of a tensor. The others,
@@ -71,12 +124,13 @@ struct RowLayout {
   static constexpr std::size_t kWidth = widthFrom(kFirstFixed);
 
   // A run of bytes holds rows of any size.
-  static constexpr bool kRaw = std::is_same_v<T, std::uint8_t> && kRank > 0 &&
-                               kFirstFixed == kRank&& kLastDim != Batch;
+  static constexpr bool kHoldsRecords =
+      std::is_same_v<T, std::uint8_t> && kRank > 0 &&
+      kFirstFixed == kRank&& kLastDim != Batch;
 
   template <typename Row>
   static constexpr bool kOtherNumbers =
-      !kRaw && NumbersIn<Row>::kCount > 0 &&
+      !kHoldsRecords && NumbersIn<Row>::kCount > 0 &&
       !std::is_same_v<typename NumbersIn<Row>::Type, T>;
 
   // The bytes that a row fills in the tensor.
@@ -97,7 +151,7 @@ struct RowLayout {
 
   template <typename Row>
   static constexpr std::size_t kElementsIn =
-      kRaw ? sizeof(Row) : widthFrom(kLeading<Row>);
+      kHoldsRecords ? sizeof(Row) : widthFrom(kLeading<Row>);
 
   // Whether the tensor's memory is an array of Row. Says why not.
   template <typename Row>
@@ -116,8 +170,11 @@ struct RowLayout {
     } else if constexpr (kOtherNumbers<Row>) {
       static_assert(
           kNever<Row>, "the row holds another type of number than the tensor");
-    } else {
-      return rowSizesAgree<sizeof(Row), kElementsIn<Row> * sizeof(T)>();
+    } else if constexpr (
+        rowSizesAgree<sizeof(Row), kElementsIn<Row> * sizeof(T)>()) {
+      return membersAgree<
+          typename NumbersIn<Row>::Type,
+          std::conditional_t<kHoldsRecords, void, T>>();
     }
     return false;
   }
@@ -135,16 +192,16 @@ struct RowLayout {
 
   // Gives the end of what it wrote.
   template <typename Row>
-  static T* store(const Row& row, T* to)
+  static T* store(const Row& row, T* to, const char* output)
   {
     if constexpr (!kOtherNumbers<Row>) {
       std::memcpy(static_cast<void*>(to), &row, sizeof(Row));
       to += kElementsIn<Row>;
     } else if constexpr (kIsNumber<Row>) {
-      *to++ = static_cast<T>(row);
+      *to++ = narrow<T>(row, output);
     } else {
       for (const auto& each : row) {
-        to = store(each, to);
+        to = store(each, to, output);
       }
     }
     return to;
@@ -166,7 +223,7 @@ auto viewRows(
       Layout::template kLeading<std::remove_const_t<Row>>;
   std::int64_t leading[kRank];
   std::memcpy(leading, extents, sizeof(leading));
-  if constexpr (Layout::kRaw) {
+  if constexpr (Layout::kHoldsRecords) {
     constexpr auto kSize = static_cast<std::int64_t>(sizeof(Row));
     std::int64_t& last = leading[kRank - 1];
     if (last % kSize != 0) {
@@ -174,7 +231,9 @@ auto viewRows(
     }
     last /= kSize;
   }
-  return ViewOn<Row, kRank, OnDevice>(data, &leading[0], device);
+  return ViewOn<Row, kRank, OnDevice>(
+      data, &leading[0], device, tensor.name().c_str());
 }
 
-}  // namespace triton_pipeline::detail
+}  // namespace detail
+}  // namespace triton_pipeline

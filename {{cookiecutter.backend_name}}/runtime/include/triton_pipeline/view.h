@@ -23,7 +23,9 @@ inline constexpr int kHost = -1;
 
 namespace detail {
 
-[[noreturn]] void throwOutOfBounds(std::size_t index, std::size_t extent);
+// `tensor` is null where the memory has no name.
+[[noreturn]] void throwOutOfBounds(
+    const char* tensor, std::size_t index, std::size_t extent);
 [[noreturn]] void throwNotOnHost();
 
 template <typename... N>
@@ -32,8 +34,11 @@ inline constexpr bool kIntegers =
 
 }  // namespace detail
 
-// Trivially copyable, so a kernel can take it by value. Without NDEBUG an index
-// out of bounds throws on the host and asserts in a kernel.
+template <typename T, std::size_t Rank>
+class UncheckedView;
+
+// Trivially copyable, so a kernel can take it by value. An index out of bounds
+// throws on the host. In a kernel it asserts, unless NDEBUG is defined.
 template <typename T, std::size_t Rank>
 class View {
  public:
@@ -51,8 +56,11 @@ class View {
   {
   }
 
-  TP_HOST_DEVICE View(T* data, const std::int64_t* extents, int device)
-      : data_(data), device_(device)
+  // `tensor` names it in errors, and must outlive it.
+  TP_HOST_DEVICE View(
+      T* data, const std::int64_t* extents, int device,
+      const char* tensor = nullptr)
+      : data_(data), device_(device), tensor_(tensor)
   {
     for (std::size_t d = 0; d != Rank; ++d) {
       extents_[d] = static_cast<std::size_t>(extents[d]);
@@ -61,7 +69,9 @@ class View {
 
   template <typename U, typename = std::enable_if_t<std::is_same_v<const U, T>>>
   TP_HOST_DEVICE View(const View<U, Rank>& writable)
-      : data_(writable.data()), device_(writable.device())
+      : data_(writable.data()),
+        device_(writable.device()),
+        tensor_(writable.tensorName())
   {
     for (std::size_t d = 0; d != Rank; ++d) {
       extents_[d] = writable.extent(d);
@@ -75,6 +85,9 @@ class View {
 
   // The GPU that holds the data, or kHost.
   TP_HOST_DEVICE int device() const { return device_; }
+
+  // The input or output that it views, or null.
+  TP_HOST_DEVICE const char* tensorName() const { return tensor_; }
 
   TP_HOST_DEVICE std::size_t extent(std::size_t d) const
   {
@@ -94,27 +107,16 @@ class View {
   template <typename... N>
   TP_HOST_DEVICE T& operator()(N... indices) const
   {
-    static_assert(
-        sizeof...(N) == Rank,
-        "give one index for each dim, the batch dim too; [i] counts through "
-        "all elements");
-    static_assert(detail::kIntegers<N...>, "an index must be an integer");
-    const std::size_t index[] = {static_cast<std::size_t>(indices)..., 0};
-    std::size_t flat = 0;
-    for (std::size_t d = 0; d != Rank; ++d) {
-      checkIndex(index[d], extents_[d]);
-      flat = flat * extents_[d] + index[d];
+    checkOnHost();
+    if constexpr (Rank == 0) {
+      checkIndex(0, size());  // an absent scalar has no element
     }
-    return (*this)[flat];
+    return data_[offsetOf<true>(indices...)];
   }
 
   TP_HOST_DEVICE T& operator[](std::size_t flat) const
   {
-#if !defined(NDEBUG) && !defined(__CUDA_ARCH__)
-    if (device_ != kHost) {
-      detail::throwNotOnHost();
-    }
-#endif
+    checkOnHost();
     checkIndex(flat, size());
     return data_[flat];
   }
@@ -125,7 +127,30 @@ class View {
     return sliceAs<View<T, Rank == 0 ? 0 : Rank - 1>>(index);
   }
 
+  // The same view with no check of indices, for an inner loop.
+  UncheckedView<T, Rank> unchecked() const
+  {
+    checkOnHost();
+    return UncheckedView<T, Rank>(*this);
+  }
+
  protected:
+  template <bool Checked, typename... N>
+  TP_HOST_DEVICE std::size_t offsetOf(N... indices) const
+  {
+    static_assert(
+        sizeof...(N) == Rank,
+        "give one index for each dim, the batch dim too; [i] counts through "
+        "all elements");
+    static_assert(detail::kIntegers<N...>, "an index must be an integer");
+    std::size_t offset = 0;
+    [[maybe_unused]] const std::size_t* extent = extents_;
+    ((offset = offset * *extent + static_cast<std::size_t>(indices),
+      checkIndex<Checked>(static_cast<std::size_t>(indices), *extent++)),
+     ...);
+    return offset;
+  }
+
   template <typename Slice>
   TP_HOST_DEVICE Slice sliceAs(std::size_t index) const
   {
@@ -136,18 +161,28 @@ class View {
       rest[d - 1] = static_cast<std::int64_t>(extents_[d]);
       index *= extents_[d];
     }
-    return Slice(data_ + index, &rest[0], device_);
+    return Slice(data_ + index, &rest[0], device_, tensor_);
   }
 
  private:
-  TP_HOST_DEVICE static void checkIndex(
-      [[maybe_unused]] std::size_t index, [[maybe_unused]] std::size_t extent)
+  template <bool Checked = true>
+  TP_HOST_DEVICE void checkIndex(
+      [[maybe_unused]] std::size_t index,
+      [[maybe_unused]] std::size_t extent) const
   {
-#if defined(__CUDA_ARCH__)
+#ifndef __CUDA_ARCH__
+    if (Checked && index >= extent) {
+      detail::throwOutOfBounds(tensor_, index, extent);
+    }
+#endif
     assert(index < extent);
-#elif !defined(NDEBUG)
-    if (index >= extent) {
-      detail::throwOutOfBounds(index, extent);
+  }
+
+  TP_HOST_DEVICE void checkOnHost() const
+  {
+#ifndef __CUDA_ARCH__
+    if (device_ != kHost) {
+      detail::throwNotOnHost();
     }
 #endif
   }
@@ -155,6 +190,31 @@ class View {
   T* data_ = nullptr;
   std::size_t extents_[Rank == 0 ? 1 : Rank] = {};
   int device_ = kHost;
+  const char* tensor_ = nullptr;
+};
+
+// An index out of bounds may reach another client's data. It asserts, unless
+// NDEBUG is defined.
+template <typename T, std::size_t Rank>
+class UncheckedView : public View<T, Rank> {
+ public:
+  UncheckedView() = default;
+  explicit UncheckedView(const View<T, Rank>& view) : View<T, Rank>(view) {}
+
+  template <typename... N>
+  T& operator()(N... indices) const
+  {
+    return this->data()[this->template offsetOf<false>(indices...)];
+  }
+  T& operator[](std::size_t flat) const
+  {
+    assert(flat < this->size());
+    return this->data()[flat];
+  }
+  auto slice(std::size_t index) const
+  {
+    return View<T, Rank>::slice(index).unchecked();
+  }
 };
 
 // A View of GPU memory, whose elements host code cannot name by mistake.
@@ -165,8 +225,10 @@ class DeviceView : public View<T, Rank> {
  public:
   DeviceView() = default;
 
-  TP_HOST_DEVICE DeviceView(T* data, const std::int64_t* extents, int device)
-      : Base(data, extents, device)
+  TP_HOST_DEVICE DeviceView(
+      T* data, const std::int64_t* extents, int device,
+      const char* tensor = nullptr)
+      : Base(data, extents, device, tensor)
   {
   }
 

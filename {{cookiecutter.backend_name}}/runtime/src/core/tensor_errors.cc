@@ -1,17 +1,43 @@
-// The errors of rows and jagged lists, kept out of the pipeline's own build.
+// The errors of views, rows and jagged lists, kept out of the pipeline's own
+// build.
 #include <triton_pipeline/jagged.h>
+
+#include <cstdio>
 
 #include "core/text.h"
 
 namespace triton_pipeline::detail {
 namespace {
 
-std::string offsetsNamed(std::string_view tensor)
+std::string offsetsNamed(const char* tensor)
 {
-  return tensor.empty() ? "the offsets" : concat({"input \"", tensor, "\""});
+  return tensor == nullptr ? "the offsets" : concat({"input \"", tensor, "\""});
 }
 
 }  // namespace
+
+void throwOutOfBounds(const char* tensor, std::size_t index, std::size_t extent)
+{
+  raise(
+      {tensor != nullptr ? concat({"tensor \"", tensor, "\": "}) : "", "index ",
+       static_cast<std::int64_t>(index), " is out of bounds for an extent of ",
+       extent});
+}
+
+void throwNotOnHost()
+{
+  raise({TP_NOT_ON_THE_HOST});
+}
+
+void throwDoesNotFit(const char* output, DataType type, long double number)
+{
+  char digits[40];
+  std::snprintf(digits, sizeof(digits), "%.20Lg", number);
+  raise(
+      {output != nullptr ? concat({"output \"", output, "\""}) : "an output",
+       " is ", type, ", which cannot hold ", digits,
+       "; declare a wider type, or cast the number"});
+}
 
 void throwPartialRow(
     const std::string& tensor, bool isInput, std::int64_t bytes,
@@ -24,8 +50,8 @@ void throwPartialRow(
 }
 
 void throwBadOffsets(
-    std::string_view tensor, std::size_t list, std::int64_t first,
-    std::int64_t last, std::size_t values)
+    const char* tensor, std::size_t list, std::int64_t first, std::int64_t last,
+    std::size_t values)
 {
   refuse(
       {offsetsNamed(tensor), ": list ", list, " runs from ", first, " to ",
@@ -33,19 +59,12 @@ void throwBadOffsets(
        ", the number of values"});
 }
 
-void throwNoOffsets(std::string_view tensor)
+void throwNoOffsets(const char* tensor)
 {
   refuse(
       {offsetsNamed(tensor),
        ": n lists have n + 1 offsets, and there are none; send [0] for no "
        "lists"});
-}
-
-void throwOffsetTooLarge(const TensorSpec& offsets, std::size_t values)
-{
-  raise(
-      {"output \"", offsets.name, "\": ", offsets.type,
-       " cannot hold an offset of ", values, "; declare a wider type"});
 }
 
 }  // namespace triton_pipeline::detail

@@ -56,7 +56,7 @@ FixedText& FixedText::add(Pieces pieces) noexcept
   return *this;
 }
 
-[[gnu::noinline]] std::string concat(Pieces pieces)
+std::string concat(Pieces pieces)
 {
   std::string text;
   for (const Piece& piece : pieces) {

@@ -65,13 +65,13 @@ class FixedText {
 // Adds an item to a comma-separated list.
 void addToList(std::string& list, Pieces item);
 
-[[noreturn, gnu::cold]] void raise(ErrorCode code, Pieces message);
+[[noreturn]] void raise(ErrorCode code, Pieces message);
 
 // The pipeline's or the deployment's fault.
-[[noreturn, gnu::cold]] void raise(Pieces message);
+[[noreturn]] void raise(Pieces message);
 
 // The client's fault.
-[[noreturn, gnu::cold]] void refuse(Pieces message);
+[[noreturn]] void refuse(Pieces message);
 
 // The bytes in the valid UTF-8 character that starts `text`, or 0.
 std::size_t utf8Length(std::string_view text) noexcept;

@@ -100,17 +100,5 @@ bool fits(const Shape& shape, std::size_t first, const Shape& dims) noexcept
              });
 }
 
-void throwOutOfBounds(std::size_t index, std::size_t extent)
-{
-  raise(
-      {"index ", static_cast<std::int64_t>(index),
-       " is out of bounds for an extent of ", extent});
-}
-
-void throwNotOnHost()
-{
-  raise({TP_NOT_ON_THE_HOST});
-}
-
 }  // namespace detail
 }  // namespace triton_pipeline

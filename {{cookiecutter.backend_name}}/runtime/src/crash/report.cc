@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -146,9 +147,10 @@ void onExit(int status, void* /*state*/)
   }
 }
 
-// The last to be registered is the first to run.
 std::atomic<unsigned> checksSinceLoad{0};
+std::atomic<std::uint64_t> nextHandlerCheck{0};
 
+// The last to be registered is the first to run.
 void catchExit()
 {
   on_exit(onExit, nullptr);
@@ -198,8 +200,11 @@ void allowExit() noexcept
   exitAllowed = true;
 }
 
-void checkHandlers(std::uint64_t nowInNs) noexcept
+void keepReporting(std::uint64_t nowInNs) noexcept
 {
+  if (nowInNs < nextHandlerCheck) {
+    return;
+  }
   constexpr std::uint64_t kShortestNs = 1'000'000;
   constexpr unsigned kMostDoublings = 10;
   const unsigned checks = std::min(checksSinceLoad.load(), kMostDoublings);

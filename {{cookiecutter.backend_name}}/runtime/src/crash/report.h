@@ -2,8 +2,6 @@
 // signal, abort(), std::terminate or exit().
 #pragma once
 
-#include <atomic>
-
 #include "core/text.h"
 #include "ports/exchange.h"
 
@@ -21,15 +19,7 @@ void allowExit() noexcept;
 
 // Triton and some libraries install their handlers after ours. They do so as
 // they start, so this looks often after a load, and in the end once a second.
-inline std::atomic<std::uint64_t> nextHandlerCheck{0};
-void checkHandlers(std::uint64_t nowInNs) noexcept;
-
-inline void keepReporting(std::uint64_t nowInNs) noexcept
-{
-  if (nowInNs >= nextHandlerCheck.load(std::memory_order_relaxed)) {
-    checkHandlers(nowInNs);
-  }
-}
+void keepReporting(std::uint64_t nowInNs) noexcept;
 
 // 'request "7"', or 'a request with no id'.
 void addRequestName(FixedText& text, const Exchange& exchange) noexcept;

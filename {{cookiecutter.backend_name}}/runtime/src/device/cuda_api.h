@@ -4,6 +4,7 @@
 #include <cstddef>
 
 struct CUstream_st;
+struct CUgraph_st;
 
 namespace triton_pipeline::detail {
 
@@ -15,6 +16,9 @@ struct CudaApi {
   int (*streamCreate)(CUstream_st**);
   int (*streamDestroy)(CUstream_st*);
   int (*streamSynchronize)(CUstream_st*);
+  int (*streamIsCapturing)(CUstream_st*, int*);
+  int (*streamEndCapture)(CUstream_st*, CUgraph_st**);
+  int (*graphDestroy)(CUgraph_st*);
   int (*malloc)(void**, std::size_t);
   int (*free)(void*);
   int (*mallocHost)(void**, std::size_t);

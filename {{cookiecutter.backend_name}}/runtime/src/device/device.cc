@@ -1,5 +1,7 @@
 #include "device/device.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstring>
@@ -48,18 +50,38 @@ bool meansNoGpu(int status)
   return isAmong(status, {34, 35, 100, 803, 804});
 }
 
-// No code for this GPU, or PTX that the driver will not compile for it.
 const char* adviceFor(int status)
 {
   if (isOfACapture(status)) {
     return "; a CUDA graph is being captured, perhaps by another model, so "
            "send the request again";
   }
+  // A GPU in exclusive-process mode, or an MPS server that takes no more
+  // clients.
+  if (isAmong(status, {46, 805, 807, 808, 809})) {
+    return "; the GPU admits no other process (see its compute mode in "
+           "nvidia-smi -q, or the MPS server's log), and each worker is one; "
+           "allow more, or build with -DTRITON_PIPELINE_ISOLATION=none";
+  }
+  // No code for this GPU, or PTX that the driver will not compile for it.
   return isAmong(status, {209, 221, 222, 223})
              ? "; build for this GPU, as in -DCMAKE_CUDA_ARCHITECTURES=90 "
                "(nvidia-smi --query-gpu=compute_cap --format=csv gives the "
                "number)"
              : "";
+}
+
+// Only the driver can tell without making one.
+bool hasContext(int device) noexcept
+{
+  using GetState = int (*)(int, unsigned*, int*);
+  static const auto getState = reinterpret_cast<GetState>(dlsym(
+      dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD),
+      "cuDevicePrimaryCtxGetState"));
+  unsigned flags = 0;
+  int active = 0;
+  return getState == nullptr || getState(device, &flags, &active) != 0 ||
+         active != 0;
 }
 
 std::string describeStatus(int status, const char* doing)
@@ -104,7 +126,8 @@ DeviceVisit::DeviceVisit(int device)
   checkStatus(cuda().getDevice(&current), "finding the current GPU");
   if (current != device) {
     checkStatus(cuda().setDevice(device), "selecting a GPU");
-    before_ = current;
+    // A new thread starts on GPU 0, and going back would make a context there.
+    before_ = hasContext(current) ? current : kHost;
   }
 }
 
@@ -201,6 +224,32 @@ void Device::wait() const
       throw Fatal(describeStatus(again, doing));
     }
     throwCuda(status, doing);
+  }
+}
+
+bool Device::endCapture() const noexcept
+{
+  int capturing = 0;
+  if (!isGpu() || findCuda()->streamIsCapturing(stream_, &capturing) != 0 ||
+      capturing == 0) {
+    return false;
+  }
+  constexpr int kOfAnotherThread = 908;
+  CUgraph_st* graph = nullptr;
+  const int status = findCuda()->streamEndCapture(stream_, &graph);
+  if (graph != nullptr) {
+    findCuda()->graphDestroy(graph);
+  }
+  forgetError();
+  return status != kOfAnotherThread;
+}
+
+void Device::requireNoCapture() const
+{
+  if (endCapture()) {
+    raise(
+        {"the pipeline returned while its stream was capturing a CUDA graph; "
+         "call cudaStreamEndCapture first"});
   }
 }
 

@@ -54,6 +54,11 @@ class Device {
   void checkLaunches() const;
   void forgetError() const noexcept;
 
+  // Ends a graph capture that the calling thread left open on the stream, which
+  // would fail all later work. True where there was one.
+  bool endCapture() const noexcept;
+  void requireNoCapture() const;  // the same, and throws where there was one
+
   // Waits for the pipeline's work, and throws for a kernel that did not launch.
   void finishWork() const;
 

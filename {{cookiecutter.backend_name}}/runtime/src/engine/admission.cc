@@ -8,8 +8,7 @@
 namespace triton_pipeline::detail {
 namespace {
 
-[[noreturn, gnu::cold]] void refuseShape(
-    const InputData& input, const Port& port)
+[[noreturn]] void refuseShape(const InputData& input, const Port& port)
 {
   // Triton drops the batch dim from a request that has no rows.
   const bool noRows =
@@ -23,65 +22,31 @@ namespace {
        noRows ? "; the batch dim comes first and is at least 1" : ""});
 }
 
-[[noreturn, gnu::cold]] void refuseSize(
-    const InputData& input, const Port& port)
+void checkInput(InputData& input, const Port& port)
 {
-  const std::optional<std::size_t> needed = product(input.shape, port.unit);
+  if (input.type != port.type ||
+      !fits(input.shape, port.batchDims(), port.served) ||
+      (port.batched && input.shape[0] == 0)) {
+    refuseShape(input, port);
+  }
+  const std::optional<std::size_t> needed =
+      product(input.shape, port.elementBytes());
   if (!needed) {
     refuse(
         {"input \"", port.name, "\": the size of shape ", input.shape,
          " is negative or overflows"});
   }
-  refuse(
-      {"input \"", port.name, "\": ", port.type, " ", input.shape, " needs ",
-       port.type == DataType::Bytes ? "at least " : "", *needed, " bytes, got ",
-       input.size});
-}
-
-[[noreturn, gnu::cold]] void refuseAbsence(const Port& port)
-{
-  refuse({"input \"", port.name, "\" is required, but was not sent"});
-}
-
-[[noreturn, gnu::cold]] void refuseRows(
-    const Port& port, std::size_t rows, const Port& earlier, std::size_t its)
-{
-  refuse(
-      {"input \"", port.name, "\" has a batch of ", rows, ", but \"",
-       earlier.name, "\" has ", its});
-}
-
-void checkInput(InputData& input, const Port& port)
-{
-  const std::size_t rank = port.onWire.rank();
-  if (input.type != port.type || input.shape.rank() != rank) {
-    refuseShape(input, port);
+  const bool strings = port.type == DataType::Bytes;
+  if (strings ? input.size < *needed : input.size != *needed) {
+    refuse(
+        {"input \"", port.name, "\": ", port.type, " ", input.shape, " needs ",
+         strings ? "at least " : "", *needed, " bytes, got ", input.size});
   }
-  std::int64_t elements = 1;
-  for (std::size_t d = 0; d != rank; ++d) {
-    const std::int64_t extent = input.shape[d];
-    if (port.onWire[d] != -1 && port.onWire[d] != extent) {
-      refuseShape(input, port);
-    }
-    if (extent < 0 || __builtin_mul_overflow(elements, extent, &elements)) {
-      refuseSize(input, port);
-    }
-  }
-  input.elements = static_cast<std::size_t>(elements);
-  if (port.batched && input.shape[0] == 0) {
-    refuseShape(input, port);
-  }
-  std::size_t needed = 0;
-  if (__builtin_mul_overflow(input.elements, port.unit, &needed) ||
-      (input.size != needed &&
-       (port.type != DataType::Bytes || input.size < needed))) {
-    refuseSize(input, port);
-  }
+  input.elements = *needed / port.elementBytes();
 }
 
 // The first input that has a name settles it.
-[[gnu::noinline]] void checkNames(
-    const Exchange& exchange, const Signature& signature)
+void checkNames(const Exchange& exchange, const Signature& signature)
 {
   struct Settled {
     const Port* port;
@@ -132,7 +97,7 @@ void checkInputs(Exchange& exchange, const Signature& signature)
     InputData& input = exchange.inputs[port.index];
     if (!input.present) {
       if (!port.optional && port.forClients) {
-        refuseAbsence(port);
+        refuse({"input \"", port.name, "\" is required, but was not sent"});
       }
       continue;
     }
@@ -141,7 +106,9 @@ void checkInputs(Exchange& exchange, const Signature& signature)
     if (port.batched) {
       const auto rows = static_cast<std::size_t>(input.shape[0]);
       if (rowsFrom != nullptr && rows != exchange.rows) {
-        refuseRows(port, rows, *rowsFrom, exchange.rows);
+        refuse(
+            {"input \"", port.name, "\" has a batch of ", rows, ", but \"",
+             rowsFrom->name, "\" has ", exchange.rows});
       }
       rowsFrom = &port;
       exchange.rows = rows;

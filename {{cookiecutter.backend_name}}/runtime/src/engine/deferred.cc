@@ -3,7 +3,7 @@
 
 #include "core/failure.h"
 #include "crash/user_code.h"
-#include "engine/scheduler.h"
+#include "engine/frame.h"
 
 namespace triton_pipeline::detail {
 
@@ -49,7 +49,6 @@ std::exception_ptr unsliced(const std::exception& error) noexcept
 
 struct DeferredBase::Hold {
   std::mutex mutex;
-  Scheduler* scheduler = nullptr;
   RequestRef request;
   const std::thread::id caller = std::this_thread::get_id();
   Frame* frame = nullptr;  // null once finished
@@ -57,12 +56,14 @@ struct DeferredBase::Hold {
 
 DeferredBase::DeferredBase() noexcept = default;
 
-DeferredBase::DeferredBase(Scheduler& scheduler, const RequestRef& request)
+DeferredBase::DeferredBase(const RequestRef& request)
     : hold_(std::make_unique<Hold>())
 {
-  hold_->scheduler = &scheduler;
+  const LockedRequest locked(request);
+  auto& deferred = static_cast<Frame&>(*locked);
+  deferred.defer();
   hold_->request = request;
-  hold_->frame = &scheduler.defer(request);
+  hold_->frame = &deferred;
 }
 
 DeferredBase::DeferredBase(DeferredBase&& other) noexcept = default;
@@ -81,7 +82,7 @@ DeferredBase::~DeferredBase()
   // A stream that an exception cut short must not look complete. If that
   // exception is leaving runPipeline, its own message is still to come.
   if (std::uncaught_exceptions() > 0 && *this) {
-    letGo(
+    release(
         attempt([] { raise({"an exception dropped the deferred request"}); }),
         false);
   }
@@ -93,7 +94,7 @@ DeferredBase::~DeferredBase()
 void DeferredBase::drop() noexcept
 {
   if (hold_) {
-    letGo(nullptr, hold_->caller != std::this_thread::get_id());
+    release(nullptr, hold_->caller != std::this_thread::get_id());
   }
 }
 
@@ -141,10 +142,10 @@ void DeferredBase::finish() noexcept
 
 void DeferredBase::fail(const std::exception_ptr& error) noexcept
 {
-  letGo(error, true);
+  release(error, true);
 }
 
-void DeferredBase::letGo(
+void DeferredBase::release(
     const std::exception_ptr& error, bool evenInCall) noexcept
 {
   if (!hold_) {
@@ -152,11 +153,11 @@ void DeferredBase::letGo(
   }
   std::unique_lock lock(hold_->mutex);
   Frame* held = std::exchange(hold_->frame, nullptr);
-  Scheduler& scheduler = *hold_->scheduler;
   lock.unlock();
   if (held != nullptr) {
     held->fail(error);
-    scheduler.unclaim(*held, evenInCall);
+    held->dropClaim(evenInCall);
+    held->release();
   }
 }
 
@@ -181,8 +182,7 @@ void DeferredBase::answerWith(const std::function<void(Frame&)>& work) noexcept
   if (held == nullptr) {
     return;
   }
-  held->claim();  // another thread may finish the handle meanwhile
-  Scheduler& scheduler = *hold_->scheduler;
+  held->addClaim();  // another thread may finish the handle meanwhile
   lock.unlock();
   const std::exception_ptr error = attempt([&] {
     const CurrentRequest::Answering answering(*held);
@@ -190,10 +190,15 @@ void DeferredBase::answerWith(const std::function<void(Frame&)>& work) noexcept
     const UserCode running(held->environment(), "Deferred::answer", &group, 1);
     held->environment().device.makeCurrent();
     work(*held);
+    held->environment().device.requireNoCapture();
   });
+  if (error) {
+    held->environment().device.endCapture();
+  }
   held->fail(error);
   finish();
-  scheduler.unclaim(*held, true);
+  held->dropClaim(true);
+  held->release();
 }
 
 }  // namespace triton_pipeline::detail

@@ -45,11 +45,6 @@ Context& PipelineBase::context() const
   return engineOf(*this).context_;
 }
 
-Scheduler& schedulerOf(const PipelineBase& pipeline)
-{
-  return engineOf(pipeline).scheduler_;
-}
-
 RequestRef currentRequestOf(const PipelineBase& pipeline)
 {
   return engineOf(pipeline).environment_.current.get();
@@ -57,7 +52,7 @@ RequestRef currentRequestOf(const PipelineBase& pipeline)
 
 bool sendOutputs(const PipelineBase& pipeline, const void* outputs)
 {
-  return schedulerOf(pipeline).frameOwning(outputs).send(nullptr);
+  return engineOf(pipeline).scheduler_.frameOwning(outputs).send(nullptr);
 }
 
 Engine::Engine(
@@ -118,6 +113,7 @@ void Engine::destroyPipeline() noexcept
   const Device& device = environment_.device;
   attempt([&] {
     device.makeCurrent();
+    device.endCapture();
     device.wait();
   });
   pipeline_.reset();

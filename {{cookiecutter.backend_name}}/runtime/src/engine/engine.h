@@ -19,8 +19,8 @@ class Engine final : public Instance {
     return scheduler_.execute(*pipeline_, exchanges);
   }
   void requireReady() const override;
-  bool stuck() noexcept override { return scheduler_.stuck(); }
-  bool gaveUp() const noexcept { return scheduler_.gaveUp(); }
+  bool stillRunning() noexcept override { return scheduler_.stillRunning(); }
+  bool timedOut() const noexcept { return scheduler_.timedOut(); }
 
  private:
   void destroyPipeline() noexcept;
@@ -34,7 +34,7 @@ class Engine final : public Instance {
   std::unique_ptr<PipelineBase> pipeline_;
 
   friend PipelineBase;
-  friend Scheduler& schedulerOf(const PipelineBase& pipeline);
+  friend bool sendOutputs(const PipelineBase& pipeline, const void* outputs);
   friend RequestRef currentRequestOf(const PipelineBase& pipeline);
 };
 

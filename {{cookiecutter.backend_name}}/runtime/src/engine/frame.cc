@@ -6,11 +6,13 @@
 
 #include "core/failure.h"
 #include "core/text.h"
+#include "engine/frame_pool.h"
 
 namespace triton_pipeline::detail {
 
-Frame::Frame(const FrameResources& resources)
+Frame::Frame(const FrameResources& resources, FramePool& pool)
     : RequestGroup(resources.environment, resources.config.lendsRequests()),
+      pool_(pool),
       device_(resources.mover.device()),
       health_(resources.health),
       members_(resources.registration, &resources.config.signature),
@@ -34,16 +36,15 @@ Frame::Frame(const FrameResources& resources)
   }
 }
 
-void Frame::start(Exchanges exchanges, bool repeatable, std::uint64_t time)
+void Frame::start(Exchanges exchanges, bool mayRunAgain, std::uint64_t time)
 {
   open(exchanges);
   state_ = State::Running;
-  users_.store(1, std::memory_order_relaxed);
-  wasDeferred_.store(false, std::memory_order_relaxed);
+  users_ = 1;
+  wasDeferred_ = false;
   const Exchange& front = exchanges.front();
-  outputResources_.timesWrites = front.streaming;
   outputResources_.mayWriteInPlace =
-      lends_ && !repeatable && !front.streaming && !front.iterative;
+      lends_ && !mayRunAgain && !front.streaming && !front.iterative;
   responses_ = 0;
   usedSinceTrim_ = true;
   timing = {time, time, time};
@@ -52,17 +53,9 @@ void Frame::start(Exchanges exchanges, bool repeatable, std::uint64_t time)
 void Frame::collectInputs()
 {
   device_.forgetError();  // the server calls CUDA in this thread too
-  bool unfinished = false;
   for (InputSlot& input : inputs_) {
-    unfinished = input.start(exchanges(), lends_) || unfinished;
+    input.start(exchanges(), lends_);
   }
-  if (unfinished) {
-    finishInputs();
-  }
-}
-
-[[gnu::noinline]] void Frame::finishInputs()
-{
   const auto copies = [](const InputSlot& input) { return input.copies(); };
   if (std::any_of(inputs_.begin(), inputs_.end(), copies)) {
     device_.wait();
@@ -74,51 +67,42 @@ void Frame::collectInputs()
 
 void Frame::checkCall()
 {
-  if (device_.isGpu()) {
-    checkDevice();
-  }
-  if (exchanges().size() > 1) {
-    checkSplitting();
-  }
-}
-
-[[gnu::noinline]] void Frame::checkDevice() const
-{
+  device_.requireNoCapture();
   // Waiting would hold up the GPU work that a deferring pipeline left running.
   if (wasDeferred_) {
     device_.checkLaunches();
-    return;
+  } else {
+    device_.makeCurrent();
+    device_.finishWork();
   }
-  device_.makeCurrent();
-  device_.finishWork();
-}
-
-// Joined requests are run again alone only for what goes wrong in the call.
-[[gnu::noinline]] void Frame::checkSplitting()
-{
+  // Joined requests run again alone only for what goes wrong in the call.
   const std::lock_guard lock(mutex());
-  if (isOpen()) {
+  if (joined() && isOpen()) {
     sealOutputs();
   }
-  if (const OutputSlot* output = ambiguousOutput()) {
-    raise(
-        {"output \"", output->port().name,
-         "\" cannot be split among joined requests"});
+  if (needsOwnCalls()) {
+    raise({"its results cannot be split among the clients"});
   }
 }
 
-const OutputSlot* Frame::ambiguousOutput() const noexcept
+void Frame::endCall(std::uint64_t time) noexcept
 {
-  for (const OutputSlot& output : outputs_) {
-    if (output.ambiguity() != nullptr) {
-      return &output;
-    }
+  std::unique_lock lock(mutex());
+  if (state_ == State::Deferred) {
+    state_ = State::Waiting;
+  } else if (state_ == State::Running) {
+    end();
+    lock.unlock();
+    answer(time);
   }
-  return nullptr;
 }
 
 void Frame::defer()
 {
+  if (wasDeferred_) {
+    raise({"this request is deferred already; move the handle instead"});
+  }
+  pool_.addDeferred();
   state_ = State::Deferred;
   wasDeferred_ = true;
   claims_ = 1;
@@ -127,43 +111,33 @@ void Frame::defer()
   failLocked(attempt([this] { device_.checkLaunches(); }));
 }
 
-void Frame::claim() noexcept
+void Frame::addClaim() noexcept
 {
   const std::lock_guard lock(mutex());
   ++claims_;
   ++users_;
 }
 
-bool Frame::returnFromCall() noexcept
+void Frame::dropClaim(bool evenInCall) noexcept
 {
-  const std::lock_guard lock(mutex());
-  if (state_ == State::Deferred) {
-    state_ = State::Waiting;
-  } else if (state_ == State::Running) {
-    end();
-    return true;
-  }
-  return false;
-}
-
-bool Frame::unclaim(bool evenInCall) noexcept
-{
-  const std::lock_guard lock(mutex());
+  std::unique_lock lock(mutex());
   if (--claims_ > 0 || state_ == State::Ended) {
-    return false;
+    return;
   }
   if (state_ == State::Deferred && !evenInCall) {
     state_ = State::Running;
-    return false;
+    return;
   }
   if (state_ == State::Deferred) {
     keepState();
   }
   end();
-  return true;
+  lock.unlock();
+  answer(nowNs());
+  health_.exitIfAsked();
 }
 
-bool Frame::withdraw() noexcept
+bool Frame::cancel() noexcept
 {
   {
     const std::lock_guard lock(mutex());
@@ -176,7 +150,7 @@ bool Frame::withdraw() noexcept
   return true;
 }
 
-bool Frame::seize() noexcept
+bool Frame::takeOver() noexcept
 {
   // send() holds the mutex while it waits for the GPU, which may be what hangs.
   std::unique_lock lock(mutex(), std::try_to_lock);
@@ -201,8 +175,7 @@ void Frame::end() noexcept
   close();
 }
 
-[[gnu::noinline]] bool Frame::fail(
-    const std::exception_ptr& error, bool overrides) noexcept
+bool Frame::fail(const std::exception_ptr& error, bool overrides) noexcept
 {
   const std::lock_guard lock(mutex());
   if (!isOpen()) {
@@ -250,23 +223,22 @@ void Frame::clearOutputs() noexcept
   for (OutputSlot& output : outputs_) {
     output.clear();
   }
-  if (!responseParameters_.empty()) {
-    forgetParameters();
-  }
-  outputResources_.inPlace = 0;
+  responseParameters_.clear();
   outputResources_.firstWrite = 0;
 }
 
-void Frame::reset() noexcept
+void Frame::release() noexcept
 {
-  state_ = State::Idle;
-  if (!lends_) {
-    forgetCopies();
+  if (--users_ > 0) {
+    return;
   }
+  state_ = State::Idle;
+  forgetCopies();
   for (InputSlot& input : inputs_) {
     input.clear();
   }
   clearOutputs();
+  pool_.recycle(*this);
 }
 
 void Frame::trimIfUnused() noexcept

@@ -1,6 +1,6 @@
 // One call of a pipeline: its Inputs and Outputs, their staging memory, and the
 // requests that it answers. Frames are reused, so a warm call allocates
-// nothing. The scheduler moves a frame through its states:
+// nothing. A frame moves through these states:
 //
 //   Idle -> Running ----------------------> Ended -> Idle
 //              '--> Deferred -> Waiting ----^
@@ -13,40 +13,57 @@
 
 namespace triton_pipeline::detail {
 
+class FramePool;
+
 struct FrameResources {
   const Registration& registration;
   const ModelConfig& config;
-  Environment& environment;  // only handed on, to the request's model calls
+  Environment& environment;
   const Mover& mover;
   Health& health;
 };
 
+// Ends a request with its responses or its error, and its step of a sequence.
+void finishRequest(Exchange& exchange, const Timing& timing) noexcept;
+
+// The same for a request that does not get to run.
+void rejectRequest(
+    Exchange& exchange, const std::exception_ptr& error) noexcept;
+
 class Frame final : public RequestGroup {
  public:
-  explicit Frame(const FrameResources& resources);
+  Frame(const FrameResources& resources, FramePool& pool);
 
-  // A call that may be repeated must not write into a response, because that
+  // A call that may run again must not write into a response, because that
   // cannot be undone.
-  void start(Exchanges exchanges, bool repeatable, std::uint64_t time);
+  void start(Exchanges exchanges, bool mayRunAgain, std::uint64_t time);
 
-  // Before and after the pipeline is called.
+  // Before the pipeline is called, and after it has returned.
   void collectInputs();
   void checkCall();
 
+  // Answers the requests, unless a claim keeps them open.
+  void endCall(std::uint64_t time) noexcept;
+
   // Under the mutex. Gives the frame its first claim.
   void defer();
-  // A Deferred is a claim, and so is each answer() that is running.
-  void claim() noexcept;
+  // A Deferred is a claim, and so is each answer() that is running. The last to
+  // go answers the requests: at once with `evenInCall`, or else after the call.
+  void addClaim() noexcept;
+  void dropClaim(bool evenInCall) noexcept;
 
-  // Each of these is true where it has ended the frame. The caller then has it
-  // to itself, and owes the requests their answer, or another run.
-  bool returnFromCall() noexcept;
-  bool unclaim(bool evenInCall) noexcept;
-  bool withdraw() noexcept;
-  bool seize() noexcept;  // from a pipeline that hangs; leave() must follow
+  // Drops what the call wrote, so that its requests can run again. False where
+  // it is too late for that.
+  bool cancel() noexcept;
 
-  // The call and each claim keep the frame out of its pool. True for the last.
-  bool leave() noexcept { return --users_ == 0; }
+  // For the watchdog: ends the frame while the pipeline still runs. If true,
+  // finishRequests() and release() must follow.
+  bool takeOver() noexcept;
+  void finishRequests(const Device& device) noexcept;
+
+  // The call and each claim keep the frame out of its pool. After the last has
+  // released it, the frame and even its instance may be gone.
+  void release() noexcept;
 
   // The first error stands, unless a later one `overrides`. False where the
   // requests have ended already.
@@ -59,17 +76,9 @@ class Frame final : public RequestGroup {
   bool send(const std::exception_ptr& failure);
   bool sendLocked(const std::exception_ptr& failure);
 
-  // For an ended frame: gives each request its outputs or its error. Afterwards
-  // nothing uses the requests' memory.
-  void writeResponses() noexcept;
-
-  // Makes it Idle.
-  void reset() noexcept;
   void trimIfUnused() noexcept;
 
   const Members& members() const noexcept { return members_; }
-  bool wasDeferred() const noexcept { return wasDeferred_; }
-  const OutputSlot* ambiguousOutput() const noexcept;
 
   Timing timing;
 
@@ -82,26 +91,27 @@ class Frame final : public RequestGroup {
     Ended,
   };
 
-  void finishInputs();
-  void checkDevice() const;
-  void checkSplitting();
-  void completeResponses() noexcept;
   void end() noexcept;
   bool allFailed() noexcept;
+  std::exception_ptr waitForReaders() noexcept;
+  void clearOutputs() noexcept;
+
+  // frame_responses.cc
+  void answer(std::uint64_t computeEnd) noexcept;
+  void writeResponses() noexcept;
   void sealOutputs();
   void requireOutputs();
   void timeResponse(bool isEmpty) noexcept;
   void deliver();
-  std::exception_ptr waitForReaders() noexcept;
-  void clearOutputs() noexcept;
+  void reportUnreadParameters();
 
+  FramePool& pool_;
   const Device& device_;
   Health& health_;
   std::atomic<bool> wasDeferred_{false};
   Members members_;
   std::vector<InputSlot> inputs_;
   std::vector<OutputSlot> outputs_;
-  const std::size_t outputCount_ = outputs_.size();
   OutputResources outputResources_;
   std::size_t responses_ = 0;  // of a stream, and when the last was sent
   std::uint64_t lastResponse_ = 0;

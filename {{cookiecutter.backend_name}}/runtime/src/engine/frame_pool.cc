@@ -24,8 +24,11 @@ std::vector<std::shared_ptr<Frame>> FramePool::all()
   return all_;
 }
 
-[[gnu::noinline]] void FramePool::trimIdle() noexcept
+void FramePool::trimIdle() noexcept
 {
+  if (++batches_ % Buffer::kPatience != 0) {
+    return;
+  }
   const std::lock_guard lock(mutex_);
   for (Frame* frame : spare_) {
     frame->trimIfUnused();
@@ -37,7 +40,7 @@ Frame& FramePool::acquire()
   const std::lock_guard lock(mutex_);
   if (spare_.empty()) {
     spare_.reserve(all_.size() + 1);
-    all_.push_back(std::make_shared<Frame>(resources_));
+    all_.push_back(std::make_shared<Frame>(resources_, *this));
     return *all_.back();
   }
   Frame* frame = spare_.back();
@@ -57,6 +60,18 @@ void FramePool::recycle(Frame& frame) noexcept
     }));
   }
   allReturned_.notify_one();
+}
+
+void FramePool::addDeferred()
+{
+  const std::size_t limit = resources_.config.settings.maxDeferredRequests;
+  if (const std::size_t pending = deferred_++; pending >= limit) {
+    --deferred_;
+    raise(
+        ErrorCode::Unavailable,
+        {pending, " deferred requests are pending, and the limit is ", limit,
+         "; try again later, or raise the parameter max_deferred_requests"});
+  }
 }
 
 Frame& FramePool::owning(const void* outputs)

@@ -19,23 +19,26 @@ class FramePool {
   // Waits for the frames that other threads are still answering.
   void waitForAll() noexcept;
 
-  // Frees the large buffers of frames that were not used since the last call.
+  // After each batch. Now and then it frees the large buffers of idle frames.
   void trimIdle() noexcept;
 
   bool allReturned() noexcept;
   std::vector<std::shared_ptr<Frame>> all();
 
-  // Where no request outlasts its call, one is free between calls, and no other
-  // thread can take it.
-  Frame& spare() const noexcept { return *spare_.back(); }
-
   Frame& acquire();
   void recycle(Frame& frame) noexcept;
+
+  // Throws Unavailable past max_deferred_requests.
+  void addDeferred();
+  void removeDeferred() noexcept { --deferred_; }
+  bool anyDeferred() const noexcept { return deferred_ > 0; }
 
   Frame& owning(const void* outputs);
 
  private:
   const FrameResources resources_;
+  std::atomic<std::size_t> deferred_{0};
+  std::size_t batches_ = 0;
   std::mutex mutex_;
   std::condition_variable allReturned_;
   std::vector<std::shared_ptr<Frame>> all_;

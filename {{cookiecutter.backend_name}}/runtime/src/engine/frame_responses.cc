@@ -4,10 +4,69 @@
 
 #include "core/failure.h"
 #include "core/text.h"
-#include "engine/frame.h"
+#include "engine/frame_pool.h"
+#include "services/dumper.h"
+#include "services/environment.h"
 #include "services/sequences.h"
 
 namespace triton_pipeline::detail {
+
+void finishRequest(Exchange& exchange, const Timing& timing) noexcept
+{
+  if (SequenceStep& step = exchange.sequence; step.state) {
+    if (exchange.rescheduled && exchange.cancelled()) {
+      exchange.keepFirstError(attempt(throwCancelled));
+    }
+    step.state->ended = !exchange.rescheduled || exchange.error;
+    step.state.reset();
+    step.lent.clear();
+  }
+  exchange.finish(timing);
+}
+
+void rejectRequest(Exchange& exchange, const std::exception_ptr& error) noexcept
+{
+  exchange.error = error;
+  const std::uint64_t now = nowNs();
+  finishRequest(exchange, {now, now, now});
+}
+
+void Frame::finishRequests(const Device& device) noexcept
+{
+  if (wasDeferred_) {
+    pool_.removeDeferred();
+  }
+  Dumper* dumper = environment().model.dumper();
+  for (Exchange* exchange : exchanges()) {
+    if (exchange->error && dumper != nullptr) {
+      dumper->save(*exchange, device);
+    }
+    finishRequest(*exchange, timing);
+  }
+}
+
+void Frame::answer(std::uint64_t computeEnd) noexcept
+{
+  timing.computeEnd = std::max(timing.computeStart, computeEnd);
+  writeResponses();
+  attempt([this] { reportUnreadParameters(); });
+  finishRequests(device_);
+}
+
+// A call that failed may not have got as far as reading them.
+void Frame::reportUnreadParameters()
+{
+  if (first().error || first().rescheduled) {
+    return;
+  }
+  LoadedModel& model = environment().model;
+  for (const Parameter& sent : first().parameters()) {
+    if (const std::string line = model.requestKeys().warningFor(sent);
+        !line.empty()) {
+      model.log(LogLevel::Warning, {line});
+    }
+  }
+}
 
 bool Frame::send(const std::exception_ptr& failure)
 {
@@ -18,7 +77,7 @@ bool Frame::send(const std::exception_ptr& failure)
 bool Frame::sendLocked(const std::exception_ptr& failure)
 {
   if (!isOpen() && health_.dead()) {
-    return false;  // it was seized
+    return false;  // the watchdog has taken it over
   }
   if (!isOpen()) {
     throwEnded();
@@ -54,16 +113,9 @@ bool Frame::sendLocked(const std::exception_ptr& failure)
   return listening && !exchange.error;
 }
 
+// Gives each request its outputs or its error. Afterwards nothing uses the
+// requests' memory.
 void Frame::writeResponses() noexcept
-{
-  // The pipeline has usually written a lone request's response itself.
-  if (outputResources_.inPlace != outputCount_ || first().error || hasCalls() ||
-      !responseParameters_.empty()) {
-    completeResponses();
-  }
-}
-
-[[gnu::noinline]] void Frame::completeResponses() noexcept
 {
   if (hasCalls()) {
     failLocked(waitForReaders());
@@ -137,12 +189,13 @@ void Frame::requireOutputs()
         exchanges(), output.port(), Shape{1},
         [&](Exchange& exchange, const Shape& /*own*/, std::size_t /*row*/) {
           if (exchange.cancelled()) {
-            raise(ErrorCode::Cancelled, {"the request was cancelled"});
+            throwCancelled();
           }
           raise(
               {"output \"", output.port().name,
                "\" was requested, but the pipeline did not write it; call "
-               "allocate or assign on it, with 0 elements if need be, or "
+               "allocate, assign or appender on it, with 0 elements if need "
+               "be, or "
                "omit"});
         });
   }

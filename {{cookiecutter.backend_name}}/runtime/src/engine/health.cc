@@ -8,9 +8,11 @@
 
 namespace triton_pipeline::detail {
 
-[[gnu::cold, gnu::noinline]] void Health::dieIfFatal(
-    const std::exception_ptr& error) noexcept
+void Health::inspect(const std::exception_ptr& error) noexcept
 {
+  if (!error) {
+    return;
+  }
   const Failure failure(error);
   const std::lock_guard lock(mutex_);
   if (failure.fatal() && !dead_) {
@@ -23,12 +25,21 @@ namespace triton_pipeline::detail {
   }
 }
 
-[[gnu::cold]] void Health::throwDead() const
+void Health::require() const
 {
-  raise(
-      ErrorCode::Unavailable,
-      {"this instance is out of service after a fatal error: ",
-       Failure(cause_).message()});
+  if (dead_) {
+    raise(
+        ErrorCode::Unavailable,
+        {"this instance is out of service after a fatal error: ",
+         Failure(cause_).message()});
+  }
+}
+
+void Health::exitIfAsked() const noexcept
+{
+  if (dead_ && model_.config().settings.exitOnFatal) {
+    exitOnFatal(model_);
+  }
 }
 
 void exitOnFatal(const LoadedModel& model) noexcept

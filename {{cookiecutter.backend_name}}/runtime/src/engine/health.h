@@ -21,32 +21,15 @@ class Health {
   bool dead() const noexcept { return dead_; }
 
   // Takes the instance out of service if the error is fatal.
-  void inspect(const std::exception_ptr& error) noexcept
-  {
-    if (error) {
-      dieIfFatal(error);
-    }
-  }
+  void inspect(const std::exception_ptr& error) noexcept;
 
-  void require() const
-  {
-    if (dead_) {
-      throwDead();
-    }
-  }
+  // Throws Unavailable once it is dead.
+  void require() const;
 
   // Once the clients have their errors.
-  void exitIfAsked() const noexcept
-  {
-    if (dead_ && model_.config().settings.exitOnFatal) {
-      exitOnFatal(model_);
-    }
-  }
+  void exitIfAsked() const noexcept;
 
  private:
-  void dieIfFatal(const std::exception_ptr& error) noexcept;
-  [[noreturn]] void throwDead() const;
-
   const LoadedModel& model_;
   const std::string& instance_;
   std::mutex mutex_;

@@ -28,33 +28,30 @@ void InputSlot::attach(
   port_ = &port;
   mover_ = &mover;
   place_ = mover.stagingFor(port, false);
-  rank_ = port.dims.rank() + port.batchDims();
-  plain_ = port.type != DataType::Bytes && port.type != DataType::Bool;
   member.device_ = place_.device;
 }
 
-bool InputSlot::start(Exchanges exchanges, bool mayBorrow)
+void InputSlot::start(Exchanges exchanges, bool mayBorrow)
 {
   const InputData& first = exchanges.front().inputs[port_->index];
   if (!first.present) {
-    member_->shape_ = {};
-    return false;
+    return;
   }
-  member_->shape_.assign(first.shape.begin(), rank_);
+  member_->shape_.assign(
+      first.shape.begin(), port_->dims.rank() + port_->batchDims());
   member_->size_ = first.elements;
   borrowed_ = mayBorrow && exchanges.size() == 1 && first.size > 0 &&
               first.pieces.size() == 1 &&
               isReadable(first.pieces[0], *port_, place_.device);
-  if (!borrowed_) {
+  if (borrowed_) {
+    memory_ = first.pieces[0];
+    member_->data_ = mover_->borrow(exchanges.front(), *port_);
+  } else {
     gather(exchanges);
-    return true;
   }
-  memory_ = first.pieces[0];
-  member_->data_ = mover_->borrow(exchanges.front(), *port_);
-  return !plain_;
 }
 
-[[gnu::noinline]] void InputSlot::gather(Exchanges exchanges)
+void InputSlot::gather(Exchanges exchanges)
 {
   std::size_t size = 0;
   std::size_t rows = 0;
@@ -67,7 +64,6 @@ bool InputSlot::start(Exchanges exchanges, bool mayBorrow)
   if (port_->batched) {
     member_->shape_[0] = static_cast<std::int64_t>(rows);
   }
-  staged_ = true;
   memory_ = staging_.reserve(size, place_);
   member_->data_ = memory_.data;
   if (size > 0) {
@@ -77,13 +73,12 @@ bool InputSlot::start(Exchanges exchanges, bool mayBorrow)
 
 void InputSlot::finish(Exchanges exchanges)
 {
-  if (plain_ || memory_.size == 0 || memory_.place.onGpu()) {
+  if (memory_.size == 0 || memory_.place.onGpu()) {
     return;
   }
-  staged_ = true;
   if (port_->type == DataType::Bytes) {
     readStrings(exchanges);
-  } else {
+  } else if (port_->type == DataType::Bool) {
     normalizeBools();
   }
 }
@@ -125,16 +120,8 @@ void InputSlot::clear() noexcept
 {
   member_->data_ = nullptr;
   member_->size_ = 0;
-  member_->shape_.assign(nullptr, 0);
-  member_->shape_[0] = 0;  // so that a view of it is empty
+  member_->shape_ = {};
   memory_.size = 0;
-  if (staged_) {
-    endStaging();
-  }
-}
-
-[[gnu::noinline]] void InputSlot::endStaging() noexcept
-{
   strings_.clear();
   if (strings_.capacity() * sizeof(std::string_view) > Buffer::kMostKept) {
     strings_ = std::vector<std::string_view>();

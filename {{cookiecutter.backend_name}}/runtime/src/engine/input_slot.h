@@ -9,8 +9,8 @@ class InputSlot {
  public:
   void attach(InputBase& member, const Port& port, const Mover& mover) noexcept;
 
-  // Borrows the data, or starts copying it. True where finish() must follow.
-  bool start(Exchanges exchanges, bool mayBorrow);
+  // Borrows the data, or starts copying it.
+  void start(Exchanges exchanges, bool mayBorrow);
 
   // Once the copies are complete, makes the elements safe to read.
   void finish(Exchanges exchanges);
@@ -26,7 +26,6 @@ class InputSlot {
 
  private:
   void gather(Exchanges exchanges);
-  void endStaging() noexcept;
   void readStrings(Exchanges exchanges);
   void normalizeBools();
 
@@ -34,9 +33,6 @@ class InputSlot {
   const Port* port_ = nullptr;
   const Mover* mover_ = nullptr;
   Place place_;
-  std::size_t rank_ = 0;
-  bool plain_ = false;   // whether any bytes are valid elements
-  bool staged_ = false;  // ever
   Memory memory_;
   bool borrowed_ = false;
   Buffer staging_;

@@ -5,115 +5,40 @@
 
 namespace triton_pipeline::detail {
 
-void OutputSlot::prepareShape() noexcept
-{
-  shape_ = port_->onWire;
-  for (std::size_t d = 0; d < port_->dims.rank(); ++d) {
-    const std::size_t at = d + port_->batchDims();
-    if (port_->dims[d] == -1) {
-      open_[openCount_++] = static_cast<std::uint8_t>(at);
-      constrained_ = constrained_ || shape_[at] != -1;
-    } else if (
-        __builtin_mul_overflow(fixedElements_, shape_[at], &fixedElements_)) {
-      fixedElements_ = SIZE_MAX;
-    }
-  }
-  constrained_ = constrained_ || !port_->dimNames.empty();
-}
-
-// Those of the batch dim and the fixed ones.
-std::size_t OutputSlot::knownElements()
-{
-  if (!port_->batched) {
-    return fixedElements_;
-  }
-  shape_[0] = static_cast<std::int64_t>(resources_->requests.rows());
-  return times(fixedElements_, shape_[0]);
-}
-
-std::size_t OutputSlot::times(std::size_t elements, std::int64_t extent) const
-{
-  if (extent < 0 || __builtin_mul_overflow(elements, extent, &elements)) {
-    throwBadSize();
-  }
-  return elements;
-}
-
 char OutputSlot::nameAt(std::size_t d) const noexcept
 {
   const std::string& names = port_->dimNames;
   return names.empty() ? kUnnamed : names[d - port_->batchDims()];
 }
 
-std::size_t OutputSlot::shapeWith(const std::int64_t* open, std::size_t count)
+void OutputSlot::shapeWith(const std::int64_t* open, std::size_t count)
 {
-  for (std::size_t i = 0; i != openCount_; ++i) {
-    const bool given = count == openCount_ || nameAt(open_[i]) == kUnnamed;
-    shape_[open_[i]] = given ? *open++ : settledExtent(nameAt(open_[i]));
+  for (const std::size_t d : open_) {
+    const bool given = count == open_.size() || nameAt(d) == kUnnamed;
+    shape_[d] = given ? *open++ : settledExtent(nameAt(d));
   }
-  std::size_t elements = knownElements();
-  for (std::size_t i = 0; i != openCount_; ++i) {
-    elements = times(elements, shape_[open_[i]]);
-  }
-  return elements;
 }
 
-std::size_t OutputSlot::shapeHolding(std::size_t elements)
+void OutputSlot::shapeHolding(std::size_t elements)
 {
-  std::size_t step = knownElements();
-  std::int64_t* open = openCount_ == 0 ? nullptr : &shape_[open_[0]];
-  if (constrained_ || openCount_ > 1) {
-    step = inferNamed(step, open);
+  std::int64_t* unknown = inferNamed();
+  const std::size_t step = sizeInUnits(1);
+  if (unknown == nullptr && elements == step) {
+    return;
   }
-  if (open == nullptr ? elements != step
-                      : step == 0 || elements % step != 0 ||
-                            resources_->requests.exchanges().size() > 1) {
-    return fillBadly(elements, step, open);
-  }
-  if (open != nullptr) {
-    *open = static_cast<std::int64_t>(elements / step);
-  }
-  return elements;
-}
-
-// Fills in the names that are settled, and leaves `unknown` at the dim to
-// infer.
-[[gnu::noinline]] std::size_t OutputSlot::inferNamed(
-    std::size_t known, std::int64_t*& unknown)
-{
-  unknown = nullptr;
-  for (std::size_t i = 0; i != openCount_; ++i) {
-    std::int64_t& extent = shape_[open_[i]];
-    const char name = nameAt(open_[i]);
-    extent = name == kUnnamed ? -1 : extentNamed(name);
-    if (extent != -1) {
-      known = times(known, extent);
-    } else if (std::exchange(unknown, &extent) != nullptr) {
-      raise(
-          {"output \"", port_->name, "\" (", port_->describe(),
-           "): only one open extent can be inferred; call allocate with them "
-           "all"});
-    }
-  }
-  return known;
-}
-
-// Where no division gives the open extent, or none that can be trusted.
-[[gnu::cold, gnu::noinline]] std::size_t OutputSlot::fillBadly(
-    std::size_t elements, std::size_t step, std::int64_t* open)
-{
-  if (open != nullptr) {
+  if (unknown != nullptr) {
     // A joined call runs to its end, with room for them all, and is dropped.
-    const bool dropped = noteAmbiguity(
-        "is assigned from a flat range, which does not say whose each element "
-        "is; call allocate with its extents, or assign a tp::View of its rank");
-    if (step == 0 ? elements == 0 : dropped) {
-      *open = step == 0
-                  ? 0
-                  : static_cast<std::int64_t>((elements + step - 1) / step);
-      return times(step, *open);
+    const bool dropped = resources_->requests.requireOwnCall(
+        {"output \"", port_->name,
+         "\" is assigned from a flat range, which does not say whose each "
+         "element is; call allocate with its extents, or assign a tp::View of "
+         "its rank"});
+    if (step == 0 ? elements == 0 : dropped || elements % step == 0) {
+      *unknown = static_cast<std::int64_t>(
+          step == 0 ? 0 : (elements + step - 1) / step);
+      return;
     }
-    *open = -1;
+    *unknown = -1;
   }
   Shape declared;
   declared.assign(
@@ -123,7 +48,29 @@ std::size_t OutputSlot::shapeHolding(std::size_t elements)
        " elements do not fill shape ", declared});
 }
 
-std::size_t OutputSlot::shapeLike(const std::int64_t* extents, std::size_t rank)
+// Fills in the names that are settled. Gives the extent that is left to infer,
+// set to 1, or null.
+std::int64_t* OutputSlot::inferNamed()
+{
+  std::int64_t* unknown = nullptr;
+  for (const std::size_t d : open_) {
+    shape_[d] = nameAt(d) == kUnnamed ? -1 : extentNamed(nameAt(d));
+    if (shape_[d] != -1) {
+      continue;
+    }
+    if (unknown != nullptr) {
+      raise(
+          {"output \"", port_->name, "\" (", port_->describe(),
+           "): only one open extent can be inferred; call allocate with them "
+           "all"});
+    }
+    unknown = &shape_[d];
+    *unknown = 1;
+  }
+  return unknown;
+}
+
+void OutputSlot::shapeLike(const std::int64_t* extents, std::size_t rank)
 {
   const bool batched = port_->batched;
   Shape given;
@@ -139,14 +86,12 @@ std::size_t OutputSlot::shapeLike(const std::int64_t* extents, std::size_t rank)
         {"output \"", port_->name, "\": an array of shape ", given,
          " does not fit shape ", declared});
   }
-  std::int64_t open[kMaxRank];
-  for (std::size_t i = 0; i != openCount_; ++i) {
-    open[i] = given[open_[i]];
+  for (const std::size_t d : open_) {
+    shape_[d] = given[d];
   }
-  return shapeWith(open, openCount_);
 }
 
-[[gnu::noinline]] std::int64_t OutputSlot::settledExtent(char name) const
+std::int64_t OutputSlot::settledExtent(char name) const
 {
   const std::int64_t extent = extentNamed(name);
   if (extent == -1) {
@@ -182,7 +127,7 @@ std::int64_t OutputSlot::extentNamed(char name, const Port** from) const
   return found;
 }
 
-[[gnu::noinline]] void OutputSlot::checkAgainstOthers() const
+void OutputSlot::checkAgainstOthers() const
 {
   const std::size_t first = port_->batchDims();
   if (!fits(shape_, first, port_->served)) {
@@ -190,50 +135,47 @@ std::int64_t OutputSlot::extentNamed(char name, const Port** from) const
         {"output \"", port_->name, "\": the pipeline gave it shape ", shape_,
          ", but config.pbtxt says ", port_->served});
   }
-  for (std::size_t i = 0; i != openCount_ && ambiguity_ == nullptr; ++i) {
-    const char name = nameAt(open_[i]);
-    if (name == kUnnamed) {
+  for (const std::size_t d : open_) {
+    const char name = nameAt(d);
+    if (name == kUnnamed || resources_->requests.needsOwnCalls()) {
       continue;
     }
     const Port* from = port_;
     const std::int64_t known = extentNamed(name, &from);
     const std::int64_t wanted =
         known != -1 ? known : shape_[first + port_->dimNames.find(name)];
-    if (shape_[open_[i]] != wanted) {
+    if (shape_[d] != wanted) {
       const std::string_view letter(&name, 1);
       raise(
           {"output \"", port_->name, "\" (", port_->describe(), ") is given ",
-           letter, " = ", shape_[open_[i]], ", but \"", from->name, "\" has ",
-           letter, " = ", wanted});
+           letter, " = ", shape_[d], ", but \"", from->name, "\" has ", letter,
+           " = ", wanted});
     }
   }
 }
 
-std::size_t OutputSlot::checkedSize(std::size_t elements) const
+std::size_t OutputSlot::sizeInUnits(std::size_t unit) const
 {
-  if (constrained_) {
-    checkAgainstOthers();
-  }
-  std::size_t size = 0;
-  if (__builtin_mul_overflow(elements, unit_, &size) ||
-      size > resources_->maxBytes) {
-    throwBadSize();
-  }
-  return size;
-}
-
-[[gnu::cold]] void OutputSlot::throwBadSize() const
-{
-  const std::optional<std::size_t> size = product(shape_, unit_);
+  const std::optional<std::size_t> size = product(shape_, unit);
   if (!size) {
     raise(
         {"output \"", port_->name, "\": the size of shape ", shape_,
          " is negative or overflows"});
   }
-  raise(
-      {"output \"", port_->name, "\": shape ", shape_, " needs ", *size,
-       " bytes, above the limit of ", resources_->maxBytes,
-       "; the parameter max_output_bytes raises it"});
+  return *size;
+}
+
+std::size_t OutputSlot::checkedSize() const
+{
+  const std::size_t size = sizeInUnits(unit_);
+  checkAgainstOthers();
+  if (size > resources_->maxBytes) {
+    raise(
+        {"output \"", port_->name, "\": shape ", shape_, " needs ", size,
+         " bytes, above the limit of ", resources_->maxBytes,
+         "; the parameter max_output_bytes raises it"});
+  }
+  return size;
 }
 
 }  // namespace triton_pipeline::detail

@@ -9,7 +9,7 @@
 
 namespace triton_pipeline::detail {
 
-[[gnu::cold]] void throwNoRequest(const std::string& output)
+void throwNoRequest(const std::string& output)
 {
   raise(
       {"output \"", output,
@@ -18,17 +18,21 @@ namespace triton_pipeline::detail {
 }
 
 void OutputSlot::attach(
-    OutputBase& member, const Port& port, OutputResources& resources) noexcept
+    OutputBase& member, const Port& port, OutputResources& resources)
 {
   member.slot_ = this;
   member_ = &member;
   port_ = &port;
   resources_ = &resources;
   place_ = resources.mover.stagingFor(port, true);
-  const bool text = port.type == DataType::Bytes;
-  unit_ = text ? sizeof(std::string) : port.unit;
-  plain_ = !text && port.supply == Supply::None;
-  prepareShape();
+  unit_ =
+      port.type == DataType::Bytes ? sizeof(std::string) : sizeOf(port.type);
+  shape_ = port.wireDims();
+  for (std::size_t d = 0; d < port.dims.rank(); ++d) {
+    if (port.dims[d] == -1) {
+      open_.push_back(d + port.batchDims());
+    }
+  }
 }
 
 void OutputSlot::requireOpen() const
@@ -52,38 +56,28 @@ bool OutputSlot::requested() const
 
 void OutputSlot::beginWriting()
 {
-  if (!resources_->requests.isOpen() || state_ != State::Unwritten) {
-    throwUnwritable();
+  requireOpen();
+  if (state_ != State::Unwritten) {
+    raise(
+        {"output \"", port_->name, "\" is already ",
+         state_ == State::Omitted ? "omitted" : "allocated",
+         "; write each output once for each response"});
   }
-  if (resources_->timesWrites && resources_->firstWrite == 0) {
+  if (port_->batched) {
+    shape_[0] = static_cast<std::int64_t>(resources_->requests.rows());
+  }
+  if (resources_->requests.first().streaming && resources_->firstWrite == 0) {
     resources_->firstWrite = nowNs();
   }
-}
-
-[[gnu::cold]] void OutputSlot::throwUnwritable() const
-{
-  requireOpen();
-  raise(
-      {"output \"", port_->name, "\" is already ",
-       state_ == State::Omitted ? "omitted" : "allocated",
-       "; write each output once for each response"});
-}
-
-// True where requests are joined.
-bool OutputSlot::noteAmbiguity(const char* why) noexcept
-{
-  const bool joined = resources_->requests.exchanges().size() > 1;
-  if (joined) {
-    ambiguity_ = why;
-  }
-  return joined;
 }
 
 void OutputSlot::omit()
 {
   const std::lock_guard lock(resources_->requests.mutex());
   beginWriting();
-  noteAmbiguity("is omitted, which may be right for only one of the clients");
+  resources_->requests.requireOwnCall(
+      {"output \"", port_->name,
+       "\" is omitted, which may be right for only one of the clients"});
   state_ = State::Omitted;
 }
 
@@ -92,14 +86,16 @@ Allocation OutputSlot::allocateWith(
 {
   const std::lock_guard lock(resources_->requests.mutex());
   beginWriting();
-  return make(shapeWith(open, count), zeroed);
+  shapeWith(open, count);
+  return make(zeroed);
 }
 
 Allocation OutputSlot::allocateHolding(std::size_t elements)
 {
   const std::lock_guard lock(resources_->requests.mutex());
   beginWriting();
-  return make(shapeHolding(elements), false);
+  shapeHolding(elements);
+  return make(false);
 }
 
 Allocation OutputSlot::allocateLike(
@@ -107,17 +103,18 @@ Allocation OutputSlot::allocateLike(
 {
   const std::lock_guard lock(resources_->requests.mutex());
   beginWriting();
-  return make(shapeLike(extents, rank), zeroed);
+  shapeLike(extents, rank);
+  return make(zeroed);
 }
 
-Allocation OutputSlot::make(std::size_t elements, bool zeroed)
+Allocation OutputSlot::make(bool zeroed)
 {
-  const std::size_t size = checkedSize(elements);
+  const std::size_t size = checkedSize();
   if (port_->onDevice || resources_->deferred) {
     device().makeCurrent();  // it may be a thread of the pipeline's own
   }
   if (!placeInResponse(size)) {
-    stage(elements, size);
+    stage(size);
   }
   if (zeroed && port_->type != DataType::Bytes) {
     device().zero(memory_);
@@ -134,7 +131,6 @@ void OutputSlot::beginAppending()
   }
   beginWriting();
   state_ = State::Appending;
-  staged_ = true;
   member_->next_ = member_->end_ = rows_.data();
 }
 
@@ -168,20 +164,12 @@ void OutputSlot::appendText(std::string_view text)
   }
 }
 
-void OutputSlot::sealRows()
+void OutputSlot::seal()
 {
-  // A stream's response leaves out what was not written, and a state that was
-  // forgotten must not be wiped.
-  const bool hasNoRows = member_->appended_ != nullptr && *member_->appended_ &&
-                         port_->supply == Supply::None &&
-                         !resources_->requests.first().streaming;
-  if (state_ == State::Unwritten && !hasNoRows) {
+  if (state_ != State::Appending) {
     return;
   }
-  const std::size_t used =
-      state_ == State::Unwritten
-          ? 0
-          : static_cast<std::size_t>(member_->next_ - rows_.data());
+  const auto used = static_cast<std::size_t>(member_->next_ - rows_.data());
   const Exchanges all = resources_->requests.exchanges();
   const auto wants = [this](const Exchange* each) {
     return each->takes(*port_);
@@ -192,7 +180,8 @@ void OutputSlot::sealRows()
   }
   member_->end_ = member_->next_;
   const bool text = port_->type == DataType::Bytes;
-  make(shapeHolding(text ? strings_.size() : used / unit_), false);
+  shapeHolding(text ? strings_.size() : used / unit_);
+  make(false);
   device().copy(memory_.slice(0, used), {rows_.data(), used, {}});
 }
 
@@ -200,7 +189,8 @@ void OutputSlot::sealRows()
 bool OutputSlot::placeInResponse(std::size_t size)
 {
   Exchange& exchange = resources_->requests.first();
-  if (size == 0 || !plain_ || !resources_->mayWriteInPlace ||
+  if (size == 0 || port_->type == DataType::Bytes ||
+      port_->supply != Supply::None || !resources_->mayWriteInPlace ||
       exchange.requested[port_->index] == 0 ||
       !resources_->mover.writesInPlace(exchange, *port_)) {
     return false;
@@ -221,24 +211,20 @@ bool OutputSlot::placeInResponse(std::size_t size)
   }
   if (!usable) {
     inResponse_ = memory_;
-    staged_ = true;
-    return false;
   }
-  inPlace_ = true;
-  ++resources_->inPlace;
-  return true;
+  inPlace_ = usable;
+  return usable;
 }
 
-[[gnu::noinline]] void OutputSlot::stage(std::size_t elements, std::size_t size)
+void OutputSlot::stage(std::size_t size)
 {
-  staged_ = true;
   if (port_->type == DataType::Bytes && size > 0) {
-    strings_.resize(elements);
+    strings_.resize(size / unit_);
     memory_ = {strings_.data(), size, {}};
     return;
   }
   memory_ = staging_.reserve(size, place_);
-  if (ambiguity_ != nullptr) {
+  if (resources_->requests.needsOwnCalls()) {
     device().zero(memory_);
   }
 }
@@ -305,14 +291,6 @@ void OutputSlot::clear() noexcept
 {
   state_ = State::Unwritten;
   inPlace_ = false;
-  ambiguity_ = nullptr;
-  if (staged_) {
-    endStaging();
-  }
-}
-
-[[gnu::noinline]] void OutputSlot::endStaging() noexcept
-{
   member_->next_ = member_->end_ = nullptr;
   if (rows_.size() > Buffer::kMostKept) {
     rows_ = std::vector<char>();

@@ -16,16 +16,12 @@ struct OutputResources {
   const std::atomic<bool>& deferred;
   std::size_t maxBytes;
   bool mayWriteInPlace = false;
-  bool timesWrites = false;      // as in a stream
-  std::size_t inPlace = 0;       // how many are in the response already
-  std::uint64_t firstWrite = 0;  // to the open response
+  std::uint64_t firstWrite = 0;  // to the open response of a stream
 };
 
 class OutputSlot {
  public:
-  void attach(
-      OutputBase& member, const Port& port,
-      OutputResources& resources) noexcept;
+  void attach(OutputBase& member, const Port& port, OutputResources& resources);
 
   // For OutputBase, from any thread. These throw once the request has ended.
   bool requested() const;
@@ -40,15 +36,7 @@ class OutputSlot {
   const Device& device() const noexcept { return resources_->mover.device(); }
 
   // Once the pipeline is done with it: turns appended rows into a tensor.
-  void seal()
-  {
-    if (state_ == State::Appending || state_ == State::Unwritten) {
-      sealRows();
-    }
-  }
-
-  // Why the joined requests cannot share it, or null.
-  const char* ambiguity() const noexcept { return ambiguity_; }
+  void seal();
 
   const Port& port() const noexcept { return *port_; }
   bool written() const noexcept { return state_ == State::Written; }
@@ -69,51 +57,34 @@ class OutputSlot {
   void requireOpen() const;
   void beginWriting();
   void beginAppending();
-  bool noteAmbiguity(const char* why) noexcept;
-  void sealRows();
-  Allocation make(std::size_t elements, bool zeroed);
+  Allocation make(bool zeroed);
   bool placeInResponse(std::size_t size);
-  void stage(std::size_t elements, std::size_t size);
-  void endStaging() noexcept;
-  [[noreturn]] void throwUnwritable() const;
+  void stage(std::size_t size);
   void deliverStrings();
 
-  // These set what is open in shape_, and give the number of elements.
-  void prepareShape() noexcept;
-  std::size_t shapeWith(const std::int64_t* open, std::size_t count);
-  std::size_t shapeHolding(std::size_t elements);
-  std::size_t shapeLike(const std::int64_t* extents, std::size_t rank);
+  // These set what is open in shape_.
+  void shapeWith(const std::int64_t* open, std::size_t count);
+  void shapeHolding(std::size_t elements);
+  void shapeLike(const std::int64_t* extents, std::size_t rank);
 
-  std::size_t knownElements();
-  std::size_t times(std::size_t elements, std::int64_t extent) const;
-  std::size_t inferNamed(std::size_t known, std::int64_t*& unknown);
-  std::size_t fillBadly(
-      std::size_t elements, std::size_t step, std::int64_t* open);
+  std::int64_t* inferNamed();
   std::int64_t extentNamed(char name, const Port** from = nullptr) const;
   std::int64_t settledExtent(char name) const;
   char nameAt(std::size_t d) const noexcept;
   void checkAgainstOthers() const;
-  std::size_t checkedSize(std::size_t elements) const;
-  [[noreturn]] void throwBadSize() const;
+  std::size_t checkedSize() const;
+  std::size_t sizeInUnits(std::size_t unit) const;
 
   OutputBase* member_ = nullptr;
   const Port* port_ = nullptr;
   OutputResources* resources_ = nullptr;
   State state_ = State::Unwritten;
-  const char* ambiguity_ = nullptr;
   Place place_;
   std::size_t unit_ = 0;  // the bytes in an element, as the pipeline has it
-  bool plain_ = false;    // whether it can be written straight into a response
   bool inPlace_ = false;
-  bool staged_ = false;  // ever
 
   Shape shape_;  // as Triton wants it. Its fixed dims never change
-  std::size_t fixedElements_ = 1;
-  std::uint8_t open_[kMaxRank] =
-      {};  // the dims of shape_ that are declared open
-  std::size_t openCount_ = 0;
-  bool constrained_ =
-      false;  // by a name, or by a dim that only the config fixes
+  std::vector<std::size_t> open_;  // the dims of shape_ that are declared open
 
   Memory memory_;
   Memory inResponse_;  // a buffer that the pipeline could not be given, if any

@@ -23,13 +23,13 @@ void OutputBase::omit()
   slot().omit();
 }
 
-[[gnu::flatten]] Allocation OutputBase::allocateWith(
+Allocation OutputBase::allocateWith(
     const std::int64_t* open, std::size_t count, bool zeroed)
 {
   return slot().allocateWith(open, count, zeroed);
 }
 
-[[gnu::flatten]] Allocation OutputBase::allocateHolding(std::size_t elements)
+Allocation OutputBase::allocateHolding(std::size_t elements)
 {
   return slot().allocateHolding(elements);
 }

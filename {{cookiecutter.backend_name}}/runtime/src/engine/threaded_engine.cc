@@ -23,20 +23,20 @@ Execution ThreadedEngine::execute(Exchanges exchanges) noexcept
 {
   std::unique_lock lock(mutex_);
   const std::exception_ptr error = attempt([&] {
-    if (engine_->gaveUp()) {
+    if (engine_->timedOut()) {
       engine_->requireReady();
     }
     batch_.assign(exchanges.begin(), exchanges.end());
   });
   if (error) {
     for (Exchange* exchange : exchanges) {
-      refuseNow(*exchange, error);
+      rejectUnread(*exchange, error);
     }
     return {};
   }
   busy_ = true;
   changed_.notify_all();
-  while (busy_ && !engine_->gaveUp()) {
+  while (busy_ && !engine_->timedOut()) {
     changed_.wait_for(lock, std::chrono::milliseconds(20));
   }
   return busy_ ? Execution() : done_;

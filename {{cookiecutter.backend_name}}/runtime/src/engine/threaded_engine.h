@@ -16,7 +16,7 @@ class ThreadedEngine final : public Instance {
 
   Execution execute(Exchanges exchanges) noexcept override;
   void requireReady() const override { engine_->requireReady(); }
-  bool stuck() noexcept override { return engine_->stuck(); }
+  bool stillRunning() noexcept override { return engine_->stillRunning(); }
 
  private:
   void serve();

@@ -3,7 +3,6 @@
 #include "core/text.h"
 #include "core/types.h"
 #include "model/supplied.h"
-#include "tensor/strings.h"
 
 namespace triton_pipeline::detail {
 namespace {
@@ -105,11 +104,32 @@ std::vector<TensorSpec> specsIn(
   return specs;
 }
 
+// Clients may see a state, if the config also lists it as an output.
+void compareWithListed(
+    const Json& supplied, const Json& listed, const char* role)
+{
+  const std::string& name = supplied["name"].text();
+  for (const Json& entry : listed.items()) {
+    if (entry["name"].text() == name &&
+        (typeIn(entry) != typeIn(supplied) ||
+         servedShape(entry) != servedShape(supplied))) {
+      raise(
+          {role, " \"", name, "\": config.pbtxt lists it as ", typeIn(entry),
+           " ", servedShape(entry), ", but its sequence_batching says ",
+           typeIn(supplied), " ", servedShape(supplied),
+           "; make the two equal"});
+    }
+  }
+}
+
 void markSupplied(
-    const std::vector<SuppliedTensor>& supplied, const char* role,
-    std::vector<Port>& ports)
+    const Json& config, const std::vector<SuppliedTensor>& supplied,
+    const char* role, std::vector<Port>& ports, AnySide side)
 {
   for (const SuppliedTensor& each : supplied) {
+    if (side != AnySide::No) {
+      compareWithListed(each.entry, config[role], role);
+    }
     const std::string& name = each.entry["name"].text();
     if (const Port* declared = findPort(ports, name)) {
       Port& port = ports[declared->index];
@@ -190,21 +210,14 @@ bool matchTensors(
   addPorts(
       signature, inputs,
       specsIn(config, "output", supplied.outputs, signature.anyOutputs));
-  markSupplied(supplied.inputs, "input", signature.inputs);
-  markSupplied(supplied.outputs, "output", signature.outputs);
+  markSupplied(
+      config, supplied.inputs, "input", signature.inputs, signature.anyInputs);
+  markSupplied(
+      config, supplied.outputs, "output", signature.outputs,
+      signature.anyOutputs);
   const bool added = matchSide(config, "input", signature.inputs, mayComplete);
   const bool addedToo =
       matchSide(config, "output", signature.outputs, mayComplete);
-  for (auto* ports : {&signature.inputs, &signature.outputs}) {
-    for (Port& port : *ports) {
-      port.onWire = port.batched ? Shape{-1} : Shape();
-      for (const std::int64_t dim : port.served) {
-        port.onWire.append(dim);
-      }
-      port.unit =
-          port.type == DataType::Bytes ? kPrefixBytes : sizeOf(port.type);
-    }
-  }
   return added || addedToo;
 }
 

@@ -5,28 +5,13 @@
 #include "core/text.h"
 
 namespace triton_pipeline::detail {
-namespace {
-
-template <typename T>
-void assignSetting(T& setting, const Parameter& parameter)
-{
-  setting = parameter.as<T>();
-}
-
-template <typename T>
-void assignSetting(std::optional<T>& setting, const Parameter& parameter)
-{
-  setting = parameter.as<T>();
-}
-
-}  // namespace
 
 Settings readSettings(const Parameters& parameters)
 {
   Settings settings;
   const auto read = [&](const char* key, auto& setting) {
     if (const Parameter* given = findIn(parameters, key)) {
-      assignSetting(setting, *given);
+      setting = given->as<std::decay_t<decltype(setting)>>();
       settings.given.push_back(given->key());
     }
   };

@@ -3,13 +3,11 @@
 
 #include <triton_pipeline/parameters.h>
 
-#include <optional>
-
 namespace triton_pipeline::detail {
 
 struct Settings {
   std::string pipeline;
-  std::optional<bool> joinRequests;
+  bool joinRequests = false;
   bool allowResponseCache = false;
   bool exitOnFatal = false;
   bool reportCrashes = true;

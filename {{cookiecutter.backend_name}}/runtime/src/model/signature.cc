@@ -6,6 +6,7 @@
 
 #include "core/text.h"
 #include "core/types.h"
+#include "tensor/strings.h"
 
 namespace triton_pipeline::detail {
 namespace {
@@ -108,8 +109,7 @@ InputBase::InputBase(TensorSpec spec) : Member(std::move(spec))
   }
 }
 
-OutputBase::OutputBase(TensorSpec spec, const bool* appended)
-    : Member(std::move(spec)), appended_(appended)
+OutputBase::OutputBase(TensorSpec spec) : Member(std::move(spec))
 {
   if (underConstruction != nullptr) {
     underConstruction->outputs.push_back(this);
@@ -132,6 +132,20 @@ Members::Members(const Registration& registration, const Signature* configured)
          "\" is in the wrong struct: tp::Input belongs in the first of "
          "tp::Pipeline<Inputs, Outputs>, and tp::Output in the second"});
   }
+}
+
+Shape Port::wireDims() const
+{
+  Shape wire = batched ? Shape{-1} : Shape();
+  for (const std::int64_t dim : served) {
+    wire.append(dim);
+  }
+  return wire;
+}
+
+std::size_t Port::elementBytes() const noexcept
+{
+  return type == DataType::Bytes ? kPrefixBytes : sizeOf(type);
 }
 
 std::string Port::describe() const
@@ -228,7 +242,7 @@ Signature signatureOf(const Registration& registration)
   Signature signature;
   signature.pipeline = registration.name;
   signature.takesBatches = registration.takesBatches;
-  signature.defers = *registration.mayDefer;
+  signature.defers = registration.defers;
   signature.anyInputs = members.anyInputs;
   signature.anyOutputs = members.anyOutputs;
   if ((members.anyInputs != AnySide::No && !members.inputs.empty()) ||
@@ -239,27 +253,6 @@ Signature signatureOf(const Registration& registration)
   }
   addPorts(signature, specsOf(members.inputs), specsOf(members.outputs));
   return signature;
-}
-
-const Port* firstUnsettled(const Signature& signature) noexcept
-{
-  const auto isSettled = [&signature](char name) {
-    return std::any_of(
-        signature.inputs.begin(), signature.inputs.end(),
-        [name](const Port& input) {
-          return name != kUnnamed && !input.optional &&
-                 input.dimNames.find(name) != std::string::npos;
-        });
-  };
-  for (const Port& output : signature.outputs) {
-    for (std::size_t d = 0; d < output.dims.rank(); ++d) {
-      if (output.dims[d] == -1 &&
-          (output.dimNames.empty() || !isSettled(output.dimNames[d]))) {
-        return &output;
-      }
-    }
-  }
-  return nullptr;
 }
 
 const Port* findPort(

@@ -24,14 +24,16 @@ struct Port : TensorSpec {
   Shape served;      // as Triton hands it over, without the batch dim
   Shape configured;  // `dims` in the config, before any reshape
 
-  // Worked out at load, for the request's path.
-  Shape onWire;          // `served`, after a -1 for the batch dim
-  std::size_t unit = 0;  // the bytes in an element, or the least in a string
-
   Supply supply = Supply::None;
   Tensors supplied;  // a control's false and true, or a state's first value
   std::size_t state = 0;   // which of the config's states it is a side of
   bool forClients = true;  // whether they send it, or may ask for it
+
+  // `served`, after a -1 for the batch dim.
+  Shape wireDims() const;
+
+  // The bytes in an element, or the least in a string.
+  std::size_t elementBytes() const noexcept;
 
   // Whether Triton's shape has a trailing 1 that the pipeline does not see.
   bool paddedScalar() const noexcept { return served.rank() > dims.rank(); }
@@ -76,9 +78,6 @@ const Registration& findRegistration(std::string_view name);
 
 // Throws where the declaration is one that Triton could not serve.
 Signature signatureOf(const Registration& registration);
-
-// An output whose shape the inputs' shapes do not settle, or null.
-const Port* firstUnsettled(const Signature& signature) noexcept;
 
 // Adds its ports to `signature`; throws as signatureOf does.
 void addPorts(

@@ -95,6 +95,9 @@ class Exchange {
   // Sends the open response of a stream, or `failure` where that is set.
   virtual void send(const std::exception_ptr& failure) = 0;
 
+  // The pipeline's call for it has returned, so it must never run again.
+  virtual void noteReturned() noexcept {}
+
   // Sends the last response, or `error`. With no error, a request that is
   // `rescheduled` sends what is open and goes back to the host's queue. The
   // exchange is gone afterwards.
@@ -132,6 +135,11 @@ class Exchange {
   ~Exchange() = default;
 };
 
+[[noreturn]] inline void throwCancelled()
+{
+  throw Error(ErrorCode::Cancelled, "the request was cancelled");
+}
+
 // Running the others twice would repeat responses, or changes to their state.
 inline bool isRepeatable(const Exchange* exchange) noexcept
 {
@@ -139,7 +147,7 @@ inline bool isRepeatable(const Exchange* exchange) noexcept
 }
 
 // Ends a request that will not be run. A filler ends with no error.
-inline void refuseNow(
+inline void rejectUnread(
     Exchange& exchange, const std::exception_ptr& error) noexcept
 {
   bool real = true;
@@ -152,17 +160,18 @@ inline void refuseNow(
 // Some exchanges, next to each other in an array.
 class Exchanges {
  public:
-  Exchanges(Exchange** first, std::size_t count) : first_(first), count_(count)
+  Exchanges(Exchange* const* first, std::size_t count)
+      : first_(first), count_(count)
   {
   }
 
-  Exchange** begin() const noexcept { return first_; }
-  Exchange** end() const noexcept { return first_ + count_; }
+  Exchange* const* begin() const noexcept { return first_; }
+  Exchange* const* end() const noexcept { return first_ + count_; }
   std::size_t size() const noexcept { return count_; }
   Exchange& front() const noexcept { return **first_; }
 
  private:
-  Exchange** first_;
+  Exchange* const* first_;
   std::size_t count_;
 };
 

@@ -31,6 +31,7 @@ class CallListener {
   virtual void onCancel(std::function<void()> cancelCallee) = 0;
   virtual void deliver(Result result) = 0;
   virtual void noteEmptyEnding() noexcept = 0;
+  // A stream goes on after one; any other call has failed.
   virtual void fail(std::exception_ptr error) noexcept = 0;
   virtual void ended() noexcept = 0;
   virtual void released() noexcept = 0;

@@ -21,16 +21,15 @@ class Instance {
   // Waits for the requests that are still open.
   virtual ~Instance() = default;
 
-  // Finishes every exchange, now or later. Reorders the array. One batch at a
-  // time.
+  // Finishes every exchange, now or later. One batch at a time.
   virtual Execution execute(Exchanges exchanges) noexcept = 0;
 
   // Throws the reason why it is not. From any thread.
   virtual void requireReady() const = 0;
 
-  // Whether a pipeline that was given up on is still running. Then neither this
-  // nor its model may be destroyed.
-  virtual bool stuck() noexcept { return false; }
+  // A call exceeded max_request_seconds, and has not returned. Then neither
+  // this nor its model may be destroyed.
+  virtual bool stillRunning() noexcept { return false; }
 };
 
 }  // namespace triton_pipeline::detail

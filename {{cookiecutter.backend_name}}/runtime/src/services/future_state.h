@@ -1,6 +1,7 @@
 // What stands behind a tp::Future. Only the future of std::async waits when it
 // is dropped, which is what makes it safe to lend a call its inputs; but that
-// costs a thread. libstdc++ lets us have the one without the other.
+// costs a thread, and a deferred one cannot wait_for. libstdc++ lets us have
+// the wait without the thread, which the standard's interface does not.
 #pragma once
 
 #include <triton_pipeline/result.h>

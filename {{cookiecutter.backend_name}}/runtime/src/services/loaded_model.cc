@@ -41,6 +41,7 @@ LoadedModel::LoadedModel(Host& host, ModelConfig config)
 void LoadedModel::decideJoining()
 {
   const Signature& signature = config_.signature;
+  joins_ = signature.batched && config_.settings.joinRequests;
   if (signature.takesBatches) {
     const auto open = std::find_if(
         signature.inputs.begin(), signature.inputs.end(),
@@ -53,27 +54,19 @@ void LoadedModel::decideJoining()
            "\"",
            open->name, "\" in config.pbtxt"});
     }
-    joins_ = signature.batched && config_.settings.joinRequests.value_or(
-                                      firstUnsettled(signature) == nullptr);
-    return;
-  }
-  joins_ = signature.batched && config_.settings.joinRequests.value_or(true);
-  const Port* open = firstUnsettled(signature);
-  if (config_.streams || config_.sequences || config_.ragged) {
+  } else if (
+      config_.streams || config_.sequences || config_.ragged ||
+      signature.defers) {
     stopJoining(
-        {"streams, sequences and ragged inputs never are; override runBatch to "
-         "get a batch at once"});
-  } else if (signature.defers) {
-    stopJoining(
-        {"code with this pipeline's Inputs and Outputs calls defer(), and a "
-         "late failure could not be pinned on one client; override runBatch to "
-         "get a batch at once"});
-  } else if (open != nullptr && !config_.settings.joinRequests) {
-    stopJoining(
-        {"output \"", open->name,
-         "\" has an open dim that no required input names, so one client's "
-         "rows could reach another. If the "
-         "pipeline treats each row on its own, opt in with: parameters { key: "
+        {"streams, sequences, ragged inputs and a tp::DeferringPipeline never "
+         "are; override runBatch to get a batch at once"});
+  } else if (
+      config_.dynamicBatching &&
+      findIn(config_.parameters, "join_requests") == nullptr) {
+    log(LogLevel::Info,
+        {"each request gets a call of its own. If the pipeline treats each row "
+         "on "
+         "its own, a batch can share one: parameters { key: "
          "\"join_requests\" value { string_value: \"true\" } }"});
   }
 }
@@ -82,7 +75,7 @@ void LoadedModel::stopJoining(Pieces why) noexcept
 {
   if (joins_.exchange(false)) {
     attempt([&] {
-      log(LogLevel::Info, {"requests are not joined: ", concat(why)});
+      log(LogLevel::Warning, {"requests are not joined: ", concat(why)});
     });
   }
 }
@@ -99,7 +92,7 @@ const Parameter* LoadedModel::findParameter(std::string_view key) const noexcept
   return findIn(config_.parameters, key);
 }
 
-void LoadedModel::warnOfUnreadParameters() noexcept
+void LoadedModel::reportUnreadParameters() noexcept
 {
   if (reported_.exchange(true)) {
     return;

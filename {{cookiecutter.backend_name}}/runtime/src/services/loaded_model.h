@@ -7,6 +7,7 @@
 #include "model/config.h"
 #include "ports/host.h"
 #include "services/metric_store.h"
+#include "services/request_keys.h"
 #include "services/shared_store.h"
 
 namespace triton_pipeline::detail {
@@ -24,18 +25,14 @@ class LoadedModel {
   const ModelConfig& config() const noexcept { return config_; }
   MetricStore& metrics() noexcept { return metrics_; }
   SharedStore& shared() noexcept { return shared_; }
+  RequestKeys& requestKeys() noexcept { return requestKeys_; }
   Dumper* dumper() const noexcept { return dumper_.get(); }
 
   // Counts as reading it.
   const Parameter* findParameter(std::string_view key) const noexcept;
 
   // Once, warns of parameters that nothing has read: most are misspelt.
-  void reportUnreadParameters() noexcept
-  {
-    if (!reported_.load(std::memory_order_relaxed)) {
-      warnOfUnreadParameters();
-    }
-  }
+  void reportUnreadParameters() noexcept;
 
   // The config, for a pipeline that may size its buffers by max_batch_size.
   const ModelConfig& discloseBatchLimit() noexcept
@@ -54,7 +51,6 @@ class LoadedModel {
 
  private:
   void decideJoining();
-  void warnOfUnreadParameters() noexcept;
 
   Host& host_;
   const ModelConfig config_;
@@ -64,6 +60,7 @@ class LoadedModel {
   std::atomic<bool> joins_{false};
   MetricStore metrics_;
   SharedStore shared_;
+  RequestKeys requestKeys_;
   std::unique_ptr<Dumper> dumper_;
 };
 

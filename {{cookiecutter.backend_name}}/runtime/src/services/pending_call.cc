@@ -52,7 +52,7 @@ void PendingCall::deliver(Result result)
         {"it sent several responses; call a streaming model with stream()"});
     stopCalleeSoon();
   } else {
-    results_.push_back(std::move(result));
+    results_.push_back({std::move(result), nullptr});
   }
   announce(lock);
 }
@@ -67,8 +67,13 @@ void PendingCall::fail(std::exception_ptr error) noexcept
 {
   Lock lock(mutex_);
   const Failure failure(error);
-  failWith(failure.code(), {failure.message()});
-  stopCalleeSoon();
+  const auto addToStream = [&] {
+    results_.push_back({{}, errorOf(failure.code(), {failure.message()})});
+  };
+  if (oneResponse_ || error_ || attempt(addToStream)) {
+    failWith(failure.code(), {failure.message()});
+    stopCalleeSoon();
+  }
   announce(lock);
 }
 
@@ -103,15 +108,18 @@ std::optional<Result> PendingCall::next()
   changed_.wait(lock, [this] {
     return !results_.empty() || ((error_ || ended_) && inputsFree());
   });
-  if (results_.empty() && error_) {
-    std::rethrow_exception(error_);
+  if (results_.empty()) {
+    if (!std::exchange(answered_, true) && error_) {
+      std::rethrow_exception(error_);
+    }
+    return std::nullopt;
   }
-  std::optional<Result> result;
-  if (!results_.empty()) {
-    result = std::move(results_.front());
-    results_.pop_front();
+  Response response = std::move(results_.front());
+  results_.pop_front();
+  if (response.error) {
+    std::rethrow_exception(response.error);
   }
-  return result;
+  return std::move(response.result);
 }
 
 bool PendingCall::inFlight() noexcept
@@ -163,10 +171,15 @@ void PendingCall::failIfLate() noexcept
 // The first error stands.
 void PendingCall::failWith(ErrorCode code, Pieces why) noexcept
 {
-  if (error_) {
-    return;
+  if (!error_) {
+    error_ = errorOf(code, why);
   }
-  error_ = attempt([&] {
+}
+
+std::exception_ptr PendingCall::errorOf(
+    ErrorCode code, Pieces why) const noexcept
+{
+  return attempt([&] {
     const std::string message =
         concat({"model \"", callee_, "\": ", concat(why)});
     if (code == ErrorCode::InvalidArgument) {
@@ -205,8 +218,9 @@ void PendingCall::announce(Lock& lock) noexcept
 {
   const bool answers = oneResponse_ && (ended_ || error_) && inputsFree() &&
                        !std::exchange(answered_, true);
-  Result result =
-      answers && !results_.empty() ? std::move(results_.front()) : Result();
+  Result result = answers && !results_.empty()
+                      ? std::move(results_.front().result)
+                      : Result();
   const std::exception_ptr error = error_;
   lock.unlock();
   changed_.notify_all();

@@ -34,7 +34,7 @@ class PendingCall final : public CallListener,
   void ended() noexcept override;
   void released() noexcept override;
 
-  // Before either gives an error or the end, the callee has let go of any
+  // Before either tells of the call's end, the callee has let go of any
   // borrowed input.
   std::future<Result> future() { return answer_.future(shared_from_this()); }
   std::optional<Result> next();
@@ -54,8 +54,14 @@ class PendingCall final : public CallListener,
   using Clock = CallWatcher::Clock;
   using Lock = std::unique_lock<std::mutex>;
 
+  struct Response {
+    Result result;
+    std::exception_ptr error;  // one in mid-stream
+  };
+
   bool inputsFree() const noexcept { return released_ || !borrows_; }
   void failIfLate() noexcept;
+  std::exception_ptr errorOf(ErrorCode code, Pieces why) const noexcept;
   void failWith(ErrorCode code, Pieces why) noexcept;
   void stopCallee(Lock& lock) noexcept;
   void stopCalleeSoon() noexcept;
@@ -73,12 +79,12 @@ class PendingCall final : public CallListener,
   std::mutex mutex_;
   std::condition_variable changed_;
   std::function<void()> cancelCallee_;
-  std::list<Result> results_;
-  std::exception_ptr error_;  // as the caller gets it
+  std::list<Response> results_;
+  std::exception_ptr error_;  // what ends the call, as the caller gets it
   bool emptyEnding_ = false;  // the last response was empty, and is not kept
   bool ended_ = false;
   bool released_ = false;
-  bool answered_ = false;
+  bool answered_ = false;  // the caller has been told of the end
 };
 
 }  // namespace triton_pipeline::detail

@@ -9,19 +9,34 @@ namespace triton_pipeline {
 
 using detail::LockedRequest;
 
+namespace {
+
+bool asksOfJoined(detail::RequestGroup& group, const char* getter) noexcept
+{
+  return group.requireOwnCall(
+      {"the pipeline reads request().", getter, "(), which is one client's"});
+}
+
+}  // namespace
+
 std::string Request::id() const
 {
-  return std::string(LockedRequest(request_)->first().id());
+  const LockedRequest group(request_);
+  return asksOfJoined(*group, "id") ? "" : std::string(group->first().id());
 }
 
 std::chrono::microseconds Request::timeout() const
 {
-  return LockedRequest(request_)->first().timeout();
+  const LockedRequest group(request_);
+  return asksOfJoined(*group, "timeout") ? std::chrono::microseconds(0)
+                                         : group->first().timeout();
 }
 
 std::string Request::traceContext() const
 {
-  return LockedRequest(request_)->first().traceContext();
+  const LockedRequest group(request_);
+  return asksOfJoined(*group, "traceContext") ? ""
+                                              : group->first().traceContext();
 }
 
 bool Request::cancelled() const
@@ -32,7 +47,9 @@ bool Request::cancelled() const
 
 const Parameters& Request::parameters() const
 {
-  return LockedRequest(request_)->parameters();
+  const LockedRequest group(request_);
+  group->environment().model.requestKeys().noteAllRead();
+  return group->parameters();
 }
 
 Sequence Request::sequence() const
@@ -89,7 +106,9 @@ void Request::addResponseParameter(Parameter parameter) const
 
 const Parameter* Request::findParameter(std::string_view key) const
 {
-  return detail::findIn(LockedRequest(request_)->parameters(), key);
+  const LockedRequest group(request_);
+  group->environment().model.requestKeys().noteRead(key);
+  return detail::findIn(group->parameters(), key);
 }
 
 void Request::missingParameter(std::string_view key)

@@ -2,19 +2,30 @@
 
 #include <algorithm>
 
-#include "core/text.h"
+#include "services/environment.h"
 #include "services/pending_call.h"
 
 namespace triton_pipeline::detail {
 
-void RequestGroup::join(Exchanges exchanges)
+void RequestGroup::open(Exchanges exchanges)
 {
-  joined_.assign(exchanges.begin(), exchanges.end());
-  exchanges_ = {joined_.data(), joined_.size()};
+  exchanges_.assign(exchanges.begin(), exchanges.end());
+  needsOwnCalls_ = false;
   rows_ = 0;
   for (const Exchange* exchange : exchanges) {
     rows_ += exchange->rows;
   }
+  turns_ += 2;
+  openTurn_.store(turns_ | kIssued, std::memory_order_release);
+}
+
+bool RequestGroup::requireOwnCall(Pieces why) noexcept
+{
+  if (joined()) {
+    needsOwnCalls_ = true;
+    environment_.model.stopJoining(why);
+  }
+  return joined();
 }
 
 bool RequestGroup::cancelled() const noexcept
@@ -42,6 +53,8 @@ const SequenceId& RequestGroup::sequenceId()
 
 void RequestGroup::addResponseParameter(Parameter parameter)
 {
+  requireOwnCall(
+      {"the pipeline sets a response parameter, which is one client's"});
   for (Parameter& earlier : responseParameters_) {
     if (earlier.key() == parameter.key()) {
       earlier = std::move(parameter);
@@ -56,11 +69,6 @@ void RequestGroup::forgetCopies() noexcept
   parameters_.reset();
   sequenceId_.reset();
   stateInUse_.reset();
-}
-
-void RequestGroup::forgetParameters() noexcept
-{
-  responseParameters_.clear();
 }
 
 void RequestGroup::adopt(const std::shared_ptr<PendingCall>& call)

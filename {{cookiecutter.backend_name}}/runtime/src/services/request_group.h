@@ -8,6 +8,7 @@
 #include <mutex>
 #include <optional>
 
+#include "core/text.h"
 #include "ports/exchange.h"
 
 namespace triton_pipeline::detail {
@@ -38,10 +39,20 @@ class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
 
   std::mutex& mutex() noexcept { return mutex_; }
   Environment& environment() const noexcept { return environment_; }
-  Exchanges exchanges() const noexcept { return exchanges_; }
-  Exchange& first() const noexcept { return *first_; }
+  Exchanges exchanges() const noexcept
+  {
+    return {exchanges_.data(), exchanges_.size()};
+  }
+  Exchange& first() const noexcept { return *exchanges_.front(); }
+  bool joined() const noexcept { return exchanges_.size() > 1; }
   std::size_t rows() const noexcept { return rows_; }
   bool cancelled() const noexcept;
+
+  // For what a pipeline does that can be right for only one client. True where
+  // requests are joined: the call's results are then dropped, each request runs
+  // again alone, and the model stops joining.
+  bool requireOwnCall(Pieces why) noexcept;
+  bool needsOwnCalls() const noexcept { return needsOwnCalls_; }
 
   // Valid until the pipeline's call returns, though the request may end sooner.
   const Parameters& parameters();
@@ -63,29 +74,18 @@ class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
   }
   ~RequestGroup() = default;
 
-  void open(Exchanges exchanges)
-  {
-    first_ = &exchanges.front();
-    exchanges_ = {&first_, 1};
-    rows_ = first_->rows;
-    if (exchanges.size() > 1) {
-      join(exchanges);
-    }
-    turns_ += 2;
-    openTurn_.store(turns_ | kIssued, std::memory_order_release);
-  }
+  void open(Exchanges exchanges);
 
   // Under the mutex. Handles throw from here on.
   void close() noexcept { openTurn_.store(0, std::memory_order_release); }
 
-  // Cancels the adopted calls, and waits until they have let go of the inputs.
   bool hasCalls() const noexcept { return !calls_.empty(); }
+  // Cancels the adopted calls, and waits until they have let go of the inputs.
   void dropCalls() noexcept;
 
   // For a call that goes on after its request has ended.
   void keepState() noexcept { stateInUse_ = first().sequence.state; }
   void forgetCopies() noexcept;
-  void forgetParameters() noexcept;
 
   const bool lends_;  // ModelConfig::lendsRequests
   Parameters responseParameters_;
@@ -95,16 +95,14 @@ class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
   // both from every open turn and from "no request".
   static constexpr std::uint64_t kIssued = 1;
 
-  void join(Exchanges exchanges);
   void forEachCall(void (*visit)(PendingCall&)) const noexcept;
 
   Environment& environment_;
   std::mutex mutex_;
   std::uint64_t turns_ = 0;
   std::atomic<std::uint64_t> openTurn_{0};
-  Exchange* first_ = nullptr;
-  std::vector<Exchange*> joined_;
-  Exchanges exchanges_{nullptr, 0};  // one of those two
+  std::vector<Exchange*> exchanges_;
+  bool needsOwnCalls_ = false;
   std::size_t rows_ = 0;
   std::optional<Parameters> parameters_;
   std::optional<SequenceId> sequenceId_;

@@ -16,7 +16,7 @@ struct Totals {
 };
 
 // A stream in a sequence, which calls another model.
-class Counting : public tp::Pipeline<Numbers, Totals> {
+class Counting : public tp::DeferringPipeline<Numbers, Totals> {
  public:
   static constexpr bool kParallelLoading = true;
 

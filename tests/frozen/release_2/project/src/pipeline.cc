@@ -25,7 +25,7 @@ struct Hit {
   float x, y, z;
 };
 
-// Named dims, rows and appendRow.
+// Named dims, rows and appender.
 struct Hits {
   tp::Input<float, N, 3> hits{"HITS"};
   tp::OptionalInput<float, N> weights{"WEIGHTS"};
@@ -58,12 +58,15 @@ class Selecting : public tp::Pipeline<Hits, Labels> {
     tp::Timer timer = context().timer("select");
     const tp::View<const Hit, 1> hits = in.hits.rows<Hit>();
     const auto labels = out.labels.allocate();
+    auto kept = out.kept.appender();
+    auto depths = out.depths.appender();
+    auto names = out.names.appender();
     for (std::size_t i = 0; i < hits.size(); ++i) {
       labels(i) = hits(i).x * (in.weights ? in.weights(i) : 1) > cut_;
       if (labels(i) != 0) {
-        out.kept.appendRow(hits(i));
-        out.depths.appendRow(hits(i).z);
-        out.names.appendRow("hit " + std::to_string(i));
+        kept.push_back(hits(i));
+        depths.push_back(hits(i).z);
+        names.push_back("hit " + std::to_string(i));
       }
     }
     timer.stop();
@@ -242,7 +245,7 @@ struct Answer {
   tp::Output<int> y{"Y"};
 };
 
-class Stumbling : public tp::Pipeline<Number, Answer> {
+class Stumbling : public tp::DeferringPipeline<Number, Answer> {
  public:
   void runPipeline(const Number& in, Answer& /*out*/) override
   {
@@ -349,7 +352,7 @@ void onGpu(const HitsOnGpu& in, RowsOnGpu& out)
 {
   out.first.assignRows(tp::jagged(in.hits.rows<Hit>(), in.offsets)[0]);
   out.zeros.allocateRows<Hit>();
-  out.appended.appendRow({1, 2, 3});
+  out.appended.appender().push_back({1, 2, 3});
 }
 
 }  // namespace

@@ -31,6 +31,9 @@ const CudaApi* findCuda() noexcept
       borrow(api.streamCreate, "cudaStreamCreate") &&
       borrow(api.streamDestroy, "cudaStreamDestroy") &&
       borrow(api.streamSynchronize, "cudaStreamSynchronize") &&
+      borrow(api.streamIsCapturing, "cudaStreamIsCapturing") &&
+      borrow(api.streamEndCapture, "cudaStreamEndCapture") &&
+      borrow(api.graphDestroy, "cudaGraphDestroy") &&
       borrow(api.malloc, "cudaMalloc") && borrow(api.free, "cudaFree") &&
       borrow(api.mallocHost, "cudaMallocHost") &&
       borrow(api.freeHost, "cudaFreeHost") &&

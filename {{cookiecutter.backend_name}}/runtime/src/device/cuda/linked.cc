@@ -33,6 +33,14 @@ const CudaApi* findCuda() noexcept
       &asStatus<cudaStreamCreate>,
       &asStatus<cudaStreamDestroy>,
       &asStatus<cudaStreamSynchronize>,
+      [](cudaStream_t stream, int* capturing) -> int {
+        cudaStreamCaptureStatus state = cudaStreamCaptureStatusNone;
+        const cudaError_t status = cudaStreamIsCapturing(stream, &state);
+        *capturing = state;
+        return status;
+      },
+      &asStatus<cudaStreamEndCapture>,
+      &asStatus<cudaGraphDestroy>,
       &asStatus<cudaMalloc>,
       &asStatus<cudaFree>,
       &asStatus<cudaMallocHost>,

@@ -230,8 +230,9 @@ void Runner::checkTogetherEqualsAlone(
     if (!found.empty()) {
       detail::raise(
           {"request ", i, " gets another answer in a batch than alone: ", found,
-           ". Rows come from different clients: treat each on its own, or set "
-           "the parameter join_requests to false"});
+           ". Rows come from different clients: treat each on its own, or "
+           "remove "
+           "the parameter join_requests"});
     }
   }
 }

@@ -1,7 +1,7 @@
 // Messages over a socket. One thread at a time may send, and one receive.
 #pragma once
 
-#include "hosts/process/descriptor.h"
+#include "core/descriptor.h"
 #include "hosts/process/message.h"
 
 namespace triton_pipeline::detail {

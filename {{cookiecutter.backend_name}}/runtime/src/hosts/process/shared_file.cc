@@ -34,6 +34,13 @@ SharedFile::SharedFile()
   }
 }
 
+SharedFile::~SharedFile()
+{
+  for (const Memory& mapping : mappings_) {
+    munmap(mapping.data, mapping.size);
+  }
+}
+
 Segment SharedFile::acquire(std::size_t size)
 {
   std::uint64_t capacity = kLeastSegment;
@@ -62,7 +69,7 @@ void SharedFile::release(Segment segment) noexcept
 {
   if (segment.capacity > 0) {
     discardIfHuge(segment);
-    spare_.push_back({segment, true});
+    spare_.push_back({segment, 0});
   }
   if (++releases_ % Buffer::kPatience == 0) {
     trim();
@@ -72,8 +79,7 @@ void SharedFile::release(Segment segment) noexcept
 void SharedFile::trim() noexcept
 {
   for (Spare& spare : spare_) {
-    if (!std::exchange(spare.usedSinceTrim, false) &&
-        spare.segment.capacity > Buffer::kAlwaysKept) {
+    if (++spare.idleTrims == 2) {
       discard(spare.segment);
     }
   }
@@ -99,42 +105,26 @@ Memory SharedFile::map(Segment segment, std::size_t size)
   if (size == 0) {
     return Block().memory();
   }
-  auto found = mapped_.find({segment.offset, segment.capacity});
-  if (found == mapped_.end()) {
-    const std::uint64_t whole = fileSize();
-    requireSense(
-        segment.offset % kLeastSegment == 0 && segment.offset <= whole &&
-            segment.capacity <= whole - segment.offset &&
-            segment.capacity / 2 <=
-                std::max<std::uint64_t>(size, kLeastSegment),
-        "memory that is not shared");
+  const auto isInFile = [&] {
+    return segment.offset <= knownSize_ &&
+           segment.capacity <= knownSize_ - segment.offset;
+  };
+  if (!isInFile()) {
+    knownSize_ = fileSize();
+  }
+  requireSense(
+      segment.offset % kLeastSegment == 0 && isInFile(),
+      "memory that is not shared");
+  if (mappings_.empty() || mappings_.back().size < knownSize_) {
+    mappings_.reserve(mappings_.size() + 1);
     void* address = mmap(
-        nullptr, segment.capacity, PROT_READ | PROT_WRITE, MAP_SHARED, file(),
-        static_cast<off_t>(segment.offset));
+        nullptr, 2 * knownSize_, PROT_READ | PROT_WRITE, MAP_SHARED, file(), 0);
     if (address == MAP_FAILED) {
       raiseFileError("map", "shared memory");
     }
-    found =
-        mapped_.emplace(std::pair(segment.offset, segment.capacity), address)
-            .first;
+    mappings_.push_back({address, 2 * knownSize_, {}});
   }
-  return {found->second, size, {}};
-}
-
-void SharedFile::limitMappings() noexcept
-{
-  constexpr std::size_t kMostMappings = 2048;
-  if (mapped_.size() > kMostMappings) {
-    unmapAll();
-  }
-}
-
-void SharedFile::unmapAll() noexcept
-{
-  for (const auto& [segment, address] : mapped_) {
-    munmap(address, segment.second);
-  }
-  mapped_.clear();
+  return mappings_.back().slice(segment.offset, size);
 }
 
 std::uint64_t SharedFile::fileSize() const

@@ -1,13 +1,12 @@
 // Memory that two processes share: a file with no name, which cannot shrink, so
 // that neither side can make the other fault. Its owner hands out segments, and
-// both sides map each once. Not for several threads at a time.
+// both sides map the whole of it. Not for several threads at a time.
 #pragma once
 
-#include <map>
 #include <vector>
 
+#include "core/descriptor.h"
 #include "device/memory.h"
-#include "hosts/process/descriptor.h"
 
 namespace triton_pipeline::detail {
 
@@ -22,11 +21,12 @@ class SharedFile {
   explicit SharedFile(Descriptor file) : file_(std::move(file)) {}
   SharedFile(const SharedFile&) = delete;
   SharedFile& operator=(const SharedFile&) = delete;
-  ~SharedFile() { unmapAll(); }
+  ~SharedFile();
 
   int file() const noexcept { return file_.number(); }
 
-  // For the owner. Large segments give their memory back as a Buffer does.
+  // For the owner. A segment that is huge, or long unused, gives its memory
+  // back.
   Segment acquire(std::size_t size);
   void release(Segment segment) noexcept;
 
@@ -36,18 +36,14 @@ class SharedFile {
   // Throws Garbled unless the file has such a segment, of at least `size`.
   Memory map(Segment segment, std::size_t size);
 
-  // For a side that holds no address, and must not be made to map without end.
-  void limitMappings() noexcept;
-
  private:
   struct Spare {
     Segment segment;
-    bool usedSinceTrim;
+    unsigned idleTrims;
   };
 
   void trim() noexcept;
   void discard(Segment segment) const noexcept;
-  void unmapAll() noexcept;
   std::uint64_t fileSize() const;
 
   Descriptor file_;
@@ -55,7 +51,10 @@ class SharedFile {
   std::size_t made_ = 0;
   std::size_t releases_ = 0;
   std::vector<Spare> spare_;  // has room for them all
-  std::map<std::pair<std::uint64_t, std::uint64_t>, void*> mapped_;
+  std::uint64_t knownSize_ = 0;
+  // Each is of the whole file, with room to grow. The earlier ones stay, since
+  // their addresses may be in use.
+  std::vector<Memory> mappings_;
 };
 
 }  // namespace triton_pipeline::detail

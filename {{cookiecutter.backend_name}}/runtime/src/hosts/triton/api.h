@@ -29,6 +29,8 @@ TRITONSERVER_Error* TRITONSERVER_MessageNewFromSerializedJson(
 TRITONSERVER_Error* TRITONSERVER_MessageSerializeToJson(
     TRITONSERVER_Message*, const char**, size_t*);
 TRITONSERVER_Error* TRITONSERVER_MessageDelete(TRITONSERVER_Message*);
+TRITONSERVER_Error* TRITONSERVER_ServerMetadata(
+    TRITONSERVER_Server*, TRITONSERVER_Message**);
 
 // The backend, a model and an instance
 TRITONSERVER_Error* TRITONBACKEND_BackendAttributeAddPreferredInstanceGroup(

@@ -15,9 +15,8 @@ namespace triton_pipeline::detail {
 
 // These take ownership of the error. succeeded() is for calls that may fail in
 // the normal course, logged() for those whose failure nobody can be told of.
-[[noreturn, gnu::cold]] void throwTritonError(TRITONSERVER_Error* error);
-[[gnu::cold]] void logTritonError(
-    TRITONSERVER_Error* error, const char* doing) noexcept;
+[[noreturn]] void throwTritonError(TRITONSERVER_Error* error);
+void logTritonError(TRITONSERVER_Error* error, const char* doing) noexcept;
 
 inline bool succeeded(TRITONSERVER_Error* error) noexcept
 {

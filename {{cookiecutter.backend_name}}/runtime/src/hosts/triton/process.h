@@ -10,8 +10,9 @@
 
 namespace triton_pipeline::detail {
 
-// In the order of loading. Nothing may be thrown through the loader, which
-// holds a lock.
+// In the order of loading. The loader holds a lock meanwhile, so `visit` must
+// not call it, not even through libraryPath(), and nothing may be thrown
+// through it.
 template <typename Visit>
 void forEachLoadedObject(Visit visit)
 {
@@ -34,10 +35,12 @@ void forEachLoadedObject(Visit visit)
 // The backend's, as Triton opened it.
 const char* libraryPath() noexcept;
 
-// Warnings for a model that loads: its library has been rebuilt since the
-// server opened it, or the server has opened a second copy. `folder` is where
-// Triton found the library for this model.
-std::vector<std::string> libraryWarnings(const std::string& folder);
+// The file that Triton found for a model in `folder`. It may have been replaced
+// since the server opened the library.
+std::string libraryFileIn(const std::string& folder);
+
+// The other files of this library's name that the server has opened, as a list.
+std::string otherCopiesOfLibrary();
 
 // Whether the server was started with --model-namespacing=true.
 bool serverHasNamespaces();

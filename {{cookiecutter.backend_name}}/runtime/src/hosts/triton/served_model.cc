@@ -3,6 +3,7 @@
 #include <triton_pipeline/version.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "hosts/triton/deadlocks.h"
 #include "hosts/triton/movers.h"
@@ -94,6 +95,15 @@ ModelConfig configOf(ServedModel& served)
   return config;
 }
 
+// 25.10 is Triton 2.62.
+bool isBefore2510(TRITONBACKEND_Model* model)
+{
+  const MessageHandle metadata(
+      get(TRITONSERVER_ServerMetadata, get(TRITONBACKEND_ModelServer, model)));
+  return strverscmp(jsonOf(metadata.get())["version"].text().c_str(), "2.62") <
+         0;
+}
+
 // Triton reports device 0 for the other kinds too.
 int deviceOf(TRITONBACKEND_ModelInstance* instance)
 {
@@ -115,7 +125,9 @@ ServedModel::ServedModel(TRITONBACKEND_Model* model)
 ServedInstance::ServedInstance(
     TRITONBACKEND_ModelInstance* handle, ServedModel& model)
     : model_(model),
-      pool_(handle, model.loaded.config()),
+      pool_(
+          handle, model.loaded.config(),
+          model.loaded.config().iterative() && isBefore2510(model.handle)),
       instance_(model.launcher->start(
           model.loaded, get(TRITONBACKEND_ModelInstanceName, handle),
           deviceOf(handle), [&model](const Device& device) {
@@ -139,7 +151,7 @@ ServedInstance::~ServedInstance()
 
 void ServedInstance::finalize() noexcept
 {
-  if (!instance_->stuck()) {
+  if (!instance_->stillRunning()) {
     delete this;
     return;
   }
@@ -150,41 +162,31 @@ void ServedInstance::finalize() noexcept
       {"a pipeline that hangs is left running, and is not finalized"});
 }
 
-[[gnu::noinline]] void ServedInstance::makeRoom(std::size_t count)
+void ServedInstance::rejectUnpooled(
+    TRITONBACKEND_Request* request, const std::exception_ptr& error) noexcept
 {
-  batch_ = std::make_unique<Exchange*[]>(count);
-  capacity_ = count;
-}
-
-// With the exception that is being handled.
-[[gnu::cold, gnu::noinline]] void ServedInstance::refuseUnpooled(
-    TRITONBACKEND_Request** first, TRITONBACKEND_Request** last) noexcept
-{
-  for (; first != last; ++first) {
-    TritonExchange unpooled(pool_);
-    unpooled.begin(*first);
-    unpooled.error = std::current_exception();
-    const std::uint64_t now = nowNs();
-    unpooled.answerAndRelease({now, now, now});
-  }
+  TritonExchange unpooled(pool_);
+  unpooled.begin(request);
+  unpooled.error = error;
+  const std::uint64_t now = nowNs();
+  unpooled.answerAndRelease({now, now, now});
 }
 
 void ServedInstance::execute(
     TRITONBACKEND_Request** requests, std::uint32_t count) noexcept
 {
   pool_.fillers = 0;
-  std::size_t taken = 0;
-  try {
-    if (count > capacity_) {
-      makeRoom(count);
+  batch_.clear();
+  for (std::uint32_t i = 0; i < count; ++i) {
+    const std::exception_ptr error = attempt([&] {
+      batch_.reserve(count);
+      batch_.push_back(&pool_.acquire(requests[i]));
+    });
+    if (error) {
+      rejectUnpooled(requests[i], error);
     }
-    for (; taken < count; ++taken) {
-      batch_[taken] = &pool_.acquire(requests[taken]);
-    }
-  } catch (...) {
-    refuseUnpooled(requests + taken, requests + count);
   }
-  const Execution done = instance_->execute({batch_.get(), taken});
+  const Execution done = instance_->execute({batch_.data(), batch_.size()});
   if (pool_.config.signature.defers) {
     std::for_each(requests, requests + count, waits().noteDeferred);
   }

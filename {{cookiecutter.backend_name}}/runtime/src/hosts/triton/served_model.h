@@ -16,7 +16,7 @@ struct ServedModel {
   TritonHost host;
   std::unique_ptr<Launcher> launcher;
   LoadedModel loaded;
-  std::atomic<bool> inUseForEver{false};  // by an instance that is stuck
+  std::atomic<bool> inUseForEver{false};  // by a call that timed out
 };
 
 class ServedInstance {
@@ -27,22 +27,20 @@ class ServedInstance {
   ServedInstance& operator=(const ServedInstance&) = delete;
   ~ServedInstance();
 
-  // Deletes it, unless its pipeline is stuck.
+  // Deletes it, unless a call that timed out is still running.
   void finalize() noexcept;
 
   void execute(TRITONBACKEND_Request** requests, std::uint32_t count) noexcept;
   void requireReady() const { instance_->requireReady(); }
 
  private:
-  void makeRoom(std::size_t count);
-  void refuseUnpooled(
-      TRITONBACKEND_Request** first, TRITONBACKEND_Request** last) noexcept;
+  void rejectUnpooled(
+      TRITONBACKEND_Request* request, const std::exception_ptr& error) noexcept;
 
   ServedModel& model_;
   ExchangePool pool_;  // outlives the instance, which waits for its requests
   std::unique_ptr<Instance> instance_;
-  std::unique_ptr<Exchange*[]> batch_;
-  std::size_t capacity_ = 0;
+  std::vector<Exchange*> batch_;
 };
 
 }  // namespace triton_pipeline::detail

@@ -1,6 +1,5 @@
 #include "hosts/triton/triton_exchange.h"
 
-#include <cstring>
 #include <utility>
 
 #include "core/failure.h"
@@ -9,17 +8,10 @@
 namespace triton_pipeline::detail {
 namespace {
 
-[[gnu::noinline]] void resizePieces(InputData& input, std::uint32_t count)
-{
-  input.pieces.resize(count);
-}
-
 void readPieces(
     TRITONBACKEND_Input* handle, std::uint32_t count, InputData& input)
 {
-  if (input.pieces.size() != count) {
-    resizePieces(input, count);
-  }
+  input.pieces.resize(count);
   input.size = 0;
   for (std::uint32_t i = 0; i < count; ++i) {
     Memory& piece = input.pieces[i];
@@ -30,11 +22,6 @@ void readPieces(
     piece.place = where.place();
     input.size += piece.size;
   }
-}
-
-[[noreturn, gnu::cold]] void throwNoBuffer(const Port& port)
-{
-  raise({"output \"", port.name, "\": Triton gave no buffer for it"});
 }
 
 }  // namespace
@@ -89,11 +76,10 @@ bool TritonExchange::readSequence()
   return !filler_;
 }
 
-[[gnu::flatten]] void TritonExchange::readTensors()
+void TritonExchange::readTensors()
 {
-  if (inputs.empty()) {
-    makeInputs();
-  }
+  const Signature& signature = pool_.config.signature;
+  inputs.resize(signature.inputs.size());
   for (InputData& input : inputs) {
     input.present = false;
   }
@@ -105,32 +91,16 @@ bool TritonExchange::readSequence()
     check(TRITONBACKEND_RequestInputByIndex(request_, i, &handle));
     readInput(handle);
   }
-  // Triton gives each name once, and only those of the config.
+  requested.assign(signature.outputs.size(), 0);
   const std::uint32_t outputCount =
       get(TRITONBACKEND_RequestOutputCount, request_);
-  if (!wantsAll_ || outputCount != pool_.outputCount) {
-    readRequested(outputCount);
-  }
-}
-
-[[gnu::noinline]] void TritonExchange::makeInputs()
-{
-  inputs.resize(pool_.config.signature.inputs.size());
-}
-
-[[gnu::noinline]] void TritonExchange::readRequested(std::uint32_t count)
-{
-  const std::vector<Port>& ports = pool_.config.signature.outputs;
-  wantsAll_ = false;
-  requested.assign(ports.size(), 0);
-  for (std::uint32_t i = 0; i < count; ++i) {
+  for (std::uint32_t i = 0; i < outputCount; ++i) {
     const char* name = nullptr;
     check(TRITONBACKEND_RequestOutputName(request_, i, &name));
-    if (const Port* port = findPort(ports, name)) {
+    if (const Port* port = findPort(signature.outputs, name)) {
       requested[port->index] = 1;
     }
   }
-  wantsAll_ = count == pool_.outputCount;
 }
 
 void TritonExchange::readInput(TRITONBACKEND_Input* handle)
@@ -142,16 +112,14 @@ void TritonExchange::readInput(TRITONBACKEND_Input* handle)
   std::uint32_t pieces = 0;
   check(TRITONBACKEND_InputProperties(
       handle, &name, &type, &shape, &rank, nullptr, &pieces));
-  for (const Port& port : pool_.config.signature.inputs) {
-    // A sequence's controls and states are left out, and supplied later.
-    if (std::strcmp(port.name.c_str(), name) == 0 && port.forClients) {
-      InputData& input = inputs[port.index];
-      input.present = true;
-      input.type = static_cast<DataType>(type);
-      input.shape.assign(shape, rank);
-      readPieces(handle, pieces, input);
-      return;
-    }
+  const Port* port = findPort(pool_.config.signature.inputs, name);
+  // A sequence's controls and states are left out, and supplied later.
+  if (port != nullptr && port->forClients) {
+    InputData& input = inputs[port->index];
+    input.present = true;
+    input.type = static_cast<DataType>(type);
+    input.shape.assign(shape, rank);
+    readPieces(handle, pieces, input);
   }
 }
 
@@ -235,7 +203,7 @@ Memory TritonExchange::addOutput(
   check(
       TRITONBACKEND_OutputBuffer(output, &data, size, &where.type, &where.id));
   if (data == nullptr && size > 0) {
-    throwNoBuffer(port);
+    raise({"output \"", port.name, "\": Triton gave no buffer for it"});
   }
   return {data, size, where.place()};
 }
@@ -263,22 +231,17 @@ void TritonExchange::send(const std::exception_ptr& failure)
       std::exchange(response_, nullptr), 0, sent.get()));
 }
 
-[[gnu::flatten]] void TritonExchange::finish(const Timing& timing) noexcept
-{
-  if (!streaming || !finishLaterIfCancelled(timing)) {
-    finishNow(timing);
-  }
-}
-
 // If a cancelled stream ends while gRPC still has a write of it under way,
 // Triton frees its state twice and crashes. That write fails within moments,
 // and nothing tells a backend when.
-[[gnu::noinline]] bool TritonExchange::finishLaterIfCancelled(
-    const Timing& timing) noexcept
+void TritonExchange::finish(const Timing& timing) noexcept
 {
-  return cancelled() && !attempt([&] {
-           pool_.cancelledStreams_.add([this, timing] { finishNow(timing); });
-         });
+  const auto finishLater = [&] {
+    pool_.cancelledStreams_.add([this, timing] { finishNow(timing); });
+  };
+  if (!streaming || !cancelled() || attempt(finishLater)) {
+    finishNow(timing);
+  }
 }
 
 void TritonExchange::finishNow(const Timing& timing) noexcept
@@ -290,21 +253,7 @@ void TritonExchange::finishNow(const Timing& timing) noexcept
 // In this order: statistics need the request, and release may end the model.
 void TritonExchange::answerAndRelease(const Timing& timing) noexcept
 {
-  if (response_ == nullptr || error || streaming || iterative) {
-    answerAndReleaseAny(timing);
-    return;
-  }
-  sendLast(nullptr);
-  reportStatistics(timing, true);
-  release();
-}
-
-[[gnu::noinline]] void TritonExchange::answerAndReleaseAny(
-    const Timing& timing) noexcept
-{
-  // Triton frees the slot of a cancelled one only if it finds it in its queue.
-  const bool again = iterative && !filler_ && !warmup_ &&
-                     ((rescheduled && !error) || cancelled());
+  const bool again = shouldRunAgain();
   rescheduled = false;
   if (again && releaseToRunAgain()) {
     return;
@@ -313,44 +262,27 @@ void TritonExchange::answerAndRelease(const Timing& timing) noexcept
     sendFinal();
   }
   if (!std::exchange(filler_, false)) {
-    reportStatistics(timing, !error);
+    logged(
+        TRITONBACKEND_ModelInstanceReportStatistics(
+            pool_.instance, request_, !error, timing.start, timing.computeStart,
+            timing.computeEnd, nowNs()),
+        "reporting statistics");
   }
   error = nullptr;
-  release();
-}
-
-void TritonExchange::reportStatistics(
-    const Timing& timing, bool success) const noexcept
-{
-  logged(
-      TRITONBACKEND_ModelInstanceReportStatistics(
-          pool_.instance, request_, success, timing.start, timing.computeStart,
-          timing.computeEnd, nowNs()),
-      "reporting statistics");
-}
-
-void TritonExchange::release() noexcept
-{
-  if (parameters_) {
-    forgetParameters();
-  }
+  parameters_.reset();
   logged(
       TRITONBACKEND_RequestRelease(request_, TRITONSERVER_REQUEST_RELEASE_ALL),
       "releasing a request");
 }
 
-[[gnu::noinline]] void TritonExchange::forgetParameters() noexcept
+// Triton frees the slot of a cancelled iterative request at once only if it
+// finds the request in its queue. But from 25.10 on it then deletes the request
+// in one thread while our release still uses it in another, so there the slot
+// must wait for its idle time.
+bool TritonExchange::shouldRunAgain() const noexcept
 {
-  parameters_.reset();
-}
-
-void TritonExchange::sendLast(TRITONSERVER_Error* failure) noexcept
-{
-  logged(
-      TRITONBACKEND_ResponseSend(
-          std::exchange(response_, nullptr),
-          TRITONSERVER_RESPONSE_COMPLETE_FINAL, failure),
-      "sending a response");
+  return iterative && !filler_ && !warmup_ &&
+         (cancelled() ? pool_.reschedulesCancelled : rescheduled && !error);
 }
 
 // Triton may refuse, as for a sequence that has expired. The request is then
@@ -371,7 +303,12 @@ bool TritonExchange::releaseToRunAgain() noexcept
 
 void TritonExchange::sendFinal() noexcept
 {
-  const ErrorHandle failure(error ? toTriton(error) : nullptr);
+  // After an error, an ensemble miscounts its steps and never releases its
+  // request. So a request that was cancelled ends empty: nobody reads the
+  // answer.
+  const bool endsEmpty = error && response_ == nullptr && cancelled() &&
+                         Failure(error).code() == ErrorCode::Cancelled;
+  const ErrorHandle failure(error && !endsEmpty ? toTriton(error) : nullptr);
   if (responseTiming.start != 0) {
     const ErrorHandle unwanted(
         cancelled()
@@ -384,7 +321,7 @@ void TritonExchange::sendFinal() noexcept
         unwanted ? unwanted.get() : failure.get());
   }
   // A stream's client must not get an empty response as its last.
-  if (response_ == nullptr && streaming && !error) {
+  if (response_ == nullptr && streaming && !failure) {
     sendFinalFlag();
     return;
   }
@@ -394,7 +331,11 @@ void TritonExchange::sendFinal() noexcept
           "creating a response")) {
     return;
   }
-  sendLast(failure.get());
+  logged(
+      TRITONBACKEND_ResponseSend(
+          std::exchange(response_, nullptr),
+          TRITONSERVER_RESPONSE_COMPLETE_FINAL, failure.get()),
+      "sending a response");
 }
 
 void TritonExchange::sendFinalFlag() const noexcept
@@ -407,29 +348,22 @@ void TritonExchange::sendFinalFlag() const noexcept
 }
 
 ExchangePool::ExchangePool(
-    TRITONBACKEND_ModelInstance* owner, const ModelConfig& model)
-    : instance(owner),
-      config(model),
-      outputCount(
-          static_cast<std::size_t>(std::count_if(
-              model.signature.outputs.begin(), model.signature.outputs.end(),
-              [](const Port& port) { return port.forClients; }))),
-      last_(&findFree())
+    TRITONBACKEND_ModelInstance* owner, const ModelConfig& model,
+    bool takesCancelledBack)
+    : instance(owner), config(model), reschedulesCancelled(takesCancelledBack)
 {
 }
 
 TritonExchange& ExchangePool::acquire(TRITONBACKEND_Request* request)
 {
-  if (last_->inUse_.load(std::memory_order_acquire)) {
-    last_ = &findFree();
-  }
-  last_->inUse_.store(true, std::memory_order_relaxed);
-  last_->begin(request);
-  return *last_;
+  TritonExchange& exchange = findFree();
+  exchange.inUse_ = true;
+  exchange.begin(request);
+  return exchange;
 }
 
 // It goes on from where it last found one, since the oldest end first.
-[[gnu::noinline]] TritonExchange& ExchangePool::findFree()
+TritonExchange& ExchangePool::findFree()
 {
   for (std::size_t left = all_.size(); left > 0; --left) {
     TritonExchange& exchange = *all_[++searched_ % all_.size()];

@@ -50,15 +50,8 @@ class TritonExchange final : public Exchange {
   // Null where the request is not traced.
   TRITONSERVER_InferenceTrace* trace() const noexcept;
   void readInput(TRITONBACKEND_Input* handle);
-  void makeInputs();
-  void readRequested(std::uint32_t count);
-  bool finishLaterIfCancelled(const Timing& timing) noexcept;
   void finishNow(const Timing& timing) noexcept;
-  void answerAndReleaseAny(const Timing& timing) noexcept;
-  void reportStatistics(const Timing& timing, bool success) const noexcept;
-  void release() noexcept;
-  void forgetParameters() noexcept;
-  void sendLast(TRITONSERVER_Error* failure) noexcept;
+  bool shouldRunAgain() const noexcept;
   bool releaseToRunAgain() noexcept;
   void sendFinal() noexcept;
   void sendFinalFlag() const noexcept;
@@ -70,7 +63,6 @@ class TritonExchange final : public Exchange {
   bool filler_ = false;
   bool warmup_ = false;  // which Triton cannot reschedule
   bool finalSent_ = false;
-  bool wantsAll_ = false;  // whether `requested` has every output
   std::atomic<bool> inUse_{false};
 
   friend ExchangePool;
@@ -79,22 +71,23 @@ class TritonExchange final : public Exchange {
 // An instance's exchanges, kept so that a warm request allocates nothing.
 class ExchangePool {
  public:
-  ExchangePool(TRITONBACKEND_ModelInstance* owner, const ModelConfig& model);
+  ExchangePool(
+      TRITONBACKEND_ModelInstance* owner, const ModelConfig& model,
+      bool takesCancelledBack);
 
   // For one thread at a time. An exchange is free again once it has finished.
   TritonExchange& acquire(TRITONBACKEND_Request* request);
 
   TRITONBACKEND_ModelInstance* const instance;
   const ModelConfig& config;
-  const std::size_t outputCount;  // of those that clients can ask for
-  std::size_t fillers = 0;        // among the requests of the running execution
+  const bool reschedulesCancelled;  // see shouldRunAgain
+  std::size_t fillers = 0;  // among the requests of the running execution
 
  private:
   TritonExchange& findFree();
 
   std::vector<std::unique_ptr<TritonExchange>> all_;
   std::size_t searched_ = 0;
-  TritonExchange* last_ = nullptr;
   // Last, since its tasks use the exchanges.
   DelayLine cancelledStreams_{std::chrono::milliseconds(20)};
 

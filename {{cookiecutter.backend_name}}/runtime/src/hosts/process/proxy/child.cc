@@ -9,6 +9,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 
 #include "core/failure.h"
 #include "core/files.h"
@@ -80,7 +81,7 @@ Descriptor withTimeout(Descriptor socket, int option, std::time_t seconds)
 }
 
 // vfork, since copying a server's page tables would take longer than the rest
-// of a restart.
+// of a restart. gdb cannot follow that, and so asks for fork.
 pid_t spawn(const WorkerProgram& program, const WorkerFiles& files)
 {
   std::string path = program.path;
@@ -94,7 +95,8 @@ pid_t spawn(const WorkerProgram& program, const WorkerFiles& files)
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork,bugprone-unsafe-functions)
-  const pid_t pid = vfork();
+  const pid_t pid =
+      std::getenv("TRITON_PIPELINE_FORK") != nullptr ? fork() : vfork();
   if (pid == 0) {
     becomeWorker(
         files, server, words, mostFiles);  // NOLINT(clang-analyzer-unix.Vfork)
@@ -131,7 +133,7 @@ WorkerProgram::WorkerProgram(std::string file)
       descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC))
 {
   if (descriptor.number() < 0) {
-    raiseFileError("open the worker", path);
+    raiseFileError("open the worker, which must lie beside the library:", path);
   }
   if (access(path.c_str(), X_OK) != 0) {
     raise(

@@ -51,7 +51,7 @@ void OpenRequests::add(Exchanges batch, Writer& message, bool& taken)
   open_.reserve(open_.size() + batch.size());
   lastNews_ = nowNs();
   for (Exchange* exchange : batch) {
-    open_.push_back({++numbered_, exchange, {}, lastNews_, true});
+    open_.push_back({++numbered_, exchange, {}, lastNews_, true, false});
   }
   taken = true;
   inBatch_ = true;
@@ -128,6 +128,8 @@ bool OpenRequests::handle(Reader& message, Writer& reply)
       std::rethrow_exception(exchange.error);
     }
     exchange.send(failure);
+  } else if (message.kind == Say::Returned) {
+    open.returned = true;
   } else if (message.kind == Say::AskCancelled) {
     reply.put(exchange.cancelled());
   } else if (message.kind == Say::AskTimeout) {
@@ -172,7 +174,6 @@ std::exception_ptr OpenRequests::readResponse(const Open& open, Reader& message)
 // All is checked before any of it reaches the response, which cannot be undone.
 void OpenRequests::readOutputs(Reader& message, const Exchange& exchange)
 {
-  child_.outputs.limitMappings();
   outputs_.clear();
   for (std::uint64_t left = message.count(); left > 0; --left) {
     const std::uint64_t index = message.count();
@@ -278,7 +279,7 @@ void OpenRequests::endBatch() noexcept
   }
 }
 
-void OpenRequests::withdraw(bool ofBatch, std::vector<Exchange*>& to)
+void OpenRequests::remove(bool ofBatch, std::vector<LostRequest>& to)
 {
   const std::lock_guard lock(mutex_);
   std::sort(open_.begin(), open_.end(), [](const Open& a, const Open& b) {
@@ -289,7 +290,7 @@ void OpenRequests::withdraw(bool ofBatch, std::vector<Exchange*>& to)
   };
   for (const Open& open : open_) {
     if (isTaken(open)) {
-      to.push_back(open.exchange);
+      to.push_back({open.exchange, open.returned});
     }
   }
   open_.erase(std::remove_if(open_.begin(), open_.end(), isTaken), open_.end());

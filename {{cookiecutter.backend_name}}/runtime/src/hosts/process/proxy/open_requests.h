@@ -14,6 +14,12 @@ void failAndDump(
     LoadedModel& model, Exchange& exchange, const std::exception_ptr& error,
     const Timing& timing) noexcept;
 
+// One that was open when its worker died.
+struct LostRequest {
+  Exchange* exchange;
+  bool returned;  // from the pipeline's call
+};
+
 class OpenRequests {
  public:
   OpenRequests(LoadedModel& model, const Mover& mover, Child& child);
@@ -30,7 +36,7 @@ class OpenRequests {
   void endBatch() noexcept;
 
   // Gives back those of the batch, or those that were deferred.
-  void withdraw(bool ofBatch, std::vector<Exchange*>& to);
+  void remove(bool ofBatch, std::vector<LostRequest>& to);
 
   // Null for a request that has ended.
   const void* identity(std::uint64_t number) noexcept;
@@ -46,6 +52,7 @@ class OpenRequests {
     Segment inputs;
     std::uint64_t start;
     bool inBatch;
+    bool returned;
   };
   struct Output {
     const Port* port;

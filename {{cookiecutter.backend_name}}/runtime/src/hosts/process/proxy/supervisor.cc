@@ -7,6 +7,16 @@
 #include "engine/health.h"
 
 namespace triton_pipeline::detail {
+namespace {
+
+void reject(Exchange& exchange, const std::exception_ptr& error) noexcept
+{
+  const std::uint64_t now = nowNs();
+  exchange.keepFirstError(error);
+  exchange.finish({now, now, now});
+}
+
+}  // namespace
 
 Supervisor::Supervisor(
     const WorkerProgram& program, LoadedModel& model, std::string name,
@@ -170,16 +180,24 @@ std::shared_ptr<Worker> Supervisor::awaitWorker()
 Execution Supervisor::execute(Exchanges exchanges) noexcept
 {
   Execution whole{0, {nowNs(), 0, 0}};
-  Exchange** last = std::remove_if(
-      exchanges.begin(), exchanges.end(),
-      [this](Exchange* each) { return !read(*each); });
-  // What cannot be run again goes by itself, and so is spared another's crash.
-  const bool together = model_.config().signature.takesBatches ||
-                        std::all_of(exchanges.begin(), last, isRepeatable);
-  const std::size_t size =
-      together ? static_cast<std::size_t>(last - exchanges.begin()) : 1;
-  for (Exchange** next = exchanges.begin(); next != last; next += size) {
-    run({next, size}, whole);
+  // Only requests that may share a call go together. Any other goes by itself,
+  // so a worker's death can only be the doing of the one that it has.
+  const ModelConfig& config = model_.config();
+  const bool together = (config.signature.takesBatches || model_.joins()) &&
+                        !attempt([&] { batch_.reserve(exchanges.size()); });
+  batch_.clear();
+  for (Exchange* exchange : exchanges) {
+    if (!read(*exchange)) {
+      continue;
+    }
+    if (together) {
+      batch_.push_back(exchange);
+    } else {
+      run({&exchange, 1}, whole);
+    }
+  }
+  if (!batch_.empty()) {
+    run({batch_.data(), batch_.size()}, whole);
   }
   return whole;
 }
@@ -197,7 +215,7 @@ bool Supervisor::read(Exchange& exchange) const noexcept
     }
   });
   if (!real) {
-    fail(exchange, nullptr, false);
+    reject(exchange, nullptr);
   }
   return real;
 }
@@ -205,7 +223,7 @@ bool Supervisor::read(Exchange& exchange) const noexcept
 void Supervisor::run(Exchanges batch, Execution& whole) noexcept
 {
   constexpr int kMostTries = 3;
-  std::vector<Exchange*> lost;
+  std::vector<LostRequest> lost;
   Worker::Outcome outcome;
   outcome.unread = true;
   for (int tries = 0; outcome.unread && tries < kMostTries; ++tries) {
@@ -213,7 +231,7 @@ void Supervisor::run(Exchanges batch, Execution& whole) noexcept
     if (const std::exception_ptr error =
             attempt([&] { worker = awaitWorker(); })) {
       for (Exchange* exchange : batch) {
-        fail(*exchange, error, false);
+        reject(*exchange, error);
       }
       return;
     }
@@ -229,33 +247,34 @@ void Supervisor::run(Exchanges batch, Execution& whole) noexcept
                                     : done.timing.computeStart;
     whole.timing.computeEnd = done.timing.computeEnd;
   }
-  for (Exchange*& exchange : lost) {
-    if (lost.size() > 1 && isRepeatable(exchange) && !exchange->error) {
-      run({&exchange, 1}, whole);
-    } else {
-      fail(*exchange, outcome.death, true);
+  for (const auto& [exchange, returned] : lost) {
+    if (lost.size() == 1 || returned || !isRepeatable(exchange) ||
+        exchange->error) {
+      failWithWorker(*exchange, outcome.death);
+      continue;
     }
+    FixedText request;
+    addRequestName(request, *exchange);
+    model_.log(
+        LogLevel::Warning, {request.view(),
+                            " shared a batch with one that ended the worker, "
+                            "and runs again alone"});
+    run({&exchange, 1}, whole);
   }
 }
 
-void Supervisor::fail(
-    Exchange& exchange, const std::exception_ptr& error,
-    bool toBlame) const noexcept
+void Supervisor::failWithWorker(
+    Exchange& exchange, const std::exception_ptr& death) const noexcept
 {
   const std::uint64_t now = nowNs();
-  if (!toBlame) {
-    exchange.keepFirstError(error);
-    exchange.finish({now, now, now});
-    return;
-  }
   if (!exchange.error) {
     FixedText request;
     addRequestName(request, exchange);
     model_.log(
         LogLevel::Error, {request.view(), " failed with its worker: ",
-                          Failure(error).message()});
+                          Failure(death).message()});
   }
-  failAndDump(model_, exchange, error, {now, now, now});
+  failAndDump(model_, exchange, death, {now, now, now});
 }
 
 }  // namespace triton_pipeline::detail

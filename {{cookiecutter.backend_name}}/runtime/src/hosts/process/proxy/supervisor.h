@@ -1,5 +1,5 @@
 // An instance whose pipeline runs in a worker. It starts another when one dies,
-// and finds the request that was to blame.
+// and finds the request that caused it.
 #pragma once
 
 #include <thread>
@@ -29,8 +29,8 @@ class Supervisor final : public Instance {
 
   bool read(Exchange& exchange) const noexcept;
   void run(Exchanges batch, Execution& whole) noexcept;
-  void fail(Exchange& exchange, const std::exception_ptr& error, bool toBlame)
-      const noexcept;
+  void failWithWorker(
+      Exchange& exchange, const std::exception_ptr& death) const noexcept;
 
   const WorkerProgram& program_;
   LoadedModel& model_;
@@ -40,6 +40,7 @@ class Supervisor final : public Instance {
   const std::unique_ptr<Mover> mover_;
   Series& restarts_;
   double firstStartSeconds_ = 0;
+  std::vector<Exchange*> batch_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

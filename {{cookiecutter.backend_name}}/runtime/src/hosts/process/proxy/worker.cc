@@ -61,6 +61,9 @@ Signature describeInWorker(
     signature.anyOutputs = message.choice(AnySide::No, AnySide::OnDevice);
     const std::vector<TensorSpec> inputs = message.specs();
     addPorts(signature, inputs, message.specs());
+    // A debugger would stop for one that is killed.
+    child.side.send(Writer(Say::Reply).put(std::exception_ptr()));
+    child.reap();
     return signature;
   } catch (const Garbled&) {
     throwEarlyEnd(causeOfKilling(std::current_exception()));
@@ -138,7 +141,7 @@ void Worker::askToEnd() const noexcept
 }
 
 Worker::Outcome Worker::run(
-    Exchanges batch, std::vector<Exchange*>& lost) noexcept
+    Exchanges batch, std::vector<LostRequest>& lost) noexcept
 {
   Outcome outcome;
   outcome.execution.timing.start = nowNs();
@@ -169,9 +172,11 @@ Worker::Outcome Worker::run(
   }
   outcome.death = death_;
   if (taken) {
-    requests_.withdraw(true, lost);
+    requests_.remove(true, lost);
   } else {
-    lost.assign(batch.begin(), batch.end());
+    for (Exchange* exchange : batch) {
+      lost.push_back({exchange, false});
+    }
   }
   return outcome;
 }
@@ -265,11 +270,11 @@ std::string Worker::end() noexcept
 
 void Worker::failDeferred() noexcept
 {
-  std::vector<Exchange*> deferred;
-  attempt([&] { requests_.withdraw(false, deferred); });
+  std::vector<LostRequest> deferred;
+  attempt([&] { requests_.remove(false, deferred); });
   const std::uint64_t now = nowNs();
-  for (Exchange* exchange : deferred) {
-    failAndDump(model_, *exchange, death_, {now, now, now});
+  for (const LostRequest& each : deferred) {
+    failAndDump(model_, *each.exchange, death_, {now, now, now});
   }
 }
 

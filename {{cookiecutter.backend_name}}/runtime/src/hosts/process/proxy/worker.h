@@ -40,7 +40,7 @@ class Worker {
   };
 
   // Where it dies, the requests that it has not finished go to `lost`.
-  Outcome run(Exchanges batch, std::vector<Exchange*>& lost) noexcept;
+  Outcome run(Exchanges batch, std::vector<LostRequest>& lost) noexcept;
 
   bool hasEnded() const noexcept { return ended_; }
   bool hasWorked() const noexcept { return worked_; }

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 
+#include <csignal>
 #include <cstdio>
 
 #include "crash/report.h"
@@ -30,7 +31,21 @@ void keepFilesFromChildren()
   });
 }
 
-void describe(Link& link, Reader& order)
+// systemd and Slurm signal the server and its workers at once. The server then
+// finishes the requests under way, and ends us. Unlike SIG_IGN, a handler does
+// not pass to the programs that the pipeline starts.
+void outliveShutdownSignals()
+{
+  for (const int signal : {SIGTERM, SIGINT}) {
+    std::signal(signal, [](int /*signal*/) {});
+  }
+  pthread_atfork(nullptr, nullptr, [] {
+    std::signal(SIGTERM, SIG_DFL);
+    std::signal(SIGINT, SIG_DFL);
+  });
+}
+
+[[noreturn]] void describe(Link& link, Reader& order)
 {
   const Signature signature = signatureOf(findRegistration(order.text()));
   const std::vector<TensorSpec> inputs(
@@ -43,6 +58,7 @@ void describe(Link& link, Reader& order)
         signature.defers, signature.anyInputs, signature.anyOutputs, inputs,
         outputs);
   });
+  _exit(0);
 }
 
 ModelConfig configFrom(Reader& order)
@@ -112,6 +128,7 @@ int main(int count, char** words)
   const std::string_view path = words[0];
   prctl(PR_SET_NAME, words[0] + path.rfind('/') + 1);
   keepFilesFromChildren();
+  outliveShutdownSignals();
 
   // Never destroyed: the pipeline's threads may outlast main.
   static auto* const link = new Link;

@@ -137,6 +137,14 @@ void RemoteExchange::send(const std::exception_ptr& failure)
   }
 }
 
+void RemoteExchange::noteReturned() noexcept
+{
+  attempt([this] {
+    requests_.link_.tell(
+        Say::Returned, [this](Writer& out) { out.put(number_); }, true);
+  });
+}
+
 void RemoteExchange::finish(const Timing& timing) noexcept
 {
   Link& link = requests_.link_;

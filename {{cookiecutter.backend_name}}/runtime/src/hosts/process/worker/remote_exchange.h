@@ -35,6 +35,7 @@ class RemoteExchange final : public Exchange {
       Place preferred) override;
   void addParameter(const Parameter& parameter) override;
   void send(const std::exception_ptr& failure) override;
+  void noteReturned() noexcept override;
   void finish(const Timing& timing) noexcept override;
 
  private:

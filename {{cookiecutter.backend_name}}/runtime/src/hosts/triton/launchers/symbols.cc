@@ -263,6 +263,18 @@ void showSymbolsToPlugins()
   }
 }
 
+std::vector<std::string> ownLibraries()
+{
+  const Libraries ofServer = withNeeds(nullptr);
+  std::vector<std::string> paths;
+  for (const link_map* library : withNeeds(libraryPath())) {
+    if (!isListed(library, ofServer)) {
+      paths.emplace_back(library->l_name);
+    }
+  }
+  return paths;
+}
+
 void requireOwnSymbols()
 {
   requireNoCodeOfOthers(libraryPath());
