@@ -286,6 +286,23 @@ def test_gdb_has_the_terminal_and_stops_at_the_crash(plain, serve_under):
     assert not (plain / "build/dev-serve.json").exists()
 
 
+def test_gdb_follows_the_workers(isolated, serve_under):
+    terminal = serve_under(isolated, "gdb -ex 'break Fragile::Fragile' -ex run")
+    terminal.expect(r"hit Breakpoint .*Fragile")
+    type_in_gdb(terminal, "continue")
+    terminal.expect_exact("Ready.")
+    infer = "devtools", "infer", "--url", address_in(isolated).grpc_url
+    assert '"OUTPUT0": [3]' in said(isolated, *infer, "INPUT0=[3]", "--json", status=0)
+    said(isolated, *infer, "INPUT0=[-1]", "--timeout=2")
+    terminal.expect_exact("received signal SIGSEGV")
+    terminal.expect_exact(FRAME)
+    type_in_gdb(terminal, "quit")
+    terminal.expect_exact("(y or n)")
+    terminal.sendline("y")
+    terminal.expect(pexpect.EOF)
+    assert terminal.wait() == 0
+
+
 def test_leaving_gdb_before_the_server_runs_is_no_error(plain, serve_under):
     terminal = serve_under(plain, "gdb --args")
     type_in_gdb(terminal, "quit")
@@ -304,9 +321,11 @@ def test_a_debugged_server_ends_with_dev(plain, serve_under, ending):
     eventually(lambda: not is_alive(server))
 
 
-def test_valgrind_ends_at_ctrl_c(plain, serve_under):
-    terminal = serve_under(plain, "valgrind --tool=none")
+def test_valgrind_ends_at_ctrl_c(root, serve_under):
+    terminal = serve_under(root, "valgrind --tool=none")
     terminal.expect_exact("Nulgrind")
+    if not in_process(root):
+        terminal.expect(r"Command: .*triton_my_backend_worker")
     terminal.expect(r"gRPC +(127\S+)\s.*Ready\.")
     with Client(terminal.match[1]) as client:
         assert client.infer("my_backend", {"INPUT0": [4]})["OUTPUT0"].tolist() == [4]

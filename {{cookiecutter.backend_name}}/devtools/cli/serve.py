@@ -28,6 +28,11 @@ _SOURCES = re.compile(r"CMakeLists\.txt|.*\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hxx|ic
 # Triton's wide start-up tables would push the pipeline's own messages off the screen.
 _TABLE_LINE = re.compile(r"^(?:I\d{4} [^]\n]*\] *|[+|].*[+|]|)\n", re.MULTILINE)
 
+_FOLLOW_WORKERS = {
+    "gdb": ["-x", str(Path(__file__).parents[1] / "server/workers.gdb")],
+    "valgrind": ["--trace-children=yes"],
+}
+
 
 @dataclass(frozen=True)
 class ServeOptions(ServerOptions):
@@ -60,10 +65,18 @@ def serve(options: ServeOptions) -> None:
     if options.under and options.watch:
         raise click.UsageError("'--watch' would end '--under' at every edit; leave one of them out")
     setup = options.setup(options.server_args)
-    setup = replace(setup, under=options.under, allocator=options.allocator)
+    setup = replace(setup, under=_following_workers(options.under), allocator=options.allocator)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
         (_serve_and_watch if options.watch else _serve)(setup)
+
+
+def _following_workers(under: Sequence[str]) -> Sequence[str]:
+    """The user's own options come last, and so win."""
+    for tool, options in _FOLLOW_WORKERS.items():
+        if under and under[0].endswith(tool):
+            return [under[0], *options, *under[1:]]
+    return under
 
 
 def _serve(setup: ServerSetup) -> None:
