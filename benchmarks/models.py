@@ -44,10 +44,10 @@ def serve_only(models: Iterable[str]) -> list[str]:
 
 
 def build_project(overlay: Path, work: Path, *options: str) -> Path:
-    """Generate and build as a user does. Returns the build folder."""
+    """Generate, and build to run in the server's process. Returns the build folder."""
     shutil.rmtree(work / overlay.name, ignore_errors=True)
     project = generate(overlay, work)
-    return _build(project, project / "build", *options)
+    return _build(project, project / "build", "-DTRITON_PIPELINE_ISOLATION=none", *options)
 
 
 def build_isolated(project: Path, *options: str) -> list[Path]:
@@ -73,8 +73,7 @@ def add_echo_models(repository: Path, work: Path) -> None:
             if peer == "ours":
                 config += parameters({"pipeline": "BatchedEcho" if batched else "Echo"})
             if peer == "ours" and batched:
-                unjoined = config + parameters({"join_requests": "false"})
-                add_model(repository / model_name(job, "unjoined"), unjoined, code)
+                add_model(repository / model_name(job, "unjoined"), config, code)
                 config += parameters({"join_requests": "true"})
             add_model(repository / model_name(job, peer), config, code)
 
@@ -121,10 +120,9 @@ def add_gpu_models(repository: Path, work: Path) -> None:
 
 def _build(source: Path, folder: Path, *options: str) -> Path:
     shutil.rmtree(folder, ignore_errors=True)
-    if options:
-        configure = ["cmake", "-S", str(source), "-B", str(folder), *options]
-        if subprocess.run(configure, check=False, stdout=subprocess.DEVNULL).returncode != 0:
-            raise BuildError(f"CMake could not configure {source}; fix the first error above")
+    configure = ["cmake", "-S", str(source), "-B", str(folder), *options]
+    if subprocess.run(configure, check=False, stdout=subprocess.DEVNULL).returncode != 0:
+        raise BuildError(f"CMake could not configure {source}; fix the first error above")
     build(source, folder)
     return folder
 

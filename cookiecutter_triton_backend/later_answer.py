@@ -19,7 +19,7 @@ CALL = (
 
 
 class _InputWithDefault:
-    """Gives an empty line, which takes the prompt's default, where nobody will type one."""
+    """Answers where nobody will: a replay keeps `none`, and a script takes the default."""
 
     def __init__(self, real: TextIO, replaying: bool) -> None:
         self.real = real
@@ -36,7 +36,7 @@ class _InputWithDefault:
         if line := "" if self._replaying else self.real.readline():
             return line
         print()
-        return "\n"
+        return "none\n" if self._replaying else "\n"
 
 
 def allow_no_answer(answers: Mapping[str, object]) -> str:

@@ -2,9 +2,10 @@ cmake_minimum_required(VERSION 3.22)
 project({{ cookiecutter.backend_name }} LANGUAGES CXX)
 
 option(TRITON_BACKEND_UTILS "Move tensors with NVIDIA's installed backend utilities" {{ "ON" if cookiecutter.backend_utils == "nvidia" else "OFF" }})
-# With `process`, the pipeline runs in workers, and a crash fails one request, not the server.
+# With `process`, the pipeline runs in workers: each has its own globals, and a crash fails one
+# request. With `none` it runs in the server, and must be thread-safe.
 if(PROJECT_IS_TOP_LEVEL)
-  set(TRITON_PIPELINE_ISOLATION {{ cookiecutter.isolation }} CACHE STRING "none or process")
+  set(TRITON_PIPELINE_ISOLATION {{ cookiecutter.isolation }} CACHE STRING "process or none")
 elseif(NOT DEFINED TRITON_PIPELINE_ISOLATION)
   set(TRITON_PIPELINE_ISOLATION {{ cookiecutter.isolation }})  # not cached: that would reach the other backends
 endif()

@@ -13,9 +13,9 @@ from tests.template.support import compiler_cache, render, run
 from tests.template.workbench import NAME, Workbench
 
 
-def test_an_isolated_project_passes_its_tests_and_answers_once_installed(tmp_path):
+def test_a_new_project_runs_in_workers_passes_its_tests_and_answers_once_installed(tmp_path):
     bench = Workbench(tmp_path)
-    bench.load(render(tmp_path / "generated", backend_name=NAME, isolation="process"))
+    bench.load(render(tmp_path / "generated", backend_name=NAME))
     assert "100% tests passed" in bench.ctest()
     assert " passed" in bench.pytest()
     run("cmake", "--install", bench.build, "--prefix", tmp_path / "installed")
@@ -29,7 +29,7 @@ def test_an_isolated_project_passes_its_tests_and_answers_once_installed(tmp_pat
 
 
 def test_isolation_is_compiled_only_where_it_is_on(tmp_path):
-    project = render(tmp_path)
+    project = render(tmp_path, isolation="none")
     environment = {**os.environ, **compiler_cache(project)}
 
     def compiled(*options):
@@ -54,7 +54,7 @@ def test_isolation_is_compiled_only_where_it_is_on(tmp_path):
 )
 def test_in_a_larger_project_the_answer_holds_for_its_own_backend(tmp_path, options, isolated):
     render(tmp_path, backend_name="first", isolation="process")
-    render(tmp_path, backend_name="second")
+    render(tmp_path, backend_name="second", isolation="none")
     (tmp_path / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.22)\nproject(larger CXX)\nset(BUILD_TESTING OFF)\n"
         "add_subdirectory(first)\nadd_subdirectory(second)\n"

@@ -110,7 +110,7 @@ def isolation_of(project):
     return re.search(r"_ISOLATION (\w+) CACHE", (project / "CMakeLists.txt").read_text())[1]
 
 
-@pytest.mark.parametrize(("last", "isolation"), [("", "none"), ("process\n", "process")])
+@pytest.mark.parametrize(("last", "isolation"), [("", "process"), ("none\n", "none")])
 def test_piped_answers_may_end_before_isolation(generate, tmp_path, last, isolation):
     generate(input="piped\n" + "\n" * 8 + "false\n" + last)
     assert isolation_of(tmp_path / "piped") == isolation
