@@ -1,7 +1,6 @@
 """The parts of the benchmark: what each needs, builds and measures."""
 
 import os
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +13,6 @@ from .allocators import measure_allocators
 from .build_times import measure_build
 from .data_set import measure_data_set
 from .fan_out import measure_fan_out
-from .instructions import count_instructions
 from .plot import plot
 from .restart import measure_restarts
 from .scaling import measure_scaling
@@ -45,7 +43,6 @@ PARTS = {
     "onnx": Part(2, [example_models.add_onnx_models], repository="onnx_repository"),
     "gpu": Part(4, [models.add_gpu_models]),
     "events": Part(2, [_ECHO]),
-    "instructions": Part(1, [_ECHO]),
     "build": Part(2),
     # Their many cases take hours to resolve.
     "sweep": Part(1, [_ECHO], by_default=False),
@@ -60,8 +57,6 @@ def why_skipped(part: str) -> str | None:
         return "this machine has no NVIDIA GPU"
     if part == "onnx" and not os.environ.get("ONNXRUNTIME_PREFIX"):
         return "ONNXRUNTIME_PREFIX does not name where onnxruntime-cpp is installed"
-    if part == "instructions" and not shutil.which("valgrind"):
-        return "valgrind is not installed"
     return None
 
 
@@ -127,12 +122,6 @@ class Run:
             self.repository, [4 * MB, 40 * MB, 100 * MB, 400 * MB], self.rounds
         )
         return points, report.scaling_table(points)
-
-    def instructions(self) -> tuple[Sequence[Any], str]:
-        peers = [peer for peer in models.echo_peers() if peer != "python"]
-        cases = [(int(case.payload), case.transport) for case in (SMALL, LARGE)]
-        counts = count_instructions(self.repository, peers, cases, self.folder / "profiles", 500)
-        return counts, report.instructions_table(counts)
 
     def isolation(self) -> tuple[Sequence[Any], str]:
         results = self._rates([ISOLATED_SMALL, ISOLATED_LARGE], self.seconds / 2)

@@ -7,7 +7,6 @@ from .allocators import RatesAndMemory
 from .build_times import BuildTime
 from .data_set import Run
 from .fan_out import CALLEE_SECONDS, FanOut
-from .instructions import Count
 from .intervals import median_interval, verdict
 from .jobs import EVENTS, jobs
 from .models import SLOW_INSTANCES
@@ -159,21 +158,6 @@ def build_table(times: Sequence[BuildTime]) -> str:
     )
     rows = ([name, str(most), _median(s), verdict(s, most=most)] for name, s, most in steps)
     return _table(["Step", "Target, s", "Seconds", "Verdict"], rows)
-
-
-def instructions_table(counts: Sequence[Count]) -> str:
-    floor = {(c.size, c.transport): c.server for c in counts if c.peer == "floor"}
-    return _table(
-        ["Request", "Backend", "Whole server", "Under `Execute`", "Own code", "floor / this"],
-        (
-            [
-                *(_request(count.size, count.transport), count.peer),
-                *(f"{n:,.0f}" for n in (count.server, count.execute, count.library)),
-                f"{floor[count.size, count.transport] / count.server:.3f}",
-            ]
-            for count in counts
-        ),
-    )
 
 
 def scaling_table(points: Sequence[Point]) -> str:

@@ -10,7 +10,6 @@ from benchmarks.build_times import BuildTime
 from benchmarks.data_set import Run, measure_data_set
 from benchmarks.echo_call import WrongAnswerError, check_echo
 from benchmarks.fan_out import FanOut, measure_fan_out
-from benchmarks.instructions import read_profile
 from benchmarks.jobs import jobs
 from benchmarks.parts import PARTS
 from benchmarks.parts import Run as Parts
@@ -128,7 +127,7 @@ def test_each_round_measures_every_peer_in_another_order():
 
 
 def test_the_parts_of_release_1_remain_and_one_that_cannot_run_says_why(monkeypatch):
-    assert {"targets", "sweep", "jets", "scaling", "instructions"} <= set(PARTS)
+    assert {"targets", "sweep", "jets", "scaling"} <= set(PARTS)
     assert all(hasattr(Parts, part) for part in PARTS)
     monkeypatch.delenv("ONNXRUNTIME_PREFIX", raising=False)
     assert "onnx is skipped: ONNXRUNTIME_PREFIX" in CliRunner().invoke(main, ["onnx"]).output
@@ -165,29 +164,3 @@ def test_targets_are_judged_on_the_interval_of_paired_rounds():
 @pytest.mark.parametrize(("count", "ranks"), [(5, None), (6, (1, 6)), (21, (6, 16))])
 def test_the_interval_is_that_of_the_sign_test(count, ranks):
     assert intervals.median_interval(range(count, 0, -1)) == ranks
-
-
-def test_a_profile_counts_each_instruction_once():
-    profile = """\
-summary: 1157
-ob=/bin/tritonserver
-fn=serve
-0 100
-cob=/models/libtriton_echo.so
-cfn=TRITONBACKEND_ModelInstanceExecute
-calls=1 0
-0 57
-fn=absl::Mutex::UnlockSlow()
-0 1000
-ob=/models/libtriton_echo.so
-fn=TRITONBACKEND_ModelInstanceExecute
-0 7
-cob=/lib/libc.so.6
-cfn=memcpy
-calls=1 0
-0 50
-ob=/lib/libc.so.6
-fn=memcpy
-12 50
-"""
-    assert read_profile(profile.splitlines()) == (157, 57, 7)

@@ -116,16 +116,21 @@ def transposes(client, delay_ms=0):
 
 
 @pytest.mark.parametrize("platform", ["docker", "apptainer", "kserve", "supersonic"])
-def test_each_command_keeps_the_entry_point_serves_and_exits_on_a_fatal_error(
+def test_each_command_keeps_the_entry_point_serves_and_exits_when_no_worker_starts(
     platform, projects, image
 ):
+    broken = image.prefix / "model_repository/my_backend/broken"
     with image.serve(command_on(platform, projects["plain"])) as server:
-        with Client(server.grpc_url) as client:
-            assert transposes(client)
-            with pytest.raises(InferenceServerException, match="the GPU is gone"):
-                transposes(client, delay_ms=-1)
-        wait_until(lambda: server.poll() is not None)
-        assert server.poll() == 70
+        try:
+            with Client(server.grpc_url) as client:
+                assert transposes(client)
+                broken.touch()
+                with pytest.raises(InferenceServerException, match="the GPU is gone"):
+                    transposes(client, delay_ms=-1)
+            wait_until(lambda: server.poll() is not None)
+            assert server.poll() == 70
+        finally:
+            broken.unlink(missing_ok=True)
 
 
 def test_under_supersonic_a_server_answers_for_a_while_after_sigterm(projects, image):

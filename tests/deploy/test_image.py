@@ -13,6 +13,7 @@ from devtools.client import Client
 from devtools.server import ServerError
 from tests.deploy import dockerfile
 from tests.deploy.support import generate, program, replaced, run
+from tests.runtime.hosts.process import processes
 
 
 def test_the_server_is_not_root(server):
@@ -21,7 +22,7 @@ def test_the_server_is_not_root(server):
 
 
 def test_the_third_party_library_comes_from_the_installed_tree(image, server):
-    maps = Path(f"/proc/{server.pid}/maps").read_text()
+    maps = "".join(map(processes.mappings, processes.children(server.pid)))
     assert set(re.findall(r"/\S*libcalibration\S*", maps)) == {
         str(image.prefix / "lib/libcalibration.so")
     }
@@ -85,12 +86,12 @@ def test_only_missing_packages_are_installed(
     assert run("sh", script, *arguments.split(), env=env).stdout == expected
 
 
-def test_an_image_with_a_worker_serves_as_its_user(image, tmp_path):
-    context = generate(tmp_path, isolation="process")
+def test_an_image_with_no_worker_serves_as_its_user(image, tmp_path):
+    context = generate(tmp_path, isolation="none")
     with tempfile.TemporaryDirectory() as name:
         Path(name).chmod(0o755)
         stage = dockerfile.build(context, Path(name), prepare=lambda _: None)
         shutil.rmtree(context)
         with replace(image, stage=stage).serve() as server, Client(server.grpc_url) as client:
             assert client.infer("my_backend", {"INPUT0": [7]})["OUTPUT0"].tolist() == [7]
-        assert list(stage.root.rglob("model_repository/*/triton_my_backend_worker"))
+        assert not list(stage.root.rglob("model_repository/*/triton_my_backend_worker"))

@@ -55,7 +55,7 @@ def activated():
 
 class Site:
     def __init__(self, folder, env=os.environ):
-        self.root = render(folder)
+        self.root = render(folder, isolation="none")
         self.env = {**env, **compiler_cache(self.root), "PYTHONPATH": str(self.root)}
         self.lists = self.root / "CMakeLists.txt"
         self.repository = self.root / "build/model_repository"

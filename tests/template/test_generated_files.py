@@ -54,18 +54,18 @@ def test_each_kind_of_project(bake, device, serving):
 def test_a_batched_project_tells_of_joining(start, tmp_path):
     assert new("--no-input", "-o", tmp_path, *start, "backend_name=m").exit_code == 0
     project = tmp_path / "m"
-    assert "different clients" in (project / "src/pipeline.cc").read_text()
+    assert "join_requests" in (project / "src/pipeline.cc").read_text()
     assert "join_requests" not in config_of(project).parameters
     path = project / "model_repository/m/config.pbtxt"
     path.write_text(
         path.read_text().replace('# parameters { key: "join', 'parameters { key: "join')
     )
-    assert config_of(project).parameters["join_requests"].string_value == "false"
+    assert config_of(project).parameters["join_requests"].string_value == "true"
 
 
 def test_an_unbatched_project_does_not(bake):
     project = bake()
-    assert "different clients" not in (project / "src/pipeline.cc").read_text()
+    assert "join_requests" not in (project / "src/pipeline.cc").read_text()
     assert "join" not in (project / "model_repository/my_backend/config.pbtxt").read_text()
 
 

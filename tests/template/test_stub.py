@@ -241,7 +241,7 @@ def test_cuda_project_builds_and_echoes_on_simulated_gpus(tmp_path):
     options = {"cwd": project, "env": {**os.environ, **compiler_cache(project)}}
     run("cmake", "--preset", "release", "-DCMAKE_CUDA_ARCHITECTURES=80", **options)
     run("cmake", "--build", "--preset", "release", **options)
-    assert b"sm_80" in (project / "build/libtriton_my_backend.so").read_bytes()
+    assert b"sm_80" in (project / "build/triton_my_backend_worker").read_bytes()
     # Where there is no GPU, the test must say that it was skipped rather than pass.
     has_gpu = shutil.which("nvidia-smi") and run("nvidia-smi", check=False).returncode == 0
     assert ("Passed" if has_gpu else "Skipped") in run(

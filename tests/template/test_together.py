@@ -22,8 +22,8 @@ def workbench(tmp_path_factory):
 @pytest.mark.parametrize("mistake", ELEMENTS)
 @pytest.mark.parametrize(
     ("dims", "config", "joined"),
-    [("[3]", "", True), ("[-1]", OPT_IN, True), ("[-1]", "", False)],
-    ids=["settled", "opted_in", "not_joined"],
+    [("[3]", OPT_IN, True), ("[-1]", OPT_IN, True), ("[3]", "", False)],
+    ids=["fixed", "open", "not_joined"],
 )
 def test_mixing_rows_fails_exactly_where_requests_are_joined(
     workbench, tmp_path, mistake, dims, config, joined

@@ -49,6 +49,9 @@ def test_it_updates_cleanly_then_builds_and_answers(template, tmp_path):
     for name in USER_FILES:
         shutil.rmtree(project / name, ignore_errors=True)
     shutil.copytree(FINISHED, project, dirs_exist_ok=True)
+    deferring = project / "src/features.cc"
+    upgraded = deferring.read_text()
+    deferring.write_text(upgraded.replace("tp::DeferringPipeline", "tp::Pipeline"))
     commit_all(project)
     environment = {**os.environ, **compiler_cache(project)}
     for name in "PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX":
@@ -78,8 +81,12 @@ def test_it_updates_cleanly_then_builds_and_answers(template, tmp_path):
     for folder in "runtime", "devtools":
         assert entries(project / folder) == entries(fresh / folder)
 
+    built = run("cmake", "--build", "build", cwd=project, env=environment, check=False)
+    assert "derive the class from tp::DeferringPipeline" in built.stdout
+    deferring.write_text(upgraded)
     infer()
     assert library.read_bytes() != old_library
+    assert not list(project.glob("build/*_worker"))
     assert "3 passed" in in_project("pytest", "--disable-plugin-autoload", "--triton-no-build")
 
     in_project("devtools", "add-model", "second", "inputs=X:fp32[N]", "outputs=Y:fp32[N]")

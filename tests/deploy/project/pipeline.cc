@@ -22,6 +22,13 @@ struct Transposed {
 
 class Transpose : public tp::Pipeline<Hits, Transposed> {
  public:
+  void initializePipeline() override
+  {
+    if (std::filesystem::exists(context().modelDirectory() + "/broken")) {
+      pause(-1);
+    }
+  }
+
   void runPipeline(const Hits& in, Transposed& out) override
   {
     if (in.delay) {

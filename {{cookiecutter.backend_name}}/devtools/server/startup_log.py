@@ -6,6 +6,8 @@ import re
 _RECORD = re.compile(r"^([IWE])\d{4} [\d:.]+ \d+ [^\s\]]+\] ", re.MULTILINE)
 _CAUSE = re.compile(r"failed to (load|start)|Poll failed|Invalid (model|argument)|ensemble")
 _SYNTAX_ERROR = re.compile(r"Error parsing text-format inference.ModelConfig: .*")
+# The dynamic loader says this of a worker, on standard error.
+_LOADER_ERROR = re.compile(r"^/.*: (?:error while loading|symbol lookup|version `).*", re.MULTILINE)
 _NO_GPU = re.compile(r"no GPUs are available|invalid or unsupported gpu id")
 # The runtime writes a crash's report itself, since Triton's logger is not safe in a signal.
 _REPORT = re.compile(r"^E [^:\n]+: .*(?:\n(?![IWE]\d{4} ).+)*", re.MULTILINE)
@@ -44,7 +46,9 @@ def failure_reason(log: str) -> str:
     ]
     causes = [*filter(None, [crash_report(log)]), *filter(_CAUSE.search, errors)]
     if causes:
-        return "\n".join(dict.fromkeys([*causes, *_SYNTAX_ERROR.findall(log)]))
+        return "\n".join(
+            dict.fromkeys([*causes, *_SYNTAX_ERROR.findall(log), *_LOADER_ERROR.findall(log)])
+        )
     # A bad option is followed by the whole of --help.
     lines = log.partition("Usage: tritonserver")[0].strip().splitlines()
     return "\n".join(lines[-_TAIL_LINES:])

@@ -30,7 +30,7 @@ class Appender {
   explicit Appender(Output& output) : output_(&output) { output.makeRoom(0); }
 
   // Takes a row, a string, or numbers, which it converts.
-  template <typename Row = typename Output::RowInBraces>
+  template <typename Row = typename Output::BracedRow>
   void push_back(const Row& row) const
   {
     if constexpr (std::is_same_v<Row, value_type>) {

@@ -73,6 +73,6 @@ struct CheckedInteger {
 };
 
 template <typename T>
-using InBraces = std::conditional_t<kIsInteger<T>, CheckedInteger<T>, T>;
+using BracedValue = std::conditional_t<kIsInteger<T>, CheckedInteger<T>, T>;
 
 }  // namespace triton_pipeline::detail

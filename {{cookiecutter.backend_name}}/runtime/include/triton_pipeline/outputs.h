@@ -83,7 +83,7 @@ class BasicOutput : public OutputBase {
     return {};
   }
 
-  ViewType assign(std::initializer_list<InBraces<value_type>> values)
+  ViewType assign(std::initializer_list<BracedValue<value_type>> values)
   {
     return assignElements(values);
   }
@@ -145,7 +145,7 @@ class BasicOutput : public OutputBase {
   }
 
  private:
-  using RowInBraces = std::array<InBraces<value_type>, Layout::kWidth>;
+  using BracedRow = std::array<BracedValue<value_type>, Layout::kWidth>;
 
   ViewType viewOf(const Allocation& made) const
   {
@@ -201,7 +201,7 @@ class BasicOutput : public OutputBase {
   {
     using From = ElementOf<Range>;
     constexpr bool kSame = std::is_same_v<From, value_type> ||
-                           std::is_same_v<From, InBraces<value_type>>;
+                           std::is_same_v<From, BracedValue<value_type>>;
     if constexpr (!OnDevice) {
       requireOnHost(range);
     }

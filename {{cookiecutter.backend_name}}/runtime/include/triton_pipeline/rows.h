@@ -74,9 +74,7 @@ constexpr bool membersAgree()
 {
   constexpr bool kAnyBytes =
       std::is_void_v<T> && std::has_unique_object_representations_v<Row>;
-  if constexpr (RawRow<Row>::value || kAnyBytes) {
-    return true;
-  } else if constexpr (isFilledWith<Row, T>()) {
+  if constexpr (RawRow<Row>::value || kAnyBytes || isFilledWith<Row, T>()) {
     return true;
   } else if constexpr (!std::is_aggregate_v<Row>) {
     static_assert(

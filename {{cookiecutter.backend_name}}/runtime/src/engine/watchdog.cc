@@ -20,9 +20,12 @@ Watchdog::Watchdog(
   if (limit_ > 0) {
     const std::chrono::duration<double> interval(
         std::clamp(limit_ / 10, 0.005, 1.0));
-    ticker_ = std::make_unique<Ticker>(
-        std::chrono::duration_cast<std::chrono::nanoseconds>(interval),
-        [this] { attempt([this] { check(); }); });
+    timer_.add(
+        std::chrono::duration_cast<TaskTimer::Clock::duration>(interval),
+        [this] {
+          attempt([this] { check(); });
+          return true;
+        });
   }
 }
 

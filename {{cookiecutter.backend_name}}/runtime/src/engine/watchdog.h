@@ -2,9 +2,9 @@
 // exceeds it takes the instance out of service, and all its requests fail.
 #pragma once
 
+#include "core/task_timer.h"
 #include "engine/frame_pool.h"
 #include "engine/request_queue.h"
-#include "engine/ticker.h"
 
 namespace triton_pipeline::detail {
 
@@ -20,7 +20,7 @@ class Watchdog {
   void leavePipeline() noexcept;
 
   bool timedOut() const noexcept { return timedOut_; }
-  void stop() noexcept { ticker_.reset(); }
+  void stop() noexcept { timer_.stop(); }
 
  private:
   void check();
@@ -36,7 +36,7 @@ class Watchdog {
   std::mutex mutex_;
   const Frame* inPipeline_ = nullptr;
   std::atomic<bool> timedOut_{false};
-  std::unique_ptr<Ticker> ticker_;
+  TaskTimer timer_;
 };
 
 }  // namespace triton_pipeline::detail

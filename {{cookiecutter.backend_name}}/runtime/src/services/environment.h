@@ -1,13 +1,12 @@
 // What one instance offers its pipeline: all that stands behind tp::Context.
 #pragma once
 
+#include "core/task_timer.h"
 #include "device/device.h"
 #include "services/current_request.h"
 #include "services/loaded_model.h"
 
 namespace triton_pipeline::detail {
-
-class CallWatcher;
 
 class Environment {
  public:
@@ -18,10 +17,9 @@ class Environment {
 
   Environment(const Environment&) = delete;
   Environment& operator=(const Environment&) = delete;
-  ~Environment();
-
-  // Made for the first call to another model.
-  const std::shared_ptr<CallWatcher>& watcher();
+  // A call that ends late may still hold the timer, but must not own its
+  // thread.
+  ~Environment() { callTimer->stop(); }
 
   // Holds a shared object for as long as the instance lives.
   void keep(const SharedStore::Object& object);
@@ -30,12 +28,13 @@ class Environment {
   const std::string name;
   const Device device;
   CurrentRequest current;
+  // Keeps the timeouts of calls to other models, and passes cancellation on.
+  const std::shared_ptr<TaskTimer> callTimer = std::make_shared<TaskTimer>();
   std::atomic<bool> blockedByCall{false};  // at some time in the running call
 
  private:
   std::mutex mutex_;
   std::vector<SharedStore::Object> kept_;
-  std::shared_ptr<CallWatcher> watcher_;
 };
 
 }  // namespace triton_pipeline::detail

@@ -61,9 +61,9 @@ std::shared_ptr<detail::PendingCall> Model::start(
   const detail::RequestRef parent =
       parent_.turn != 0 ? parent_ : callersRequest(caller());
   prepareInputs(inputs, options.timeout.count() > 0, device);
-  const std::shared_ptr<detail::CallWatcher>& watcher = caller().watcher();
   auto call = std::make_shared<detail::PendingCall>(
-      name_, std::move(inputs), options.timeout, oneResponse, watcher);
+      name_, std::move(inputs), options.timeout, oneResponse,
+      caller().callTimer);
 
   const std::exception_ptr error = detail::attempt([&] {
     if (name_ == own.name && (version_ == -1 || version_ == own.version)) {
@@ -81,7 +81,6 @@ std::shared_ptr<detail::PendingCall> Model::start(
       }
       group->adopt(call);
       identity = group->first().identity();
-      watcher->watch(parent.group);
     }
     call->begin();
     const auto spawnTrace = [&parent] {

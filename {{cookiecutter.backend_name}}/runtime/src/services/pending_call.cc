@@ -8,7 +8,7 @@ namespace triton_pipeline::detail {
 
 PendingCall::PendingCall(
     std::string callee, Tensors inputs, std::chrono::microseconds timeout,
-    bool oneResponse, std::weak_ptr<CallWatcher> watcher)
+    bool oneResponse, std::weak_ptr<TaskTimer> timer)
     : callee_(std::move(callee)),
       inputs_(std::move(inputs)),
       borrows_(
@@ -22,7 +22,7 @@ PendingCall::PendingCall(
               timeout, std::chrono::hours(24 * 3650))),
       deadline_(
           timeout_.count() > 0 ? Clock::now() + timeout_ : Clock::time_point()),
-      watcher_(std::move(watcher)),
+      timer_(std::move(timer)),
       oneResponse_(oneResponse)
 {
 }
@@ -30,7 +30,7 @@ PendingCall::PendingCall(
 void PendingCall::begin()
 {
   if (timeout_.count() > 0) {
-    watcher_.lock()->checkAt(deadline_, shared_from_this());
+    timeoutCheck_ = checkAfter(timeout_);
   }
 }
 
@@ -82,8 +82,8 @@ void PendingCall::ended() noexcept
   Lock lock(mutex_);
   if (timeout_.count() > 0) {
     failIfLate();
-    if (const auto watcher = watcher_.lock()) {
-      watcher->forget(deadline_, *this);
+    if (const auto timer = timer_.lock()) {
+      timer->cancel(timeoutCheck_);
     }
   }
   if (oneResponse_ && results_.empty() && !emptyEnding_) {
@@ -148,6 +148,19 @@ void PendingCall::drop() noexcept
   changed_.wait(lock, [this] { return inputsFree(); });
 }
 
+TaskTimer::Ticket PendingCall::checkAfter(Clock::duration delay)
+{
+  const auto checkIfAlive = [weak = weak_from_this()] {
+    if (const std::shared_ptr<PendingCall> call = weak.lock()) {
+      call->check();
+    }
+    return false;
+  };
+  const std::shared_ptr<TaskTimer> timer = timer_.lock();
+  return timer ? timer->add(delay, checkIfAlive) : TaskTimer::Ticket();
+}
+
+// Stops the callee of a call that is late, or has failed.
 void PendingCall::check() noexcept
 {
   Lock lock(mutex_);
@@ -206,11 +219,7 @@ void PendingCall::stopCallee(Lock& lock) noexcept
 void PendingCall::stopCalleeSoon() noexcept
 {
   constexpr std::chrono::milliseconds kTimeToEnd(10);
-  if (const auto watcher = watcher_.lock()) {
-    attempt([&] {
-      watcher->checkAt(Clock::now() + kTimeToEnd, shared_from_this());
-    });
-  }
+  attempt([&] { checkAfter(kTimeToEnd); });
 }
 
 // Unlocks first, so that whoever wakes up does not find it locked.

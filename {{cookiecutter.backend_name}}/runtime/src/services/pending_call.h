@@ -7,9 +7,9 @@
 #include <functional>
 #include <list>
 
+#include "core/task_timer.h"
 #include "core/text.h"
 #include "ports/host.h"
-#include "services/call_watcher.h"
 #include "services/future_state.h"
 
 namespace triton_pipeline::detail {
@@ -20,7 +20,7 @@ class PendingCall final : public CallListener,
   // One with `oneResponse` is read through future(), and another by next().
   PendingCall(
       std::string callee, Tensors inputs, std::chrono::microseconds timeout,
-      bool oneResponse, std::weak_ptr<CallWatcher> watcher);
+      bool oneResponse, std::weak_ptr<TaskTimer> timer);
 
   const Tensors& inputs() const noexcept { return inputs_; }
 
@@ -47,11 +47,8 @@ class PendingCall final : public CallListener,
   // Cancels, and waits until the callee has let go of any borrowed input.
   void drop() noexcept;
 
-  // For the watcher: stops the callee of a call that is late, or has failed.
-  void check() noexcept;
-
  private:
-  using Clock = CallWatcher::Clock;
+  using Clock = TaskTimer::Clock;
   using Lock = std::unique_lock<std::mutex>;
 
   struct Response {
@@ -60,6 +57,8 @@ class PendingCall final : public CallListener,
   };
 
   bool inputsFree() const noexcept { return released_ || !borrows_; }
+  TaskTimer::Ticket checkAfter(Clock::duration delay);
+  void check() noexcept;
   void failIfLate() noexcept;
   std::exception_ptr errorOf(ErrorCode code, Pieces why) const noexcept;
   void failWith(ErrorCode code, Pieces why) noexcept;
@@ -72,7 +71,8 @@ class PendingCall final : public CallListener,
   const bool borrows_;
   const std::chrono::microseconds timeout_;
   const Clock::time_point deadline_;
-  const std::weak_ptr<CallWatcher> watcher_;
+  const std::weak_ptr<TaskTimer> timer_;
+  TaskTimer::Ticket timeoutCheck_;
   const bool oneResponse_;
   FutureState answer_;
 

@@ -82,8 +82,18 @@ void RequestGroup::adopt(const std::shared_ptr<PendingCall>& call)
     calls_.reserve(2 * calls_.size());
   }
   calls_.emplace_back(call);
+  // Triton tells of a cancellation only when asked.
+  if (!polled_) {
+    environment_.callTimer->add(
+        std::chrono::milliseconds(10), [weak = weak_from_this()] {
+          const std::shared_ptr<RequestGroup> group = weak.lock();
+          return group && group->pollCalls();
+        });
+    polled_ = true;
+  }
 }
 
+// False once no call is in flight.
 bool RequestGroup::pollCalls() noexcept
 {
   const std::lock_guard lock(mutex_);
@@ -91,13 +101,11 @@ bool RequestGroup::pollCalls() noexcept
     const std::shared_ptr<PendingCall> call = each.lock();
     return call && call->inFlight();
   };
-  if (!isOpen() || std::none_of(calls_.rbegin(), calls_.rend(), inFlight)) {
-    return false;
-  }
-  if (cancelled()) {
+  polled_ = isOpen() && std::any_of(calls_.rbegin(), calls_.rend(), inFlight);
+  if (polled_ && cancelled()) {
     forEachCall([](PendingCall& call) { call.cancel(true); });
   }
-  return true;
+  return polled_;
 }
 
 void RequestGroup::dropCalls() noexcept

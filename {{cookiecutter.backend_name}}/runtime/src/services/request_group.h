@@ -60,12 +60,9 @@ class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
 
   void addResponseParameter(Parameter parameter);
 
-  // A call to another model must not outlive the request that it reads.
+  // A call to another model must not outlive the request that it reads, and is
+  // cancelled with it.
   void adopt(const std::shared_ptr<PendingCall>& call);
-
-  // Cancels those calls if nobody waits for the answer. False where none is in
-  // flight. It takes the mutex itself.
-  bool pollCalls() noexcept;
 
  protected:
   RequestGroup(Environment& environment, bool lends)
@@ -95,6 +92,7 @@ class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
   // both from every open turn and from "no request".
   static constexpr std::uint64_t kIssued = 1;
 
+  bool pollCalls() noexcept;
   void forEachCall(void (*visit)(PendingCall&)) const noexcept;
 
   Environment& environment_;
@@ -108,6 +106,7 @@ class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
   std::optional<SequenceId> sequenceId_;
   std::shared_ptr<SequenceState> stateInUse_;
   std::vector<std::weak_ptr<PendingCall>> calls_;
+  bool polled_ = false;
 };
 
 // Keeps a handle's request from ending for as long as it lives.

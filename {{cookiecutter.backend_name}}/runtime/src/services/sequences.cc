@@ -66,7 +66,12 @@ Sequences::Sequences(
       limit_(limit)
 {
   if (expires_) {
-    watcher_ = std::thread([this] { watch(); });
+    sweeper_.add(sweepInterval(), [this] {
+      const std::lock_guard lock(mutex_);
+      dropEnded();
+      sweep();
+      return true;
+    });
   }
 }
 
@@ -83,7 +88,7 @@ Sequences::Busy::~Busy()
   if (sequences_.expires_) {
     ++sequences_.executions_;
     sequences_.lastExecution_ = Clock::now();
-    sequences_.sweep();  // under load, the watcher may never get the mutex
+    sequences_.sweep();  // under load, the sweeper may never get the mutex
     sequences_.mutex_.unlock();
   }
 }
@@ -119,25 +124,8 @@ void Sequences::attach(SequenceStep& step)
 
 void Sequences::close() noexcept
 {
-  {
-    const std::lock_guard lock(mutex_);
-    closed_ = true;
-    closing_.notify_one();
-  }
-  if (watcher_.joinable()) {
-    watcher_.join();
-  }
+  sweeper_.stop();
   live_.clear();
-}
-
-void Sequences::watch()
-{
-  std::unique_lock lock(mutex_);
-  while (!closed_) {
-    closing_.wait_for(lock, sweepInterval());
-    dropEnded();
-    sweep();
-  }
 }
 
 void Sequences::dropEnded() noexcept

@@ -3,13 +3,12 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
 #include <map>
 #include <mutex>
 #include <optional>
-#include <thread>
 #include <vector>
 
+#include "core/task_timer.h"
 #include "device/device.h"
 #include "model/config.h"
 #include "ports/exchange.h"
@@ -87,7 +86,6 @@ class Sequences {
     std::uint64_t overdueSince = 0;  // in executions
   };
 
-  void watch();
   void dropEnded() noexcept;
   void sweep() noexcept;
   Clock::duration sweepInterval() const noexcept;
@@ -99,13 +97,11 @@ class Sequences {
   const std::size_t limit_;
 
   std::mutex mutex_;
-  std::condition_variable closing_;
-  bool closed_ = false;
   std::map<SequenceId, Live> live_;
   std::uint64_t executions_ = 0;
   Clock::time_point lastExecution_;
   Clock::time_point lastSweep_;
-  std::thread watcher_;
+  TaskTimer sweeper_;
 };
 
 }  // namespace triton_pipeline::detail

@@ -237,7 +237,10 @@ void TritonExchange::send(const std::exception_ptr& failure)
 void TritonExchange::finish(const Timing& timing) noexcept
 {
   const auto finishLater = [&] {
-    pool_.cancelledStreams_.add([this, timing] { finishNow(timing); });
+    pool_.cancelledStreams_.add(std::chrono::milliseconds(20), [this, timing] {
+      finishNow(timing);
+      return false;
+    });
   };
   if (!streaming || !cancelled() || attempt(finishLater)) {
     finishNow(timing);

@@ -3,8 +3,8 @@
 
 #include <atomic>
 
+#include "core/task_timer.h"
 #include "hosts/triton/bridge.h"
-#include "hosts/triton/delay_line.h"
 #include "model/config.h"
 #include "ports/exchange.h"
 
@@ -75,6 +75,10 @@ class ExchangePool {
       TRITONBACKEND_ModelInstance* owner, const ModelConfig& model,
       bool takesCancelledBack);
 
+  ExchangePool(const ExchangePool&) = delete;
+  ExchangePool& operator=(const ExchangePool&) = delete;
+  ~ExchangePool() { cancelledStreams_.drain(); }
+
   // For one thread at a time. An exchange is free again once it has finished.
   TritonExchange& acquire(TRITONBACKEND_Request* request);
 
@@ -88,8 +92,7 @@ class ExchangePool {
 
   std::vector<std::unique_ptr<TritonExchange>> all_;
   std::size_t searched_ = 0;
-  // Last, since its tasks use the exchanges.
-  DelayLine cancelledStreams_{std::chrono::milliseconds(20)};
+  TaskTimer cancelledStreams_;
 
   friend TritonExchange;
 };
