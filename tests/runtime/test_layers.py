@@ -10,24 +10,29 @@ import pytest
 from tests.runtime.building import ROOT, RUNTIME
 
 SOURCE = RUNTIME / "src"
-LOWER = ["core", "device", "tensor", "model", "ports", "services", "crash", "engine"]
+LOWER = ["core", "device", "tensor", "calls", "model", "ports", "services", "crash", "engine"]
 MAY_USE = {
     **{layer: LOWER[:index] for index, layer in enumerate(LOWER)},
     "hosts/process": LOWER,
     "hosts/triton": [*LOWER, "hosts/process"],
     "hosts/local": LOWER,
     "tools": [*LOWER, "hosts/local"],
+    "client/local": ["core", "calls", "model", "hosts/local", "client"],
+    "client/grpc": ["core", "calls", "client"],
+    "client/header": ["core"],
+    "client": ["core", "tensor", "calls"],
 }
+# The client's symbols are held to its parts by the link of a project that has nothing else.
+BACKEND = [layer for layer in MAY_USE if not layer.startswith("client")]
 
 
 def layer_of(path):
-    (layer,) = [layer for layer in MAY_USE if path.is_relative_to(SOURCE / layer)]
-    return layer
+    return next(layer for layer in MAY_USE if path.is_relative_to(SOURCE / layer))
 
 
 def test_the_manual_lists_the_layers_in_their_order():
     manual = (ROOT / "docs/architecture.md").read_text()
-    assert re.findall(r"^\| `src/([\w/]+)/`", manual, re.MULTILINE) == list(MAY_USE)
+    assert re.findall(r"^\| `src/([\w/]+)/`", manual, re.MULTILINE) == [*BACKEND, "client"]
 
 
 def test_includes_point_one_way():
@@ -60,7 +65,7 @@ def symbols(tmp_path):
         return [{name for kind, name in found if kind in kinds} for kinds in ("TDBR", "U")]
 
     with ThreadPoolExecutor(2) as pool:
-        return dict(zip(MAY_USE, pool.map(of, MAY_USE), strict=True))
+        return dict(zip(BACKEND, pool.map(of, BACKEND), strict=True))
 
 
 def test_symbols_point_one_way(symbols):

@@ -8,19 +8,10 @@ import subprocess
 import pytest
 
 from devtools.client import PROTOCOLS
+from tests.client.gateway import certificate
 from tests.devtools.bench.test_bench import QUICK
 from tests.devtools.test_fixtures import run_tests
-from tests.template.support import run, tool
-
-
-def certificate(path, names):
-    """Signed by itself, and so its own authority."""
-    run(
-        *(tool("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"),
-        *("-nodes", "-subj", f"/CN={path.stem}", "-addext", f"subjectAltName={names}"),
-        *("-out", path, "-keyout", f"{path}.key"),
-    )
-    return path
+from tests.template.support import tool
 
 
 @pytest.fixture(scope="module")

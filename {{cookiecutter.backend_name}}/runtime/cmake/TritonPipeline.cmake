@@ -3,8 +3,10 @@
 #                               [MODELS <folder>] [DEVICE cpu|cuda] [ISOLATION none|process]
 #                               [EXPORT <C++ names>])
 #   triton_pipeline_add_test(<name> PIPELINE <object library> SOURCES <files>)
-# These read TRITON_PIPELINE_CUDA, TRITON_PIPELINE_ISOLATION, TRITON_PIPELINE_INSTALL_IN_BACKENDS and
-# TRITON_BACKEND_UTILS. Nothing is downloaded, and no setting of the including project is changed.
+#   triton_pipeline_add_client(<name> MODELS <models.json>)
+# These read TRITON_PIPELINE_CUDA, TRITON_PIPELINE_ISOLATION, TRITON_PIPELINE_CLIENT,
+# TRITON_PIPELINE_INSTALL_IN_BACKENDS and TRITON_BACKEND_UTILS. Nothing is downloaded, and no setting
+# of the including project is changed.
 cmake_policy(VERSION 3.22)
 include("${CMAKE_CURRENT_LIST_DIR}/version.cmake")
 
@@ -23,4 +25,5 @@ include("${CMAKE_CURRENT_LIST_DIR}/libraries.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/nvidia_utils.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/cxx_runtime.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/link.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/client.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/targets.cmake")

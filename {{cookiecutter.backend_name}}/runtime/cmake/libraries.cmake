@@ -10,12 +10,12 @@ target_include_directories(triton_pipeline_headers INTERFACE "${_tp_root}/includ
 target_compile_features(triton_pipeline_headers INTERFACE cxx_std_17)
 target_link_libraries(triton_pipeline_headers INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 
-# _triton_pipeline_library(<part> <optimization> <globs under src/>... [EXCEPT <regex>])
+# _triton_pipeline_library(<part> <optimization> <globs under src/>... [EXCEPT <regex>] [ARCHIVE])
 # Each part compiles as one unit, which is several times faster than file by file: any
 # unit spends two seconds on the standard headers. Only what a request passes through is worth the
 # time to optimize. So parts are not layers.
 function(_triton_pipeline_library part optimization)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" EXCEPT "")
+  cmake_parse_arguments(PARSE_ARGV 2 arg ARCHIVE EXCEPT "")
   get_property(root GLOBAL PROPERTY TRITON_PIPELINE_ROOT)
   string(REGEX REPLACE "([][*?])" "[\\1]" literal_root "${root}")
   list(TRANSFORM arg_UNPARSED_ARGUMENTS PREPEND "${literal_root}/src/")
@@ -24,7 +24,11 @@ function(_triton_pipeline_library part optimization)
     list(FILTER sources EXCLUDE REGEX "/(${arg_EXCEPT})\\.cc$")
   endif()
   set(target triton_pipeline_${part})
-  add_library(${target} OBJECT EXCLUDE_FROM_ALL ${sources})
+  set(type OBJECT)
+  if(arg_ARCHIVE)
+    set(type STATIC)
+  endif()
+  add_library(${target} ${type} EXCLUDE_FROM_ALL ${sources})
   # Before the including project's own folders, which may hold a core/ too.
   target_include_directories(${target} BEFORE PRIVATE "${root}/src")
   target_link_libraries(${target} PRIVATE triton_pipeline_headers)
@@ -36,8 +40,8 @@ endfunction()
 
 # -O2 takes half as long again to compile, and no client could measure its gain.
 _triton_pipeline_library(engine -O1 device/*.cc engine/*.cc)
-_triton_pipeline_library(services -O1 core/*.cc tensor/*.cc model/*.cc services/*.cc crash/*.cc
-                         EXCEPT npy_reader)
+_triton_pipeline_library(services -O1 core/*.cc tensor/*.cc calls/*.cc model/*.cc services/*.cc
+                         crash/*.cc EXCEPT npy_reader)
 _triton_pipeline_library(runner -O0 hosts/local/*.cc tensor/npy_reader.cc tools/*.cc EXCEPT main)
 _triton_pipeline_library(standalone -O0 tools/main.cc)
 _triton_pipeline_library(worker -O1 hosts/process/*.cc hosts/process/worker/*.cc)

@@ -170,6 +170,7 @@ function(triton_pipeline_add_backend name)
   _triton_pipeline_link_standalone(${program} ${arg_PIPELINE} ${cuda} ${name})
   set_property(TARGET ${program} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../lib")
   _triton_pipeline_find_beside_models(${program} ${arg_PIPELINE} "${models}")
+  _triton_pipeline_add_callers(${name} ${arg_PIPELINE} ${cuda} ${program} "${models}")
 
   _triton_pipeline_add_models(repository "${suffix}" ${name} "${models}" ${parts})
   install(TARGETS ${program} RUNTIME DESTINATION bin)

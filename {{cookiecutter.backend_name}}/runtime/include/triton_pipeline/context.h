@@ -16,6 +16,9 @@
 struct CUstream_st;
 
 namespace triton_pipeline {
+namespace detail {
+class Environment;
+}
 
 // Who shares an object: all instances of the model, those of them on one GPU,
 // or all instances of every model that this library serves.

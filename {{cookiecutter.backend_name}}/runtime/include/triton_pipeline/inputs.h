@@ -52,8 +52,8 @@ class BasicInput : public InputBase {
     using Layout = RowLayout<T, Dims...>;
     if constexpr (Layout::template holds<Row>()) {
       return viewRows<const Viewed<Row>, Layout, OnDevice>(
-          *this, static_cast<const Viewed<Row>*>(data_), shape_.begin(),
-          device_);
+          name().c_str(), static_cast<const Viewed<Row>*>(data_),
+          shape_.begin(), device_);
     } else {
       return ViewOn<
           const Viewed<Row>, Layout::template kLeading<Row>, OnDevice>();

@@ -1,4 +1,4 @@
-// Calling another model in the same server.
+// Calling a model, from a pipeline or through a tp::Client.
 #pragma once
 
 #include <triton_pipeline/result.h>
@@ -27,8 +27,37 @@ struct CallOptions {
 };
 
 namespace detail {
-class Environment;
+
+class Callee;
 class PendingCall;
+
+// For a range-based for loop over what a stream's next() gives.
+template <typename Stream, typename Item>
+class StreamIterator {
+ public:
+  StreamIterator() = default;
+  explicit StreamIterator(Stream& stream) : stream_(&stream) { ++*this; }
+
+  Item& operator*() { return current_; }
+  StreamIterator& operator++()
+  {
+    if (std::optional<Item> item = stream_->next()) {
+      current_ = std::move(*item);
+    } else {
+      stream_ = nullptr;
+    }
+    return *this;
+  }
+  bool operator!=(const StreamIterator& other) const
+  {
+    return stream_ != other.stream_;
+  }
+
+ private:
+  Stream* stream_ = nullptr;
+  Item current_;
+};
+
 }  // namespace detail
 
 // Dropped before get(), it cancels the call and waits until the callee has let
@@ -52,20 +81,7 @@ class Future : public std::future<Result> {
 // early, it cancels the call as a Future does.
 class ResultStream {
  public:
-  class Iterator {
-   public:
-    Result& operator*() { return current_; }
-    Iterator& operator++();
-    bool operator!=(const Iterator& other) const
-    {
-      return stream_ != other.stream_;
-    }
-
-   private:
-    ResultStream* stream_ = nullptr;
-    Result current_;
-    friend ResultStream;
-  };
+  using Iterator = detail::StreamIterator<ResultStream, Result>;
 
   explicit ResultStream(std::shared_ptr<detail::PendingCall> call);
   ResultStream(ResultStream&&) noexcept = default;
@@ -79,7 +95,7 @@ class ResultStream {
   // Does not wait. After the responses that have come, next() throws Cancelled.
   void cancel() noexcept;
 
-  Iterator begin();
+  Iterator begin() { return Iterator(*this); }
   static Iterator end() { return {}; }
 
  private:
@@ -91,13 +107,8 @@ class ResultStream {
 class Model {
  public:
   Model() = default;
-  Model(
-      detail::Environment& caller, detail::RequestRef parent,
-      std::string_view name, std::int64_t version)
-      : caller_(&caller),
-        parent_(std::move(parent)),
-        name_(name),
-        version_(version)
+  explicit Model(std::shared_ptr<const detail::Callee> callee)
+      : callee_(std::move(callee))
   {
   }
 
@@ -111,15 +122,11 @@ class Model {
   void load() const;
   void unload() const;
 
- private:
-  detail::Environment& caller() const;
-  std::shared_ptr<detail::PendingCall> start(
-      Tensors inputs, const CallOptions& options, bool oneResponse) const;
+ protected:
+  const detail::Callee& callee() const;
 
-  detail::Environment* caller_ = nullptr;
-  detail::RequestRef parent_;
-  std::string name_;
-  std::int64_t version_ = -1;
+ private:
+  std::shared_ptr<const detail::Callee> callee_;
 };
 
 }  // namespace triton_pipeline

@@ -54,7 +54,7 @@ class BasicOutput : public OutputBase {
       const Allocation made =
           allocateGiven(true, kCountsBytes ? sizeof(Row) : 1, extents...);
       return viewRows<Viewed<Row>, Layout, OnDevice>(
-          *this, static_cast<Viewed<Row>*>(made.data), made.extents,
+          name().c_str(), static_cast<Viewed<Row>*>(made.data), made.extents,
           made.device);
     } else {
       return ViewOn<Viewed<Row>, Layout::template kLeading<Row>, OnDevice>();

@@ -215,7 +215,7 @@ using ViewOn = std::conditional_t<OnDevice, DeviceView<T, Rank>, View<T, Rank>>;
 
 template <typename Row, typename Layout, bool OnDevice>
 auto viewRows(
-    const Member& tensor, Row* data, const std::int64_t* extents, int device)
+    const char* tensor, Row* data, const std::int64_t* extents, int device)
 {
   constexpr std::size_t kRank =
       Layout::template kLeading<std::remove_const_t<Row>>;
@@ -225,12 +225,11 @@ auto viewRows(
     constexpr auto kSize = static_cast<std::int64_t>(sizeof(Row));
     std::int64_t& last = leading[kRank - 1];
     if (last % kSize != 0) {
-      throwPartialRow(tensor.name(), std::is_const_v<Row>, last, sizeof(Row));
+      throwPartialRow(tensor, std::is_const_v<Row>, last, sizeof(Row));
     }
     last /= kSize;
   }
-  return ViewOn<Row, kRank, OnDevice>(
-      data, &leading[0], device, tensor.name().c_str());
+  return ViewOn<Row, kRank, OnDevice>(data, &leading[0], device, tensor);
 }
 
 }  // namespace detail

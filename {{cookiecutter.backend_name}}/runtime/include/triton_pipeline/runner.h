@@ -81,6 +81,12 @@ class Runner {
   std::vector<Result> stream(
       const Tensors& inputs, const CallOptions& options = {});
 
+  // The same, but each response goes to `onResponse` as it is sent. False
+  // cancels the request.
+  void stream(
+      const Tensors& inputs, const CallOptions& options,
+      const std::function<bool(Result)>& onResponse);
+
   // Hands the requests over in batches of max_batch_size rows, as Triton's
   // batcher does. The futures are ready; each has its own result or error.
   std::vector<std::future<Result>> runTogether(

@@ -54,6 +54,9 @@ void TaskTimer::run() noexcept
       running_ = true;
       lock.unlock();
       const bool again = next.mapped().task();
+      if (!again) {
+        next = {};  // what it holds may add a task as it goes
+      }
       lock.lock();
       running_ = false;
       if (again) {

@@ -50,7 +50,8 @@ namespace detail {
 
 const TypeInfo& infoOf(DataType type) noexcept
 {
-  static constexpr TypeInfo kInvalid{DataType::Bytes, "INVALID", "", '?', 0};
+  static constexpr TypeInfo kInvalid{
+      DataType::Bytes, "INVALID", "", "", '?', 0};
   const std::size_t index = static_cast<std::size_t>(type) - 1;
   return index < std::size(kTypes) ? kTypes[index] : kInvalid;
 }

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 
+#include "calls/call_listener.h"
 #include "ports/series.h"
 
 namespace triton_pipeline::detail {
@@ -22,23 +23,6 @@ struct CallRequest {
   // or until Host::noteUnblocked. Null where none waits.
   const void* blocked;
   const void* parent;  // the calling request's identity(), or null
-};
-
-// Where a host reports on a call to another model, from any thread. The end and
-// the release of the inputs come in either order.
-class CallListener {
- public:
-  virtual void onCancel(std::function<void()> cancelCallee) = 0;
-  virtual void deliver(Result result) = 0;
-  virtual void noteEmptyEnding() noexcept = 0;
-  // A stream goes on after one; any other call has failed.
-  virtual void fail(std::exception_ptr error) noexcept = 0;
-  virtual void ended() noexcept = 0;
-  virtual void released() noexcept = 0;
-
- protected:
-  CallListener() = default;
-  ~CallListener() = default;
 };
 
 class Host {

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "services/environment.h"
+#include "services/model_calls.h"
 
 namespace triton_pipeline {
 
@@ -133,7 +134,7 @@ Timer Context::timer(std::string_view stage) const
 
 Model Context::model(std::string_view name, std::int64_t version) const
 {
-  return {*environment_, {}, name, version};
+  return detail::modelInServer(*environment_, {}, name, version);
 }
 
 std::shared_ptr<const void> Context::share(

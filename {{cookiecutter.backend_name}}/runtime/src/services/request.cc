@@ -3,6 +3,7 @@
 
 #include "core/text.h"
 #include "services/environment.h"
+#include "services/model_calls.h"
 #include "services/sequences.h"
 
 namespace triton_pipeline {
@@ -96,7 +97,8 @@ void detail::stopStacking(const Request& request, const std::string& output)
 
 Model Request::model(std::string_view name, std::int64_t version) const
 {
-  return {LockedRequest(request_)->environment(), request_, name, version};
+  return detail::modelInServer(
+      LockedRequest(request_)->environment(), request_, name, version);
 }
 
 void Request::addResponseParameter(Parameter parameter) const

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "calls/pending_call.h"
 #include "services/environment.h"
-#include "services/pending_call.h"
 
 namespace triton_pipeline::detail {
 

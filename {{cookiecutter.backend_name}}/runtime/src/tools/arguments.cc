@@ -25,6 +25,7 @@ config.pbtxt, or over the config that was saved with the request.
   --verbose              print log().verbose lines
   --events FD            for `dev run`: take events from this socket
   --describe             print the declared tensors as JSON, and exit
+  --describe-models DIR  the same as clients see them, for a model repository
 )";
 
 namespace {
@@ -73,6 +74,8 @@ void setOption(std::string_view option, Value value, CommandLine& line)
     line.modelVersion = Parameter(option, value()).as<std::int64_t>();
   } else if (option == "--device") {
     line.device = Parameter(option, value()).as<int>();
+  } else if (option == "--describe-models") {
+    line.describedRepository = value();
   } else if (option == "--events") {
     line.eventSocket = Parameter(option, value()).as<int>();
   } else {
@@ -108,7 +111,7 @@ CommandLine parseCommandLine(int count, char** words)
     }
   }
   if (line.inputFolder.empty() && !line.eventSocket && !line.help &&
-      !line.describe) {
+      !line.describe && line.describedRepository.empty()) {
     refuse({"give the folder that holds the inputs; --help says more"});
   }
   if (line.repeat == 0) {

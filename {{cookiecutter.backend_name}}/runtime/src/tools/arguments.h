@@ -16,6 +16,7 @@ struct CommandLine {
   bool stream = false;
   bool sequence = false;
   bool verbose = false;
+  std::string describedRepository;
   std::string inputFolder;
   std::string outputFolder = "outputs";
   std::string modelFolder;

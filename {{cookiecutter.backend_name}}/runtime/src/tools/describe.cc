@@ -1,6 +1,7 @@
 #include "tools/describe.h"
 
-#include "model/signature.h"
+#include "hosts/local/local_config.h"
+#include "hosts/local/local_models.h"
 
 namespace triton_pipeline::detail {
 namespace {
@@ -21,7 +22,39 @@ Json describePorts(const std::vector<Port>& ports)
   return list;
 }
 
+Json describeForClients(const std::vector<Port>& ports)
+{
+  Json list(Json::Kind::Array);
+  for (const Port& port : ports) {
+    if (port.forClients) {
+      Json entry = configEntry(port, port.configured);
+      entry.set("optional", Json::boolean(port.optional));
+      list.push(std::move(entry));
+    }
+  }
+  return list;
+}
+
 }  // namespace
+
+Json describeModels(const std::string& repository, std::string_view backend)
+{
+  Json models(Json::Kind::Array);
+  for (const std::string& name : modelsOf(repository, backend)) {
+    const Signature signature =
+        localConfig(optionsFor(repository, name, -1)).model.signature;
+    Json entry;
+    entry.set("name", Json::string(name));
+    entry.set("batched", Json::boolean(signature.batched));
+    entry.set("inputs", describeForClients(signature.inputs));
+    entry.set("outputs", describeForClients(signature.outputs));
+    models.push(std::move(entry));
+  }
+  Json all;
+  all.set("format", Json::number(1));
+  all.set("models", std::move(models));
+  return all;
+}
 
 Json describePipelines()
 {

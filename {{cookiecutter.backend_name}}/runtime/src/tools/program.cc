@@ -174,6 +174,9 @@ int runProgram(const char* backend, int count, char** words)
       std::fputs(kUsage, stdout);
     } else if (line.describe) {
       std::puts(describePipelines().dump().c_str());
+    } else if (!line.describedRepository.empty()) {
+      std::puts(
+          describeModels(line.describedRepository, backend).dump().c_str());
     } else if (line.eventSocket) {
       EventSocket socket(*line.eventSocket);
       runEvents(line, readJob(line, backend), socket);

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "core/files.h"
 #include "core/text.h"
 #include "core/types.h"
 
@@ -233,6 +234,16 @@ Json parseConfigText(std::string_view text)
     raise({"its lines end in CR, so a comment would hide the rest; use LF"});
   }
   return TextParser(text).message(TextParser::kEnd, 0);
+}
+
+Json readConfigFile(const std::string& path)
+{
+  const std::string text = readFile(path);
+  try {
+    return parseConfigText(text);
+  } catch (const Error& error) {
+    raise({path, ", ", error.what()});
+  }
 }
 
 }  // namespace triton_pipeline::detail

@@ -9,4 +9,7 @@ namespace triton_pipeline::detail {
 // but with only the fields that the text has. Throws with the line of a fault.
 Json parseConfigText(std::string_view text);
 
+// The same, with the path in its errors.
+Json readConfigFile(const std::string& path);
+
 }  // namespace triton_pipeline::detail

@@ -16,15 +16,7 @@ Json storedConfig(const RunnerOptions& options)
   const bool named = !options.configFile.empty();
   const std::string path =
       named ? options.configFile : options.modelDirectory + "/config.pbtxt";
-  if (!named && !fileExists(path)) {
-    return {};
-  }
-  const std::string text = readFile(path);
-  try {
-    return parseConfigText(text);
-  } catch (const Error& error) {
-    raise({path, ", ", error.what()});
-  }
+  return named || fileExists(path) ? readConfigFile(path) : Json();
 }
 
 LocalConfig configure(

@@ -27,8 +27,7 @@ const Port& requirePort(
   return *port;
 }
 
-// Does a config's reshape, in which the open dims keep their order. A shape
-// that is reshaped already stays.
+// A shape that is reshaped already stays.
 Shape asServed(const Shape& given, const Port& port)
 {
   const std::size_t first = port.batchDims();
@@ -37,19 +36,7 @@ Shape asServed(const Shape& given, const Port& port)
       !(isScalar || fits(given, first, port.configured))) {
     return given;
   }
-  Shape served;
-  served.assign(given.begin(), first);
-  const std::int64_t* open = port.configured.begin();
-  for (const std::int64_t dim : port.served) {
-    open = dim == -1 ? std::find(open, port.configured.end(), -1) : open;
-    const bool copied = dim == -1 && open != port.configured.end();
-    served.append(
-        copied ? given
-                     [first + static_cast<std::size_t>(
-                                  open++ - port.configured.begin())]
-               : dim);
-  }
-  return served;
+  return reshaped(given, first, port.configured, port.served);
 }
 
 Shape withScalarDim(Shape shape, const Port& port)
@@ -61,6 +48,22 @@ Shape withScalarDim(Shape shape, const Port& port)
 }
 
 }  // namespace
+
+Shape reshaped(
+    const Shape& given, std::size_t first, const Shape& from, const Shape& to)
+{
+  Shape shape;
+  shape.assign(given.begin(), first);
+  const std::int64_t* open = from.begin();
+  for (const std::int64_t dim : to) {
+    open = dim == -1 ? std::find(open, from.end(), -1) : open;
+    const bool copied = dim == -1 && open != from.end();
+    shape.append(
+        copied ? given[first + static_cast<std::size_t>(open++ - from.begin())]
+               : dim);
+  }
+  return shape;
+}
 
 void throwAsError(const std::exception_ptr& error)
 {
@@ -138,7 +141,7 @@ void LocalExchange::send(const std::exception_ptr& failure)
 {
   if (failure) {
     const Failure sent(failure);
-    results_.emplace_back(Error(sent.code(), sent.message()));
+    respond(Result(Error(sent.code(), sent.message())));
     return;
   }
   Tensors outputs;
@@ -146,9 +149,17 @@ void LocalExchange::send(const std::exception_ptr& failure)
     outputs.push_back(
         tensorIn(open.block, open.port->name, open.port->type, open.shape));
   }
-  results_.emplace_back(std::move(outputs), std::move(openParameters_));
   openOutputs_.clear();
-  openParameters_.clear();
+  respond({std::move(outputs), std::exchange(openParameters_, {})});
+}
+
+void LocalExchange::respond(Result result)
+{
+  if (!listener) {
+    results_.push_back(std::move(result));
+  } else if (!listener(std::move(result))) {
+    cancelled_ = true;
+  }
 }
 
 void LocalExchange::finish(const Timing& /*timing*/) noexcept

@@ -3,7 +3,9 @@
 
 #include <triton_pipeline/model.h>
 
+#include <atomic>
 #include <condition_variable>
+#include <functional>
 #include <mutex>
 
 #include "model/config.h"
@@ -29,11 +31,14 @@ class LocalExchange final : public Exchange {
 
   std::vector<Result> takeResults() { return std::move(results_); }
 
+  // If set, it gets each response in place of takeResults(). False cancels.
+  std::function<bool(Result)> listener;
+
   bool readSequence() override;
   void readTensors() override;
   const Parameters& parameters() override { return options_.parameters; }
   std::string_view id() const override { return options_.requestId; }
-  bool cancelled() const noexcept override { return false; }
+  bool cancelled() const noexcept override { return cancelled_; }
   std::chrono::microseconds timeout() const override
   {
     return options_.timeout;
@@ -55,18 +60,25 @@ class LocalExchange final : public Exchange {
     std::shared_ptr<const Block> block;
   };
 
+  void respond(Result result);
+
   const Signature& signature_;
   const Tensors& tensors_;
   const CallOptions& options_;
   std::vector<OpenOutput> openOutputs_;
   Parameters openParameters_;
   std::vector<Result> results_;
+  std::atomic<bool> cancelled_{false};
 
   std::mutex mutex_;
   std::condition_variable ended_;
   bool finished_ = false;
   bool resumed_ = false;
 };
+
+// Does a config's reshape from dim `first` on. The open dims keep their order.
+Shape reshaped(
+    const Shape& given, std::size_t first, const Shape& from, const Shape& to);
 
 // Throws what a client would see of an error: a tp::Error, of the same class
 // where it was one.

@@ -98,7 +98,9 @@ struct Runner::State {
     });
   }
 
-  std::vector<Outcome> run(const std::vector<Submission>& requests, bool stream)
+  std::vector<Outcome> run(
+      const std::vector<Submission>& requests, bool stream,
+      const std::function<bool(Result)>& listener = nullptr)
   {
     std::vector<Outcome> outcomes;
     for (auto next = requests.begin(); next != requests.end();) {
@@ -115,6 +117,7 @@ struct Runner::State {
            ++next) {
         rows += rowsOf(next->inputs);
         batch.emplace_back(model.config(), next->inputs, next->options, stream);
+        batch.back().listener = listener;
       }
       runBatch(batch, rows, outcomes);
     }
@@ -184,6 +187,13 @@ std::vector<Result> Runner::stream(
     const Tensors& inputs, const CallOptions& options)
 {
   return state_->run({{inputs, options}}, true)[0].take();
+}
+
+void Runner::stream(
+    const Tensors& inputs, const CallOptions& options,
+    const std::function<bool(Result)>& onResponse)
+{
+  state_->run({{inputs, options}}, true, onResponse)[0].take();
 }
 
 std::vector<std::future<Result>> Runner::runTogether(

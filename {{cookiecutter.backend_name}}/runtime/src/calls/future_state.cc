@@ -1,4 +1,4 @@
-#include "services/future_state.h"
+#include "calls/future_state.h"
 
 namespace triton_pipeline::detail {
 

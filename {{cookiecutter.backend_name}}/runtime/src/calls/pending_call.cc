@@ -1,4 +1,4 @@
-#include "services/pending_call.h"
+#include "calls/pending_call.h"
 
 #include <algorithm>
 
@@ -27,8 +27,10 @@ PendingCall::PendingCall(
 {
 }
 
-void PendingCall::begin()
+void PendingCall::begin(std::function<void()> whenOver)
 {
+  const Lock lock(mutex_);
+  whenOver_ = std::move(whenOver);
   if (timeout_.count() > 0) {
     timeoutCheck_ = checkAfter(timeout_);
   }
@@ -231,10 +233,15 @@ void PendingCall::announce(Lock& lock) noexcept
                       ? std::move(results_.front().result)
                       : Result();
   const std::exception_ptr error = error_;
+  const std::function<void()> whenOver =
+      ended_ || error_ ? std::exchange(whenOver_, nullptr) : nullptr;
   lock.unlock();
   changed_.notify_all();
   if (answers) {
     answer_.set(std::move(result), error);
+  }
+  if (whenOver) {
+    whenOver();
   }
 }
 

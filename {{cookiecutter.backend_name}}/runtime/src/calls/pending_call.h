@@ -7,10 +7,10 @@
 #include <functional>
 #include <list>
 
+#include "calls/call_listener.h"
+#include "calls/future_state.h"
 #include "core/task_timer.h"
 #include "core/text.h"
-#include "ports/host.h"
-#include "services/future_state.h"
 
 namespace triton_pipeline::detail {
 
@@ -24,8 +24,9 @@ class PendingCall final : public CallListener,
 
   const Tensors& inputs() const noexcept { return inputs_; }
 
-  // Starts its clock.
-  void begin();
+  // Starts its clock. `whenOver` is called once, when the call has ended or
+  // failed, and must not throw.
+  void begin(std::function<void()> whenOver = nullptr);
 
   void onCancel(std::function<void()> cancelCallee) override;
   void deliver(Result result) override;
@@ -79,6 +80,7 @@ class PendingCall final : public CallListener,
   std::mutex mutex_;
   std::condition_variable changed_;
   std::function<void()> cancelCallee_;
+  std::function<void()> whenOver_;
   std::list<Response> results_;
   std::exception_ptr error_;  // what ends the call, as the caller gets it
   bool emptyEnding_ = false;  // the last response was empty, and is not kept

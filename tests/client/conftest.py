@@ -1,0 +1,59 @@
+import contextlib
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from devtools.server import Server
+from tests.client.support import Caller, needs_grpc
+from tests.runtime.building import BUILD, RUNTIME, locked
+from tests.template.support import run
+
+
+@pytest.fixture(scope="session")
+def built():
+    """The build of tests/client/project, which pytest's workers share."""
+    needs_grpc()
+    folder = BUILD.with_name(f"{BUILD.name}-client")
+    options = [f"-DRUNTIME={RUNTIME}", "-DTRITON_PIPELINE_CLIENT=ON"]
+    if shutil.which("ccache"):
+        options.append("-DCMAKE_CXX_COMPILER_LAUNCHER=ccache")
+    with locked(folder):
+        run("cmake", "-S", Path(__file__).with_name("project"), "-B", folder, *options)
+        run("cmake", "--build", folder, "--parallel", len(os.sched_getaffinity(0)))
+    return folder
+
+
+@pytest.fixture
+def stack():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture(scope="module")
+def servers(built):
+    with contextlib.ExitStack() as stack:
+        pair = [stack.enter_context(Server(built / "model_repository")) for _ in range(2)]
+        yield pair
+        assert [server.poll() for server in pair] == [None, None]
+        for server in pair:
+            server.stop(timeout=0)
+
+
+@pytest.fixture
+def start_server(built, stack):
+    def start(*args):
+        server = Server(built / "model_repository", args=args).start()
+        stack.callback(server.stop, timeout=0)
+        return server
+
+    return start
+
+
+@pytest.fixture
+def connect(built, stack):
+    def connect(*urls, **options):
+        return stack.enter_context(Caller(built / "call", ",".join(urls), options))
+
+    return connect
