@@ -60,7 +60,10 @@ def new(from_config: Path | None, no_input: bool, output_dir: Path, answers: Seq
     try:
         given = read_assignments(answers, ANSWER_KEYS)
         context, adapted = _settle(given, from_config, prompt=not no_input)
-        project = generation.write(context, output_dir, adapted.files if adapted else {})
+        if files := adapted.files if adapted else {}:
+            size = sum(path.stat().st_size for path in files.values())
+            click.echo(f"Copying {len(files):,} file(s) of the old model, {size / 1e6:,.1f} MB.")
+        project = generation.write(context, output_dir, files)
     except RefusalError as error:
         sys.exit(f"error: {error}")
     if adapted and adapted.notices:

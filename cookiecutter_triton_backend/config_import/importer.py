@@ -92,7 +92,7 @@ def adapt_config(imported: Imported, project: Project) -> Adapted:
     folder = imported.path.absolute().parent
     model = folder.parent if folder.name == "configs" else folder
     notices += supplied.keep_initial_states(config, model, files)
-    notices += scheduling.keep_unjoined(config, imported.old)
+    notices += scheduling.note_joining(config, imported.old)
     notices += pruning.prune_warm_ups(config, files)
     return Adapted(
         text=_as_text(config, project),

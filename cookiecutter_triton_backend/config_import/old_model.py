@@ -10,9 +10,6 @@ from pathlib import Path
 
 from .reading import Message
 
-# These run a batch as one tensor. Any other backend may be handed the requests one by one, as
-# Python's and those built on it are, and its code then relies on that.
-_JOINING_BACKENDS = {"dali", "fil", "onnxruntime", "openvino", "pytorch", "tensorflow", "tensorrt"}
 _CODE_SUFFIXES = (".py", ".pyc", ".pyi", ".so", ".whl", "triton_python_backend_stub")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
@@ -23,7 +20,6 @@ class OldModel:
     """As clients knew it; empty where nothing says."""
     backend: str
     """Empty where Triton had to guess it."""
-    joined_requests: bool
     files: tuple[str, ...]
     """Those beside the config and in the version folders, except `data`. A folder's ends in /."""
     data: Mapping[str, Path]
@@ -49,12 +45,18 @@ def old_model(config: Message, path: Path) -> OldModel:
     )
     # A platform is the backend's name and a file format, as in pytorch_libtorch.
     backend = config.backend or config.platform.partition("_")[0] or ("python" if in_python else "")
-    joined = backend in _JOINING_BACKENDS and not in_python
-    data = dict(_data(folder, config)) if folder and backend == "python" else {}
+    is_model = folder is not None and _has_a_version(folder, config)
+    data = dict(_data(folder, config)) if folder and is_model and backend == "python" else {}
     brought = {each for file in data.values() for each in (file, *file.parents)}
     left = tuple(name for name in files if folder and folder / name not in brought)
     name = config.name or (folder.name if folder else "")
-    return OldModel(name, backend, joined, left, data, folder)
+    return OldModel(name, backend, left, data, folder)
+
+
+def _has_a_version(folder: Path, config: Message) -> bool:
+    """A numbered folder alone does not show it, as downloads and photos are kept by year."""
+    name = config.default_model_filename or "model.py"
+    return any(each.name.isdecimal() and (each / name).is_file() for each in folder.glob("*/"))
 
 
 def _data(folder: Path, config: Message) -> Iterator[tuple[str, Path]]:

@@ -5,13 +5,11 @@ Each function changes the config in place and yields one notice for each change.
 
 from __future__ import annotations
 
-import runpy
 from collections.abc import Collection, Iterator, Mapping
 
-from ..generation import TEMPLATE
 from ..scaffold import shown
 from . import supplied
-from .reading import Message
+from .reading import Message, from_devtools
 
 _OLD_BACKEND = "it belongs to the old backend"
 _MODEL_FILES = "open files with context().modelFile(name) in initializePipeline"
@@ -28,8 +26,6 @@ _MODEL_FIELDS = {
 _TENSOR_FIELDS = {"label_filename": "copy the file beside config.pbtxt, then put the line back"}
 _OPTIMIZATION_FIELDS = dict.fromkeys(("graph", "cuda", "execution_accelerators"), _OLD_BACKEND)
 _GROUP_FIELDS = dict.fromkeys(("profile", "secondary_devices"), "only TensorRT has it")
-# Run by its path, since the template's folder is no package of ours.
-_UNSUPPORTED = TEMPLATE / "{{cookiecutter.backend_name}}/devtools/config/unsupported.py"
 
 
 def prune(config: Message, files: Collection[str] = ()) -> Iterator[str]:
@@ -89,7 +85,7 @@ def _prune_versions(config: Message) -> Iterator[str]:
 
 
 def _prune_unsupported(config: Message) -> Iterator[str]:
-    for found in runpy.run_path(str(_UNSUPPORTED))["unsupported"](config):
+    for found in from_devtools("unsupported")["unsupported"](config):
         found.message.ClearField(found.field)
         yield f"removed {found.subject}: {found.reason}"
 

@@ -33,18 +33,13 @@ def schedule(config: Message, project: Project) -> Iterator[str]:
     yield from _place_instances(config, project)
 
 
-def keep_unjoined(config: Message, old: OldModel) -> Iterator[str]:
-    """Code that was written for one request at a time must not be handed several clients' rows."""
-    if (
-        config.max_batch_size
-        and not old.joined_requests
-        and "join_requests" not in config.parameters
-    ):
-        config.parameters["join_requests"].string_value = "false"
-        saw = "a Python model sees" if old.backend == "python" else "the old backend may have seen"
+def note_joining(config: Message, old: OldModel) -> Iterator[str]:
+    """A Python model gets each request on its own, as a pipeline does. Other backends may not."""
+    is_batched = config.max_batch_size > 1 and config.HasField("dynamic_batching")
+    if is_batched and old.backend != "python" and "join_requests" not in config.parameters:
         yield (
-            f"requests are not joined (the parameter join_requests is false): {saw} each request "
-            "on its own; remove the parameter once runPipeline treats each row on its own"
+            "each request of a batch gets a call of its own: if the old backend ran a batch as one "
+            "tensor, set the parameter join_requests to true"
         )
 
 

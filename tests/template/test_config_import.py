@@ -179,30 +179,18 @@ def test_no_tensors_and_no_name(saved, tmp_path, content):
 
 
 @pytest.mark.parametrize(
-    ("old", "value"),
+    ("old", "value", "is_noted"),
     [
-        ('backend: "python"', "false"),
-        ('backend: "vllm"', "false"),
-        ('backend: "tensorrtllm"', "false"),
-        ('backend: "exatrkx"', "false"),
-        ('backend: "pytorch" runtime: "model.py"', "false"),
-        ('backend: "python" platform: "tensorflow_savedmodel"', "false"),
-        ("", "false"),
-        ('backend: "onnxruntime"', None),
-        ('platform: "tensorrt_plan"', None),
-        ('backend: "ours" parameters { key: "join_requests" value { string_value: "1" } }', "1"),
+        ('backend: "python"', None, False),
+        ('backend: "onnxruntime"', None, True),
+        ('platform: "tensorrt_plan"', None, True),
+        ('parameters { key: "join_requests" value { string_value: "1" } }', "1", False),
     ],
 )
-def test_requests_stay_unjoined_unless_the_old_backend_joined_them(saved, old, value):
-    config, notices = adapt(saved(f"max_batch_size: 4 {old}"))
+def test_requests_are_joined_only_where_the_old_config_says_so(saved, old, value, is_noted):
+    config, notices = adapt(saved(f"max_batch_size: 4 dynamic_batching {{}} {old}"))
     assert {k: v.string_value for k, v in config.parameters.items()}.get("join_requests") == value
-    assert ("requests are not joined" in notices) == (value == "false")
-
-
-def test_the_final_batch_size_decides_whether_joining_comes_up(saved):
-    path = saved('backend: "python"')
-    assert "join_requests" not in adapt(path)[0].parameters
-    assert "join_requests" in adapt(path, max_batch_size="4")[0].parameters
+    assert ("set the parameter join_requests" in notices) == is_noted
 
 
 def test_the_new_names_and_the_files_left_behind_are_listed(saved, tmp_path):
@@ -213,14 +201,13 @@ def test_the_new_names_and_the_files_left_behind_are_listed(saved, tmp_path):
     said = new("--no-input", "-o", tmp_path, "--from-config", model, "backend_name=port").output
     assert "the model is now named port" in said
     assert 'the backend is now port, not "python"' in said
+    assert said.index("Copying 2 file(s) of the old model, 0.0 MB") < said.index("Changed from")
     assert 'copied "labels.txt", "1/data/a": open' in said
     assert 'left behind "1/model.py": copy' in said
     assert f"  uv run dev compare --against {shlex.quote(str(model))}\n" in said
-    assert "a Python model sees each request on its own" in said
-    assert config_of(tmp_path / "port").parameters["join_requests"].string_value == "false"
+    assert "join_requests" not in config_of(tmp_path / "port").parameters
     text = (tmp_path / "port/model_repository/port/config.pbtxt").read_text()
-    assert text.count('key: "join_requests"') == 1
-    assert "# join_requests: " in text
+    assert '# parameters { key: "join_requests"' in text
 
 
 def test_a_python_model_s_data_comes_along_but_not_its_code_or_environment(saved, tmp_path):
@@ -254,6 +241,18 @@ def test_a_python_model_s_data_comes_along_but_not_its_code_or_environment(saved
     assert '"9/old.txt", "configs/a.pbtxt", "env/", "env.tar.gz": copy any' in said
     config = config_of(tmp_path / "port")
     assert (config.output[0].label_filename, len(config.model_warmup)) == ("labels.txt", 1)
+
+
+@pytest.mark.parametrize("other", ["taxes.pdf", "2024/photo.jpg", "project/1/model.py"])
+def test_nothing_is_copied_from_a_folder_that_is_not_plainly_a_model_s(saved, tmp_path, other):
+    downloads = saved('backend: "python"').parent
+    (downloads / other).parent.mkdir(parents=True, exist_ok=True)
+    (downloads / other).touch()
+    (downloads / "notes.txt").touch()
+    said = new("--no-input", "-o", tmp_path, "--from-config", downloads, "backend_name=port").output
+    model = tmp_path / "port/model_repository/port"
+    assert {path.name for path in model.rglob("[!.]*")} == {"1", "config.pbtxt"}
+    assert "left behind" in said
 
 
 def test_only_a_model_s_own_folder_is_listed_and_only_in_short(saved):

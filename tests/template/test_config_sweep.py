@@ -36,6 +36,6 @@ def test_config(path, workbench, tmp_path):
     assert new(*arguments, tmp_path, f"backend_name={NAME}", "device=cpu").exit_code == 0
     workbench.load(tmp_path / NAME)
     assert "Passed" in workbench.ctest()
-    assert re.search("[23] passed", workbench.pytest())
+    assert re.search("[234] passed", workbench.pytest())
     with workbench.serve() as server:
         assert workbench.run_readme_client(server)[0].size > 0

@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 import sys
 import time
@@ -24,9 +23,6 @@ def check_project(project: Path) -> None:
     for name in (*_NEEDED, config):
         if not (project / name).is_file():
             raise BuildError(f"{name} is missing; generate again from a whole copy of the template")
-    backend = rf'^backend: "{re.escape(project.name)}"$'
-    if not re.search(backend, (project / config).read_text(encoding="utf-8"), re.MULTILINE):
-        raise BuildError(f'{config} does not say backend: "{project.name}"; add that line')
 
 
 def run_test(project: Path) -> bool:
