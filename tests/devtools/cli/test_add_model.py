@@ -13,7 +13,7 @@ from tests.template.support import (
     run,
 )
 
-# As authors write them: neither runner reads the config.
+# Neither runner reads the config, and one names no pipeline.
 OWN_TEST = """#include <triton_pipeline/runner.h>
 
 namespace tp = triton_pipeline;
@@ -21,9 +21,9 @@ namespace tp = triton_pipeline;
 int main()
 {
   return tp::runTest([] {
-    tp::Runner plain;  // no options
     tp::RunnerOptions options;
-    options.verbose = true;
+    options.pipeline = "CustomPipeline";
+    tp::Runner plain;
     TP_CHECK(plain.run(tp::Runner(options).randomInputs(0)).has("OUTPUT0"));
   });
 }
@@ -39,7 +39,8 @@ def project(tmp_path_factory):
     (model / "configs").mkdir()
     for name in "config.pbtxt", "configs/other.pbtxt":
         (model / name).write_text(config + "# no line end", newline="\r\n")
-    (root / "tests/pipeline_test.cc").write_text(OWN_TEST)
+    named = OWN_TEST.replace("plain;", "plain(options);")
+    (root / "tests/pipeline_test.cc").write_text(named)
     return root
 
 
@@ -80,11 +81,12 @@ def test_refused_before_any_build(project, arguments, said):
     assert not (project / "build").exists()
 
 
-def test_a_test_that_cannot_be_told_its_pipeline_takes_it_all_back(project):
+def test_a_test_that_names_no_pipeline_is_not_edited_and_takes_it_all_back(project):
     path = project / "tests/pipeline_test.cc"
-    path.write_text(OWN_TEST.replace("tp::Runner(options)", "tp::Runner()"))
-    said = refusal(project, "second")
+    named = path.read_text()
     path.write_text(OWN_TEST)
+    said = refusal(project, "second")
+    path.write_text(named)
     assert "does not say which pipeline it runs" in said
     assert "The model was not added" in said
 

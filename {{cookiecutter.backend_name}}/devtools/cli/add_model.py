@@ -83,8 +83,9 @@ def _run_tests(project: Project) -> None:
         click.echo(done.stdout, err=True, nl=False)
         if _UNNAMED in done.stdout:
             raise DevError(
-                "a C++ test, above, does not say which pipeline it runs; give its tp::Runner "
-                "options with `pipeline` or `modelDirectory` set, then add the model again"
+                "a C++ test, above, does not say which pipeline it runs; give each of its "
+                "tp::Runner objects tp::RunnerOptions whose `modelDirectory` is the model's "
+                "folder, or whose `pipeline` is the class's name. Then add the model again"
             )
         click.echo("Some C++ tests fail; see above.", err=True)
 

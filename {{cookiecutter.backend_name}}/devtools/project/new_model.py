@@ -17,8 +17,6 @@ Files = dict[Path, bytes]
 
 _LISTS = "CMakeLists.txt"
 _COMMENT = re.compile(r"#.*")
-# `tp::Runner runner;` and `tp::RunnerOptions options;`, each on a line of its own.
-_UNSET = re.compile(r"^([ \t]+)(\w+::Runner)(Options)? (\w+)(?:\{\})?;[^\r\n]*", re.MULTILINE)
 
 
 def check_room(project: Project, model: scaffold.Project) -> None:
@@ -51,7 +49,6 @@ def planned_files(project: Project, model: scaffold.Project) -> Files:
     files |= [_cmake_lists(backend, model.name, list(new))]
     if len(pipelines) == 1:  # which nothing has had to name so far
         files |= _configs_naming(project, backend, pipelines[0])
-        files |= _tests_naming(backend, pipelines[0])
     if len(models := project.models()) == 1 and not project.model(backend.name).path.is_dir():
         files |= [_conftest_naming(backend, models[0])]
     return files
@@ -111,30 +108,6 @@ def _check_readable(config: ConfigFile) -> None:
         )
 
 
-def _tests_naming(backend: Backend, pipeline: str) -> Iterator[tuple[Path, bytes]]:
-    """A runner that reads a model's config needs nothing, since that now names the pipeline."""
-    for path in sorted(backend.source.glob("tests/**/*")):
-        if path.suffix in {".cc", ".cpp", ".cxx", ".cu", ".h", ".hpp"}:
-            text = read_if_there(path)
-            if (named := _UNSET.sub(lambda found: _naming(found, pipeline), text)) != text:
-                yield path, os.fsencode(named)
-
-
-def _naming(declaration: re.Match[str], pipeline: str) -> str:
-    indent, runner, is_options, name = declaration.groups()
-    options = name if is_options else f"{name}Options"
-    choice = f"{indent}{options}.pipeline = {scaffold.cpp_string(pipeline)};"
-    rest = declaration.string[declaration.end() :].partition("\n}")[0]  # of the function
-    if not is_options:
-        lines = [f"{indent}{runner}Options {options};", choice]
-        lines.append(re.sub(r"(\{\})?;", f"({options});", declaration[0], count=1))
-    elif re.search(rf"\b{name}\.(pipeline|modelDirectory|configFile)\b", rest):
-        lines = [declaration[0]]
-    else:
-        lines = [declaration[0], choice]
-    return _newline(declaration.string).join(lines)
-
-
 def _conftest_naming(backend: Backend, model: str) -> tuple[Path, bytes]:
     """The `model` fixture finds a model that is not named like the backend only if it is alone."""
     path = backend.source / "tests/conftest.py"
@@ -150,10 +123,6 @@ def _conftest_naming(backend: Backend, model: str) -> tuple[Path, bytes]:
 def _appended(path: Path, *lines: str) -> bytes:
     """The file, a blank line and `lines`, with the line ends that the file has."""
     text = read_if_there(path)
-    newline = _newline(text)
+    newline = "\r\n" if "\r\n" in text else "\n"
     before = [text.rstrip("\r\n"), ""] if text else []
     return os.fsencode(newline.join([*before, *lines, ""]))
-
-
-def _newline(text: str) -> str:
-    return "\r\n" if "\r\n" in text else "\n"
