@@ -5,16 +5,15 @@ import re
 import numpy as np
 import pytest
 
-from cookiecutter_triton_backend.config_import import pruning, reading, supplied
+from cookiecutter_triton_backend.config_import import pruning, supplied
 from devtools.config import file
 from devtools.config.declaration import describe
 from devtools.config.sync import plan
-from devtools.formats import output_files
 from devtools.project import Project
 from devtools.scaffold import tensors as answers
 from devtools.scaffold.datatypes import DATA_TYPES
 from devtools.tensors import Signature, random_inputs
-from tests.devtools.formats.test_input_files import gather_inputs
+from tests.devtools.formats.test_input_files import gather_inputs, save_answer
 from tests.devtools.processes import python
 from tests.template.support import PROJECT_FOLDER, ROOT, compiler_cache, config_of, render, run
 
@@ -47,7 +46,7 @@ def event(root, tmp_path):
     """A folder with every input, as `dev infer` saves arrays."""
     arrays = random_inputs(Signature.of(config_of(root)), {}, seed=0)
     arrays["BYTES"][0, 0] = b"ends in\0"
-    output_files.save([arrays], False, tmp_path / "event")
+    save_answer([arrays], False, tmp_path / "event")
     return tmp_path / "event"
 
 
@@ -73,7 +72,7 @@ def test_a_tensor_is_the_same_in_the_answers_in_cpp_and_in_the_config(root):
 
 def test_files_pass_from_dev_to_run_pipeline_and_back(root, event, tmp_path):
     out = tmp_path / "out"
-    output_files.save([{"OLD": np.int32([1])}], False, out)
+    save_answer([{"OLD": np.int32([1])}], False, out)
     done = run_pipeline(root, event, "-o", out)
     assert done.returncode == 0, done.stdout
     assert "note:" not in done.stdout  # of an input that is not read, or an output that is left
@@ -82,7 +81,7 @@ def test_files_pass_from_dev_to_run_pipeline_and_back(root, event, tmp_path):
     for entry in config.output:
         config.input.add(name=entry.name, data_type=entry.data_type, dims=entry.dims)
     assert set(gather_inputs([str(out)], Signature.of(config))) == set(NAMES)
-    output_files.save([{"NEW": np.int32([1])}], False, out)
+    save_answer([{"NEW": np.int32([1])}], False, out)
     assert {path.name for path in out.iterdir()} == {".saved.json", "NEW.npy"}
 
 
@@ -215,4 +214,3 @@ def test_the_limits_are_the_same():
     assert limits["Tensors"] == answers.MAX_TENSORS
     assert limits["Rank"] == answers.MAX_RANK
     assert limits["NameBytes"] == answers.MAX_NAME_BYTES
-    assert file.MAX_BYTES == reading.MAX_FILE_BYTES

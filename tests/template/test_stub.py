@@ -33,6 +33,26 @@ from tests.template.workbench import NAME, Workbench
 ONE_OF_EACH = ", ".join(f"{name}:{name}[-1]" for name in EVERY_TYPE)
 ODD_NAMES = r'"say \"é\" \\ */ ??/ ${x};":int8[2], 308:bytes, ' + "x" * 255 + ":uint8[-1,-1]"
 
+SUMS = """
+}  // namespace
+
+int shared = 0;
+
+void sums(const Inputs& in, Outputs& out, tp::Context& context)
+{
+  const auto sequence = context.request().sequence();
+  int& total = STATE;
+  total = (sequence.start() ? 0 : total) + in.x(0);
+  if (sequence.end()) {
+    out.y.assign(std::vector<int>{total});
+  } else {
+    out.y.omit();
+  }
+}
+
+TRITON_PIPELINE_FUNCTION(sums)
+"""
+
 
 @pytest.fixture(scope="module")
 def workbench(tmp_path_factory):
@@ -93,18 +113,29 @@ def test_stream(build, workbench):
 
 def test_a_batched_stream_of_sequences_gets_the_same_together_as_alone(build, workbench):
     build(serving="stream_sequence", max_batch_size="2")
-    assert "3 passed" in workbench.pytest()
+    assert "4 passed" in workbench.pytest()
 
 
 def test_sequence(build, workbench):
     build(serving="sequence", inputs="X:fp32[2]?", outputs="Y:bytes[-1]")
-    assert "2 passed" in workbench.pytest()
+    assert "3 passed" in workbench.pytest()
     with workbench.serve() as server, Client(server.grpc_url) as client:
         inputs = client.random_inputs(NAME)
         calls = [(5, True), (5, False), (6, True), (5, False)]
         steps = [client.infer(NAME, inputs, sequence_id=i, start=s)["Y"][0] for i, s in calls]
         assert steps == [b"0", b"1", b"0", b"2"]
         np.testing.assert_equal(workbench.run_readme_client(server), [[b"0"]])
+
+
+def test_the_sequence_tests_pass_an_answer_at_the_end_and_fail_shared_state(build, workbench):
+    build(serving="sequence", inputs="X:int32[1]", outputs="Y:int32[1]")
+    source = workbench.project / "src/pipeline.cc"
+    environment = {**os.environ, **compiler_cache(workbench.project)}
+    declarations = source.read_text().partition("// One for each sequence")[0]
+    for state, outcome in ("sequence.state<int>()", "3 passed"), ("shared", "1 failed, 2 passed"):
+        source.write_text(declarations + SUMS.replace("STATE", state))
+        line = sys.executable, "-m", "pytest", "--disable-plugin-autoload"
+        assert outcome in run(*line, cwd=workbench.project, env=environment, check=False).stdout
 
 
 def test_named_dims(build, workbench):
@@ -179,7 +210,7 @@ def test_imported_state_starts_from_its_file(imported, workbench, tmp_path, answ
     shown = 'output { name: "AFTER" data_type: TYPE_FP32 dims: 3 }'
     (tmp_path / "old/config.pbtxt").write_text((CONFIGS / "stateful.pbtxt").read_text() + shown)
     imported(tmp_path / "old", *answers)
-    assert "3 passed" in workbench.pytest()
+    assert "4 passed" in workbench.pytest()
     with workbench.serve() as server, Client(server.grpc_url) as client:
         for start in True, False:
             responses = client.stream(NAME, {"HIT": [[1, 2, 3]]}, sequence_id=9, start=start)

@@ -10,19 +10,29 @@ from typing import Any, TypeGuard
 
 import pytest
 
-from .client import Client, Parameter, Response, together
-from .client.comparison import Tolerance
-from .client.events import Event, Sender
-from .client.tls import SCHEMES
-from .compare import report, sides
+from .client import Client, Parameter, Response
+from .client.comparison import Comparer, Tolerance, differences
+from .client.events import Event, Step
+from .client.sender import Sender
+from .client.tls import SCHEME
+from .compare import report, sides, together
 from .compare.old_model import Hosting
 from .compare.tally import Tally
 from .errors import DevError
-from .formats.data_set import DataSet, Selection
+from .formats.columns import Choice
+from .formats.data_set import DataSet
+from .formats.event_sources import Keys
+from .formats.selection import Selection
 from .server import ServerError, startup_log
 from .tensors import Array, Signature, convert
 
 Sources = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+Request = Mapping[str, Any]
+Names = str | Sequence[str] | None
+_CLIENTS = 16
+_MOST_ROUNDS = 50
+# Which requests share a batch is the server's choice, so one batch would show little.
+_BATCHES_WANTED = 12
 
 
 @dataclass(frozen=True)
@@ -46,74 +56,110 @@ class Model:
 
     def assert_together_equals_alone(
         self,
-        requests: Sequence[Mapping[str, Any]] | None = None,
+        requests: Sequence[Request] | None = None,
         *,
-        rtol: float | None = Tolerance.rtol,
-        atol: float = Tolerance.atol,
+        rtol: float | None = None,
+        atol: float | None = None,
         **options: Any,
     ) -> None:
         """Fail unless each of `requests` (default: random) gets in a batch what it gets alone."""
-        if reason := together.why_never_batched(
-            self.client.config(self.name, options.get("version", ""))
-        ):
+        config = self.client.config(self.name, options.get("version", ""))
+        if reason := together.why_never_batched(config):
             pytest.skip(f'Triton never batches the requests of "{self.name}": {reason}')
+        if requests is None:
+            requests = [self.random_inputs(seed=seed) for seed in range(_CLIENTS)]
         with reported():
-            together.check(self.client, self.name, requests, Tolerance(rtol, atol), **options)
+            signature = Signature.of(config).with_outputs(options.get("outputs") or ())
+            events = _from_many_clients(requests, signature)
+            options = {key: value for key, value in options.items() if key != "sequence_id"}
+            ours = Sender(self.client, self.name, signature, _CLIENTS, options)
+            # A request that fails alone may fail together.
+            tally = Tally(signature, Tolerance(rtol, atol), _MOST_ROUNDS * len(events))
+            for _ in range(_MOST_ROUNDS):
+                _add_all(tally, ours, None, events)
+                if not tally.passed:
+                    raise DevError(report.text(tally) + together.advice(ours, events, tally))
+                if (tally.batches or 0) >= _BATCHES_WANTED:
+                    break
+            if not tally.batches:
+                raise DevError(
+                    f'nothing was checked: by its statistics, "{self.name}" batched none of '
+                    f"{tally.events} requests. Pass requests of one row and of the same shapes, or "
+                    "set max_queue_delay_microseconds in its config."
+                )
 
     def events(
         self,
         sources: Sources,
-        columns: Mapping[str, Sequence[str]] | None = None,
+        columns: Choice | None = None,
         limit: int | None = None,
+        *,
+        event_column: Names = None,
     ) -> Iterator[tuple[str, Mapping[str, Array]]]:
         """Each event's name and inputs. `sources` are the INPUTS of `dev infer`."""
         with reported():
-            selection = _selection(sources, columns, limit)
+            selection = _selection(sources, columns, limit, Keys(_names(event_column)))
             for event in DataSet(selection, self.client.signature(self.name)):
-                if event.problem:
-                    raise DevError(f"event {event.name}: {event.problem}")
-                yield event.name, event.inputs
+                yield event.name, _readable(event).inputs
 
     def assert_agrees(
         self,
-        events: Sources | Iterable[Mapping[str, Any]] = (),
+        events: Sources | Iterable[Request | Sequence[Request]] = (),
         against: str | os.PathLike[str] | None = None,
         *,
-        columns: Mapping[str, Sequence[str]] | None = None,
+        columns: Choice | None = None,
         limit: int | None = None,
-        rtol: float | None = Tolerance.rtol,
-        atol: float = Tolerance.atol,
+        event_column: Names = None,
+        sequence_column: Names = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        compare: Mapping[str, Comparer] | None = None,
         same_errors: bool = False,
+        allow_failures: int = 0,
         against_model: str | None = None,
+        against_columns: Choice | None = None,
         concurrency: int = 8,
         outputs: Sequence[str] = (),
         parameters: Mapping[str, Parameter] | None = None,
     ) -> None:
-        """As `dev compare`. `events` may also be requests, each as for `infer`."""
-        tally = Tally(Tolerance(rtol, atol, same_errors or against is None))
+        """As `dev compare`. `events` may also be requests, or lists of them that are sequences."""
         with reported():
             signature = self.client.signature(self.name).with_outputs(outputs)
-            ours = Sender(self.client, self.name, signature, concurrency, parameters or {}, outputs)
-            reference = None
+            signature.with_outputs(list(compare or ()))
+            tolerance = Tolerance(rtol, atol, same_errors or against is None, compare or {})
+            tally = Tally(signature, tolerance, allow_failures, bool(outputs), limit)
+            options = {"outputs": outputs, "parameters": parameters}
+            ours, reference = Sender(self.client, self.name, signature, concurrency, options), None
             if against is not None:
-                place = os.fspath(against)
-                tls = self.client.tls if place.startswith(SCHEMES) else None
-                reference = sides.Reference(place, against_model, tls, self.hosting)
+                place, choice = os.fspath(against), _choice(against_columns)
+                tls = self.client.tls if place.startswith(SCHEME) else None
+                reference = sides.Reference(place, against_model, tls, self.hosting, choice)
             if _are_sources(events):
-                found: Iterable[Event] = sides.data_set(
-                    _selection(events, columns, limit), ours, tally
-                )
+                keys = Keys(_names(event_column), _names(sequence_column))
+                selection = _selection(events, columns, limit, keys)
+                _add_all(tally, ours, reference, sides.data_set(selection, ours, tally))
             else:
-                found = itertools.islice(_as_events(events, signature), limit)
-            with contextlib.closing(sides.pairs(ours, reference, found, tally)) as pairs:
-                for event, got, expected in pairs:
-                    if event.problem:
-                        raise DevError(f"event {event.name}: {event.problem}")
-                    tally.add(event, got, expected)
+                _add_all(
+                    tally, ours, reference, itertools.islice(_events(events, signature), limit)
+                )
             if not tally.passed:
                 raise DevError(report.text(tally))
-        if tally.batches == 0:
-            warnings.warn(tally.remarks[-1], stacklevel=2)
+        if tally.batches == 0 and not signature.keeps_state:
+            warnings.warn(tally.remarks["batches"], stacklevel=2)
+
+
+def _add_all(
+    tally: Tally, ours: Sender, reference: sides.Reference | None, events: Iterable[Event]
+) -> None:
+    with contextlib.closing(sides.pairs(ours, reference, events, tally)) as pairs:
+        for event, got, expected in pairs:
+            tally.add(_readable(event), got, expected)
+
+
+def _readable(event: Event) -> Event:
+    if event.problem:
+        raise DevError(f"event {event.name}: {event.problem}")
+    return event
 
 
 def _are_sources(events: object) -> TypeGuard[Sources]:
@@ -122,17 +168,52 @@ def _are_sources(events: object) -> TypeGuard[Sources]:
     return events == () or (bool(paths) and all(isinstance(p, str | os.PathLike) for p in paths))
 
 
+def _names(names: Names) -> Sequence[str] | None:
+    return [name for name in names.split(",") if name] if isinstance(names, str) else names
+
+
+def _choice(columns: Choice | None) -> Choice:
+    return {tensor: _names(names) or () for tensor, names in (columns or {}).items()}
+
+
 def _selection(
-    sources: Sources, columns: Mapping[str, Sequence[str]] | None, limit: int | None
+    sources: Sources, columns: Choice | None, limit: int | None, keys: Keys
 ) -> Selection:
     paths = [sources] if isinstance(sources, str | os.PathLike) else sources
-    choice = {k: c.split(",") if isinstance(c, str) else c for k, c in (columns or {}).items()}
-    return Selection([os.fspath(path) for path in paths], choice, limit=limit)
+    return Selection([os.fspath(path) for path in paths], _choice(columns), limit=limit, keys=keys)
 
 
-def _as_events(requests: Any, signature: Signature) -> Iterator[Event]:
-    for row, request in enumerate(requests):
-        yield Event(str(row), {k: convert(v, signature.input(k)) for k, v in request.items()})
+def _typed(request: Request, signature: Signature) -> dict[str, Array]:
+    return {name: convert(values, signature.input(name)) for name, values in request.items()}
+
+
+def _events(requests: Any, signature: Signature) -> Iterator[Event]:
+    rows = map(str, itertools.count())
+    for number, given in enumerate(requests):
+        if isinstance(given, Mapping):
+            yield Event(next(rows), _typed(given, signature))
+            continue
+        if not signature.keeps_state:
+            raise DevError(
+                "a list of requests is a sequence, and the model has no sequence_batching"
+            )
+        for index, request in enumerate(given):
+            step = Step(str(number), index == 0, index == len(given) - 1)
+            yield Event(next(rows), _typed(request, signature), step=step)
+
+
+def _from_many_clients(requests: Sequence[Request], signature: Signature) -> list[Event]:
+    """For a sequence model each client sends its request twice, so that its state counts too."""
+    typed = [_typed(request, signature) for request in requests]
+    if not any(differences([each], [typed[0]], Tolerance(0, 0)) for each in typed):
+        raise DevError("pass two or more requests that differ: equal ones would hide a mix-up")
+    events = []
+    for client in range(max(len(typed), _CLIENTS)):
+        number, steps = client % len(typed), 2 if signature.keeps_state else 1
+        for step in range(steps):
+            place = Step(str(client), step == 0, step == steps - 1)
+            events.append(Event(f"{number}{', step 2' * step}", typed[number], step=place))
+    return events
 
 
 @contextlib.contextmanager

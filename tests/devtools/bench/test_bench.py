@@ -1,12 +1,16 @@
 import json
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from devtools.bench import report, rounds
 from devtools.client import Client
 from devtools.errors import DevError
 from devtools.perf_analyzer import Load, Measurement, measure
+from devtools.server import Server
+from tests.devtools.models import add_model, echo_config
 
 QUICK = "--rounds", 1, "--seconds", 0.6
 
@@ -59,6 +63,43 @@ def test_an_old_model_of_the_same_name_is_measured_first(served, dev, monkeypatc
 def test_streams_and_sequences(served, dev, monkeypatch, args):
     monkeypatch.chdir(served)
     assert args[1] in dev("bench", "-c", 1, *QUICK, *args).stdout.splitlines()[1]
+
+
+NOTING = """
+import triton_python_backend_utils as pb
+
+class TritonPythonModel:
+    def execute(self, requests):
+        (request,) = requests
+        x = request.inputs()[0].as_numpy()
+        with open({log!r}, "a") as log:
+            print(request.correlation_id(), x[0], request.flags(), file=log)
+        return [pb.InferenceResponse([pb.Tensor("OUT_X", x)])]
+"""
+
+
+@pytest.mark.parametrize("source", ["calls.json", "calls.parquet --sequence-column=call"])
+def test_each_sequence_is_sent_as_its_own(dev, tmp_path, monkeypatch, source):
+    monkeypatch.chdir(tmp_path)
+    calls = [[{"X": [1]}, {"X": [2]}], [{"X": [3]}, {"X": [4]}, {"X": [5]}]]
+    (tmp_path / "calls.json").write_text(json.dumps({"data": calls}))
+    pq.write_table(pa.table({"X": [1, 3, 2, 4, 5], "call": list("ababb")}), "calls.parquet")
+    config, log = echo_config("X", "INT32", [1]) + "sequence_batching {}", tmp_path / "log"
+    with Server(add_model(tmp_path / "models", "m", config, NOTING.format(log=str(log)))) as server:
+        dev("bench", *source.split(), "-c", 1, *QUICK, "-m", "m", "--url", server.grpc_url)
+        server.stop(timeout=0)
+    steps = [tuple(map(int, line.split()[1:])) for line in log.read_text().splitlines()]
+    assert len(steps) > 20
+    # 1 is a start and 2 an end. perf_analyzer cuts its last sequence short.
+    assert set(steps[:-1]) == {(1, 1), (2, 2), (3, 1), (4, 0), (5, 2)}
+
+
+@pytest.mark.parametrize("parameter", ["Radius=1", "algorithm=antiKt"])
+def test_a_parameter_that_perf_analyzer_would_change_is_refused(
+    served, dev, monkeypatch, parameter
+):
+    monkeypatch.chdir(served)
+    assert "in lower case" in dev("bench", "-c", 1, *QUICK, "-p", parameter, status=1).output
 
 
 def test_the_table_gives_medians_spread_and_ratios():

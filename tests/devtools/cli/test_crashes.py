@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 
 import numpy as np
@@ -18,6 +19,9 @@ from tests.template.support import compiler_cache, render, run, tool
 PIPELINE = """\
 #include <triton_pipeline/pipeline.h>
 
+#include <unistd.h>
+
+#include <csignal>
 #include <cstdlib>
 
 namespace tp = triton_pipeline;
@@ -35,6 +39,18 @@ int* volatile nowhere = nullptr;
 [[gnu::noinline]] void fitTrack()
 {
   *nowhere = 1;
+}
+
+// It lives for as long as `dev` does, and at most ten minutes.
+void forkAChild()
+{
+  const pid_t dev = getppid();
+  if (fork() == 0) {
+    for (int i = 0; i < 6000 && kill(dev, 0) == 0; ++i) {
+      usleep(100000);
+    }
+    _exit(0);
+  }
 }
 
 class Fragile : public tp::Pipeline<Inputs, Outputs> {
@@ -55,7 +71,13 @@ class Fragile : public tp::Pipeline<Inputs, Outputs> {
       std::exit(0);
     } else if (in.x(0) == -3) {
       throw tp::Fatal("beyond repair");
+    } else if (in.x(0) == -4) {
+      std::raise(SIGKILL);
+    } else if (in.x(0) == -5) {
+      forkAChild();
+      fitTrack();
     }
+    request().parameter("radius", 0.4);
     out.y.assign(in.x);
   }
 };
@@ -175,6 +197,26 @@ def test_run_starts_the_pipeline_once_and_again_after_each_death(plain, tmp_path
     assert "before the first event, run_pipeline was ended by signal 11" in at_load
 
 
+def test_run_goes_on_after_a_crash_that_leaves_a_child_behind(plain, tmp_path):
+    line = sys.executable, "-m", "devtools", "run", "--no-build", requests(-5, 7), "--json"
+    # Not a pipe, which the child would hold open.
+    with (tmp_path / "said").open("w") as file:
+        done = subprocess.run(line, cwd=plain, env=ENV, stdout=file, stderr=file, timeout=120)
+    output = (tmp_path / "said").read_text()
+    assert done.returncode == 1
+    assert "Event 0 failed: it ended the pipeline" in output
+    assert '"OUTPUT0": [7]' in output
+
+
+def test_a_request_parameter_that_nothing_reads_is_pointed_out(root, attached):
+    warning = 'request parameter "Radius" was sent, but the pipeline has not read it'
+    for command in "infer", "infer", "compare", "run":  # a server logs it only the first time
+        line = "devtools", command, "--no-build", requests(1, 2), "-p", "Radius=1", "-p", "radius=1"
+        output = said(root, *line, status=0)
+        assert output.count(warning) == output.count("was sent, but") == 1, output
+    assert "was sent" not in said(root, "devtools", "infer", "--no-build", "-pradius=1", status=0)
+
+
 def test_run_takes_one_event_of_a_set_into_gdb(plain):
     under = f"--under={tool('gdb')} -batch -ex run"
     output = said(plain, "devtools", "run", "--no-build", requests(1, -1), "--event=1", under)
@@ -189,6 +231,16 @@ def test_infer_names_the_event_that_crashed_and_keeps_the_others(root, tmp_path)
     assert ("Events under way: 1\n" if in_process(root) else "Event 1 failed") in output
     saved = [np.load(file).item() for file in sorted(tmp_path.glob("*/*.npy"))]
     assert saved == ([7] if in_process(root) else [7, 8])
+
+
+@pytest.mark.parametrize("value", [-1, -2, -4])
+def test_a_crash_agrees_with_nothing(isolated, tmp_path, value):
+    (tmp_path / "0").mkdir()
+    np.save(tmp_path / "0/OUTPUT0.npy", np.int32([7]))
+    (tmp_path / "1").mkdir()
+    (tmp_path / "1/error.txt").write_text("refused")
+    line = "devtools", "compare", "--no-build", requests(7, value), "--against", tmp_path
+    assert "1 of 2 events differ." in said(isolated, *line)
 
 
 def test_a_crash_in_loading_is_reported(root):

@@ -99,6 +99,12 @@ def config(project, monkeypatch):
     return path
 
 
+@pytest.fixture
+def event(tmp_path):
+    (tmp_path / "event").mkdir()
+    return tmp_path / "event"
+
+
 def run(*args):
     return python("-m", "devtools", "run", *args)
 
@@ -136,14 +142,14 @@ def test_bfloat16_through_a_real_server(dev, config, protocol):
     assert json.loads(result.stdout) == {"Y": [4, 1]}
 
 
-def test_run_takes_its_settings_from_the_config(config, tmp_path):
-    np.save(tmp_path / "x%2Fin.npy", np.array([1, 2], bfloat16))
-    done = run(tmp_path, "-o", tmp_path / "one", "--param", "scale=3")
+def test_run_takes_its_settings_from_the_config(config, event, tmp_path):
+    np.save(event / "x%2Fin.npy", np.array([1, 2], bfloat16))
+    done = run(event, "-o", tmp_path / "one", "--param", "scale=3")
     assert done.returncode == 0, done.stderr
     assert np.load(tmp_path / "one/Y.npy").view(bfloat16).tolist() == [4, 7]
 
     config.write_text(CONFIG + "model_transaction_policy { decoupled: true } sequence_batching {}")
-    done = run(tmp_path, "-o", tmp_path / "many", "--no-build")
+    done = run(event, "-o", tmp_path / "many", "--no-build")
     assert done.returncode == 0, done.stderr
     assert [np.load(path).view(bfloat16).tolist() for path in tmp_path.glob("many/*/Y.npy")] == [
         [3, 5]
@@ -160,6 +166,7 @@ def test_run_and_the_server_agree_on_a_data_set(dev, config, tmp_path):
     assert "scaling: " in done.stdout
     assert pq.read_table(saved)["Y"].to_pylist() == [[4, 7], [], None, None]
     line = "compare", *inputs, "--against", saved, "--same-errors", "--no-build"
+    line += ("--allow-failures=2",)
     assert "2 event(s) failed on both sides" in dev(*line, "--model-param", "scale=3").stdout
 
 
@@ -169,7 +176,7 @@ def test_every_server_takes_a_parameter_in_place_of_the_configs(dev, project, co
         assert (
             dev("infer", "x/in=[1]", "--json", "--model-param=scale=7").stdout == '{"Y": [8.0]}\n'
         )
-        assert "use --model-param" in dev("infer", "--param", "scale=7", "x/in=[1]").stderr
+        assert "or --model-param" in dev("infer", "--param", "scale=7", status=2).stderr
     assert "FAIL  a trial load" in dev("doctor", "--param", "pipeline=absent", status=1).stdout
     test = project.root / "tests/test_scale.py"
     test.write_text('def test_it(model):\n    assert model.infer({"x/in": [1]})["Y"] == 10\n')
@@ -260,29 +267,29 @@ def test_a_named_config_wins_over_a_dumps(dev, dumps, site, tmp_path_factory):
 
 
 @pytest.mark.parametrize("has_default", [True, False])
-def test_a_named_config_is_run_and_served(dev, config, site, tmp_path, has_default):
-    np.save(tmp_path / "x%2Fin.npy", np.array([1], bfloat16))
+def test_a_named_config_is_run_and_served(dev, config, site, event, tmp_path, has_default):
+    np.save(event / "x%2Fin.npy", np.array([1], bfloat16))
     if not has_default:
         config.unlink()
-        assert "choose one of site with --model-config-name" in run(tmp_path).stderr
+        assert "choose one of site with --model-config-name" in run(event).stderr
         assert "FAIL" not in dev("doctor").stdout
-    assert run(tmp_path, "--model-config-name=site", "-o", tmp_path / "out").returncode == 0
+    assert run(event, "--model-config-name=site", "-o", tmp_path / "out").returncode == 0
     assert np.load(tmp_path / "out/Y.npy").view(bfloat16).tolist() == [11]
-    result = dev("infer", tmp_path, "--model-config-name=site", "--json")
+    result = dev("infer", event, "--model-config-name=site", "--json")
     assert json.loads(result.stdout) == {"Y": [11]}
     misspelt = "there is no configs/sight.pbtxt"
     assert misspelt in dev("infer", "--model-config-name=sight", status=1).output
-    assert misspelt in run(tmp_path, "--model-config-name=sight").stderr
+    assert misspelt in run(event, "--model-config-name=sight").stderr
 
 
-def test_a_model_with_no_config_counts(dev, project, config, tmp_path):
-    np.save(tmp_path / "x%2Fin.npy", np.array([1], bfloat16))
+def test_a_model_with_no_config_counts(dev, project, config, event):
+    np.save(event / "x%2Fin.npy", np.array([1], bfloat16))
     bare = shutil.copytree(config.parent, config.parent.with_name("bare.my_backend"))
     try:
         (bare / "config.pbtxt").unlink()
         assert project.models() == [bare.name, "my_backend"]
         assert "bare.my_backend/config.pbtxt does not exist" in dev("config", "--write").stdout
-        assert run(tmp_path, "--model", bare.name, "--param", "scale=1").returncode == 0
+        assert run(event, "--model", bare.name, "--param", "scale=1").returncode == 0
     finally:
         shutil.rmtree(bare)
 

@@ -36,7 +36,9 @@ def test_a_large_answer_is_printed_in_short(dev):
 def test_json_in_and_out_with_chosen_outputs(dev, address):
     arguments = "-m", "types", "--url", f"http://{address.http_url}", "--protocol", "http"
     sent = '{"STRING": ["é"], "BOOL": [true]}'
-    result = dev("infer", "-", *arguments, "--output", "OUT_STRING", "--json", stdin=sent)
+    result = dev(
+        "infer", "-", "--format=json", *arguments, "--output", "OUT_STRING", "--json", stdin=sent
+    )
     assert json.loads(result.stdout) == {"OUT_STRING": [["é"]]}
 
 

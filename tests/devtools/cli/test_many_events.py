@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from devtools.client import PROTOCOLS, Client
-from devtools.client.events import Event, Sender
+from devtools.client.events import Event
+from devtools.client.sender import Sender
 from tests.devtools.bench.test_bench import QUICK
 from tests.devtools.processes import ENV
 
@@ -75,10 +76,9 @@ def test_one_event_of_a_set_is_shown_in_full(dev, table):
     )
 
 
-def test_no_events_and_saving_over_the_events_are_errors(dev, table):
+def test_no_events_is_an_error(dev, table):
     source = table(HITS=pa.array([], pa.list_(pa.float32())))
     assert "holds no events" in dev("infer", source, status=1).output
-    assert "holds the events" in dev("infer", source, "-o", source, status=1).output
 
 
 def test_an_endless_source_is_read_only_a_little_ahead(address):

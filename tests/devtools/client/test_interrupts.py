@@ -7,16 +7,22 @@ import sys
 import threading
 from types import SimpleNamespace
 
-from devtools.client import events
+import pytest
+
+from devtools.client import Response, sender
+from devtools.client.events import Event
 
 
 def interrupted_at(step):
     """Sends three events to a stand-in for a client. False if that took fewer steps."""
-    client = SimpleNamespace(protocol="grpc", start_infer=lambda _, __, done, **___: done({}))
+    client = SimpleNamespace(protocol="grpc", infer=lambda *_, **__: Response())
     client.for_other_threads = lambda: client
     signature = SimpleNamespace(streams=False, whole_sequence=dict)
-    answers = events.Sender(client, "model", signature)([events.Event("0", {})] * 3)
     steps = itertools.count()
+
+    def events():
+        sys.settrace(interrupt)  # once the pool's threads have started
+        yield from [Event("0", {})] * 3
 
     def interrupt(frame, *_):
         # Python would only print what is raised while a generator is being destroyed.
@@ -25,8 +31,7 @@ def interrupted_at(step):
 
     def send():
         with contextlib.suppress(KeyboardInterrupt):
-            sys.settrace(interrupt)
-            list(answers)
+            list(sender.Sender(client, "model", signature)(events()))
             sys.settrace(None)
 
     thread = threading.Thread(target=send, daemon=True)
@@ -36,6 +41,8 @@ def interrupted_at(step):
     return next(steps) > step
 
 
+# An interrupt that falls in a finalizer of the pool's is printed, and the run goes on.
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_ctrl_c_ends_the_sending_wherever_it_falls(monkeypatch):
-    monkeypatch.setattr(events, "_GRACE_SECONDS", 0)
+    monkeypatch.setattr(sender, "_GRACE_SECONDS", 0)
     assert 20 < len(list(itertools.takewhile(interrupted_at, range(1000)))) < 1000

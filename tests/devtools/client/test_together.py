@@ -63,17 +63,18 @@ class Faulty : public tp::Pipeline<Inputs, Outputs> {
 TRITON_PIPELINE(Faulty)
 """
 DYNAMIC = "dynamic_batching {}"
+JOINED = DYNAMIC + ' parameters { key: "join_requests" value { string_value: "true" } }'
 STREAM = """model_transaction_policy { decoupled: true }
 parameters { key: "streams" value { string_value: "true" } }"""
 SEQUENCE = """sequence_batching {
   max_sequence_idle_microseconds: 60000000 oldest { max_candidate_sequences: 64 } }"""
 MODELS = {
-    "sound": ("", DYNAMIC),
+    "sound": ("", JOINED),
     "stream": ("", f"{DYNAMIC} {STREAM}"),
     "sequence": ("", SEQUENCE),
     "stream_sequence": ("", f"{SEQUENCE} {STREAM}"),
-    "normalises": ("normalises", DYNAMIC),
-    "row_0": ("row_0", DYNAMIC),
+    "normalises": ("normalises", JOINED),
+    "row_0": ("row_0", JOINED),
     "counts": ("counts", DYNAMIC),
     "one_state": ("one_state", SEQUENCE),
     "unbatched": ("", ""),
@@ -140,7 +141,7 @@ def test_the_generated_test_fails_where_rows_mix(project, server, name):
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_two_requests_of_the_users_own_are_enough(server, protocol):
     requests = [{"X": [1, 2, 3]}, {"X": [4, 5, 6]}]
-    with pytest.raises(pytest.fail.Exception, match="differently beside others"):
+    with pytest.raises(pytest.fail.Exception, match="come from different clients"):
         model(server, "row_0", protocol).assert_together_equals_alone(requests)
 
 
@@ -150,7 +151,7 @@ def test_a_request_that_fails_alone_may_fail_together(server):
 
 
 def test_state_that_sequences_share_is_found(server):
-    with pytest.raises(pytest.fail.Exception, match='reply 1: output "Y"'):
+    with pytest.raises(pytest.fail.Exception, match='step 2: output "Y"'):
         model(server, "one_state").assert_together_equals_alone()
 
 
@@ -159,7 +160,7 @@ def test_state_that_sequences_share_is_found(server):
     [
         ("counts", None, "also changes when it is sent alone"),
         ("row_0", [{"X": [1, 2, 3]}] * 2, "requests that differ"),
-        ("row_0", [{"X": [-1, 0, 0]}, {"X": [-2, 0, 0]}], "refuses every request: .*negative"),
+        ("row_0", [{"X": [-1, 0, 0]}, {"X": [-2, 0, 0]}], "(?s)negative.*Nothing was compared"),
         ("row_0", [{"X": np.full((8, 3), n, "f4")} for n in (1, 2)], "nothing was checked"),
     ],
 )

@@ -84,7 +84,8 @@ def test_anothers_folder_is_left_alone(original, tmp_path, dev, monkeypatch, fol
 @pytest.fixture
 def generate(tmp_path, monkeypatch):
     """A C++ project, and a folder of inputs for it."""
-    np.save(tmp_path / "INPUT0.npy", np.int32([5]))
+    (tmp_path / "event").mkdir()
+    np.save(tmp_path / "event/INPUT0.npy", np.int32([5]))
 
     def generate(folder):
         root = render(folder)
@@ -126,7 +127,7 @@ def test_two_backends_in_one_project(generate, tmp_path, dev):
     config = add_second_backend(root)
     assert answer(dev, "INPUT0=[5]") == {"OUTPUT0": [5]}
     assert answer(dev, "INPUT0=[5]", "-m", "renamed") == {"RENAMED": [5]}
-    done = python("-m", "devtools", "run", tmp_path, "--model=renamed", "--no-build")
+    done = python("-m", "devtools", "run", tmp_path / "event", "--model=renamed", "--no-build")
     assert "build/run_pipeline_second " in done.stderr
     assert np.load(root / "outputs/RENAMED.npy").tolist() == [5]
 
@@ -160,7 +161,7 @@ def test_ninja_multi_config_builds_release(generate, tmp_path, dev, monkeypatch)
     monkeypatch.setenv("CMAKE_GENERATOR", "Ninja Multi-Config")
     first_build = python("-m", "devtools.first_build", "build", env=os.environ)
     assert "its C++ test passed" in first_build.stdout
-    done = python("-m", "devtools", "run", tmp_path)
+    done = python("-m", "devtools", "run", tmp_path / "event")
     assert done.returncode == 0, done.stderr
     assert "Release/run_pipeline" in done.stderr
     assert not list(root.glob("build/Debug/*"))
@@ -183,7 +184,10 @@ def test_a_subdirectory_of_a_larger_project(generate, tmp_path, dev):
     run("cmake", "-S", larger, "-B", larger / "build", "-DCMAKE_BUILD_TYPE=Release")
     assert answer(dev, "INPUT0=[5]") == {"OUTPUT0": [5]}
     assert "FAIL" not in dev("doctor", "--build-dir", larger / "build").stdout
-    assert f"{larger}/build/bin/run_pipeline" in python("-m", "devtools", "run", tmp_path).stderr
+    assert (
+        f"{larger}/build/bin/run_pipeline"
+        in python("-m", "devtools", "run", tmp_path / "event").stderr
+    )
 
     cmake = root / "CMakeLists.txt"
     sound = cmake.read_text()

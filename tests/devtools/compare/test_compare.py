@@ -79,7 +79,7 @@ def test_an_old_model_that_does_not_load(dev, tmp_path):
     assert "does not exist" in dev("compare", "--against", tmp_path / "typo", status=1).output
 
 
-@pytest.mark.parametrize("target", ["out.parquet", "out"])
+@pytest.mark.parametrize("target", ["out.parquet", "out.root", "out"])
 def test_saved_results(dev, events, tmp_path, target):
     dev("infer", events, "--limit", 18, "-o", tmp_path / target)
     line = "compare", events, "--against", tmp_path / target, "--json"
@@ -110,7 +110,8 @@ def test_with_no_reference_together_is_compared_with_alone(dev, batching):
     fair = json.loads(dev("compare", "--url", batching, "-m", "fair", "--json").stdout)
     assert fair["batches"] > 0
     said = dev("compare", "--url", batching, "-m", "sharing", status=1).stdout
-    assert f"dev infer -m sharing --url {batching} --event " in said
+    assert "events differ" in said
+    assert "Replay" not in said  # no one event shows it
 
 
 def test_the_fixture_does_the_same(dev, address, batching, events, tmp_path):

@@ -10,13 +10,14 @@ from devtools.client.comparison import Tolerance
 from devtools.client.events import Event
 from devtools.compare import report
 from devtools.compare.tally import Tally
-from devtools.formats.results import MISSING
+from devtools.formats.saved_results import MISSING
+from tests.devtools.formats.test_input_files import signature
 
 NAN, INF = math.nan, math.inf
 
 
-def tally_of(*pairs, **tolerance):
-    tally = Tally(Tolerance(**{"same_errors": False, **tolerance}))
+def tally_of(*pairs, allowed=0, **tolerance):
+    tally = Tally(signature(), Tolerance(**{"same_errors": False, **tolerance}), allowed)
     for row, pair in enumerate(pairs):
         answers = [[{"Y": side}] if isinstance(side, np.ndarray) else side for side in pair]
         tally.add(Event(str(row), {}), *answers)
@@ -28,6 +29,9 @@ def tally_of(*pairs, **tolerance):
     [
         ("f8", [NAN, INF, -0.0], [-NAN, INF, 0], True, 0, 0),
         ("f8", [2**20 + 1, 2**-30], [2**20, 0], True, 1, 2**-20),
+        ("f8", [2**-10, 2**-30], [2**-10, 0], True, 2**-30, 0),
+        ("f8", [2**-10, 2**-25], [2**-10, 0], False, 2**-25, 0),
+        ("f8", [2**-30, INF], [0, INF], False, 2**-30, 0),
         ("f8", [3, 10], [2, 8], False, 2, 0.5),
         ("f8", [NAN], [1], False, INF, INF),
         ("f8", [1], [INF], False, INF, INF),
@@ -63,13 +67,14 @@ def test_shapes_types_and_errors(got, expected, said):
     assert said in report.text(tally)
 
 
-def test_two_errors_agree_but_compare_nothing():
+def test_two_refusals_agree_only_where_allowed_and_compare_nothing():
     refused = ["too few hits"], ["ValueError"]
     assert "Nothing was compared" in report.text(tally_of(refused))
-    assert [t.passed for t in (tally_of(refused), tally_of(), tally_of(([{}], [{}])))] == [
-        False
-    ] * 3
-    tally = tally_of(refused, (np.ones(1), np.ones(1)))
+    assert [
+        t.passed for t in (tally_of(refused, allowed=1), tally_of(), tally_of(([{}], [{}])))
+    ] == [False] * 3
+    assert not tally_of(refused, (np.ones(1), np.ones(1))).passed
+    tally = tally_of(refused, (np.ones(1), np.ones(1)), allowed=1)
     assert tally.passed
     assert report.verdict(tally) == "No difference in 2 events, of which 1 failed on both sides."
     assert "too few hits\n  and from the reference: ValueError" in report.text(tally)

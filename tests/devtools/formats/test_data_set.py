@@ -3,6 +3,7 @@
 import base64
 import json
 import sys
+from dataclasses import astuple
 from pathlib import Path
 
 import awkward as ak
@@ -13,7 +14,9 @@ import pytest
 import uproot
 
 from devtools.errors import DevError
-from devtools.formats.data_set import DataSet, Selection
+from devtools.formats.data_set import DataSet
+from devtools.formats.event_sources import Keys
+from devtools.formats.selection import Selection
 from tests.devtools.formats.test_input_files import HITS, ROWS, signature
 
 XYZ = {"HITS": ["x", "y", "z"]}
@@ -59,8 +62,8 @@ def save(kind):
     if kind == "fixed lists":
         return parquet(HITS=pa.array(EVENTS, pa.large_list(pa.list_(pa.float32(), 3)))), {}
     if kind == "awkward's records":
-        ak.to_parquet(records, "run.bin")
-        return "run.bin", fields
+        ak.to_parquet(records, "run.pq")
+        return "run.pq", fields
     with uproot.recreate("run[1].root") as file:
         if kind == "TTree":
             ttree(file, "folder/Events", **COLUMNS)
@@ -140,7 +143,7 @@ def test_strings_from_either_file():
     with uproot.recreate("run.root") as file:
         file.mkrntuple("Events", ak.Array({"S": [["é", ""], []]}))
     for source in "run.root", parquet(S=[["é", ""], []]):
-        assert read(source, model=model) == {"0": {"S": ["é", ""]}, "1": {"S": []}}
+        assert read(source, model=model) == {"0": {"S": ["é".encode(), b""]}, "1": {"S": []}}
 
 
 def test_other_sources_go_into_every_event_and_win_over_a_column():
@@ -166,7 +169,7 @@ def test_a_choice_that_cannot_be_made_lists_what_there_is():
     ak.to_parquet(ak.Array({"HITS": ak.zip(COLUMNS)}), "records.parquet")
     wide = parquet(**{f"branch{n}": [1] for n in range(99)}, hits_x=[1])
     for source, columns, message in [
-        ("two.root", XYZ, "has the trees Events, Runs; name one, as in two.root:Events"),
+        ("two.root", XYZ, "has the trees Events, Runs; add one .* as in two.root:Events"),
         ("two.root:Event", XYZ, "has the trees Events, Runs"),
         ("two.root:Events", {}, "--column HITS=A,B,... from nx, x, ny"),
         ("records.parquet", {}, "--column HITS=HITS.x,HITS.y,HITS.z"),
@@ -181,7 +184,7 @@ def test_a_choice_that_cannot_be_made_lists_what_there_is():
 def test_a_cut_file_and_a_missing_library_are_named(kind, library, monkeypatch):
     source, columns = save(kind)
     Path(source).write_bytes(Path(source).read_bytes()[:300])
-    with pytest.raises(DevError, match=r"run.*: .*whole"):
+    with pytest.raises(DevError, match=r"run.*: cannot be read as"):
         read(source, columns=columns)
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(DevError, match=f"needs {library}.* --extra .*pip install {library}"):
@@ -202,16 +205,16 @@ def test_a_folder_of_every_kind_of_event(capsys):
     Path("events/e5.npz").write_bytes(b"PK\3\4")
     Path("events/notes.txt").touch()
     found = read("events")
-    assert "events/e5.npz: not a whole NumPy file" in found.pop("e5")
+    assert "events/e5.npz: cannot be read as an .npz file" in found.pop("e5")
     assert list(found) == ["e1", "e2", "e3", "e4", "e10", "request-1"]
     assert all(event == {"HITS": ROWS} for event in found.values())
-    assert "Not read in events: notes.txt" in capsys.readouterr().err
+    assert "Not read: events/notes.txt" in capsys.readouterr().err
     assert [event.parameters for event in DataSet(Selection(["events"]), HITS)][-2:] == [
         {},
         {"n": 3},
     ]
     np.save("events/e1.npy", ROWS)
-    with pytest.raises(DevError, match='both be the event "e1"'):
+    with pytest.raises(DevError, match='two events are named "e1"'):
         read("events")
 
 
@@ -221,8 +224,7 @@ def test_files_that_a_shell_lists_are_events_and_their_arrays_are_columns():
     np.save("CUT.npy", [5])
     found = read("a.npz", "b.npz", "c.npz", "CUT.npy", columns=XYZ)
     assert found == {name: {"HITS": [[1, 2, ord(name)]], "CUT": [5]} for name in "abc"}
-    with pytest.raises(DevError, match='no column "w"'):
-        read("a.npz", columns={"HITS": ["x", "y", "w"]})
+    assert 'no column "w"' in read("a.npz", columns={"HITS": ["x", "y", "w"]})["a"]
 
 
 def test_perf_analyzers_data():
@@ -233,8 +235,8 @@ def test_perf_analyzers_data():
     assert read(json.dumps({"data": requests})) == by_row([ROWS] * 4)
     sequences = json.dumps({"data": [requests[:3], requests[3:]]})
     stateful = signature(("HITS", "FP32", [-1, 3], "} sequence_batching {"))
-    steps = [event.step for event in DataSet(Selection([sequences]), stateful)]
-    assert steps == [(True, False), (False, False), (False, True), (True, True)]
+    steps = [astuple(event.step) for event in DataSet(Selection([sequences]), stateful)]
+    assert steps == [("0", True, False), ("0", False, False), ("0", False, True), ("1", True, True)]
 
 
 def test_a_files_bytes():
@@ -252,3 +254,60 @@ def test_a_random_event_is_named_by_its_seed():
     found = read(limit=3, seed=5)
     assert read(names=["6"]) == {"6": found["6"]} == read(seed=6)
     assert found["5"] != found["6"]
+
+
+STATEFUL = signature(("X", "INT32", [1], "} sequence_batching {"))
+
+
+def test_a_column_names_the_events_and_no_two_alike():
+    source = parquet(HITS=EVENTS, run=[1, 1, 2], event=[7.0, 8.0, 7.0], gap=["a", None, "b"])
+    assert list(read(source, keys=Keys(["run", "event"]))) == ["1:7", "1:8", "2:7"]
+    for column, said in ("event", 'two events are named "7"'), ("gap", 'row 1: "gap" must hold'):
+        with pytest.raises(DevError, match=said):
+            read(source, keys=Keys([column]))
+    with pytest.raises(DevError, match="for Parquet and ROOT"):
+        read(json.dumps({"HITS": ROWS}), keys=Keys(["event"]))
+    saved = parquet(HITS=EVENTS, _event=["c", "a", "b"])
+    assert (list(read(saved)), list(read(saved, keys=Keys([])))) == (list("cab"), list("012"))
+
+
+def test_a_chosen_step_comes_with_those_before_it_and_keeps_its_flags():
+    sources = [parquet("a.parquet", X=[1, 2, 3], id=list("pqp")), parquet(X=[4, 5], id=list("qp"))]
+    events = DataSet(Selection(sources, names=["a:2"], keys=Keys(None, ["id"])), STATEFUL)
+    assert [(event.name, *astuple(event.step), event.wanted) for event in events] == [
+        ("a:0", "p", True, False, False),
+        ("a:2", "p", False, False, True),
+    ]
+
+
+def test_the_steps_after_one_that_cannot_be_read_fail_too():
+    source = parquet(X=[None, 2, 3, 4], id=list("pqpq"))
+    found = read(source, model=STATEFUL, keys=Keys(None, ["id"]))
+    assert "an earlier step of its sequence cannot be read: event 0" in found["2"]
+    assert found["3"] == {"X": [4]}
+
+
+def test_a_kserve_request_brings_its_parameters():
+    request = {"inputs": [{"name": "HITS", "data": ROWS}], "parameters": {"n": 3, "priority": 1}}
+    (event,) = DataSet(Selection([json.dumps(request)]), HITS)
+    assert event.parameters == {"n": 3}
+
+
+def test_an_optional_input_in_another_letter_case_is_not_passed_over():
+    with pytest.raises(DevError, match="--column CUT="):
+        read(parquet(HITS=EVENTS, cut=[1, 2, 3]))
+
+
+def test_a_missing_fixed_shape_tensor_fails_only_its_own_row():
+    squares = pa.FixedShapeTensorArray.from_numpy_ndarray(np.arange(6.0).reshape(2, 1, 3))
+    found = read(parquet(HITS=squares.take([0, None, 1])))
+    assert (found["0"], found["2"]) == ({"HITS": [[0, 1, 2]]}, {"HITS": [[3, 4, 5]]})
+    assert "no value" in found["1"]
+
+
+def test_partitions_may_be_sequences_and_their_files_may_have_the_key_too():
+    for key, columns in ("007", {}), ("7", {"id": [7, 7]}), ("a%20b", {}):
+        Path(f"set/id={key}").mkdir(parents=True)
+        parquet(f"set/id={key}/part.parquet", X=[1, 2], **columns)
+    events = DataSet(Selection(["set"], keys=Keys(None, ["id"])), STATEFUL)
+    assert sorted(event.sequence for event in events) == ["007", "007", "7", "7", "a b", "a b"]

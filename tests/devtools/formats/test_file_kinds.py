@@ -30,22 +30,21 @@ def huge_header(file):
 NPY = written(np.save, ROWS)
 NPZ = written(np.savez_compressed, HITS=np.arange(30.0).reshape(-1, 3))
 FILES = {
-    "JPEG": (b"\xff\xd8\xff\xe0\0\x10JFIF\0", "is a JPEG image.*--bytes.*PIL"),
-    "PNG": (b"\x89PNG\r\n\x1a\n", "is a PNG image"),
-    "ROOT": (b"root\0\0\xf5\x50\0\0\0\x64", "(is a ROOT file.*--column|is the file whole)"),
-    "Parquet": (b"PAR1\x15\x04\x15\xf0", "(is a Parquet file.*--column|not a whole Parquet)"),
-    "HDF5": (b"\x89HDF\r\n\x1a\n\0", "is an HDF5 file"),
-    "pickle": (pickle.dumps(ROWS), "is a Python pickle"),
-    "gzip": (gzip.compress(NPY), "is compressed.*unpack"),
-    "LFS": (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-    "raw floats": (np.float32(ROWS).tobytes(), "is binary data.*np.fromfile"),
-    "empty": (b"", "is empty"),
-    "spreadsheet": (written(spreadsheet), 'is a zip archive.*"xl/workbook.xml" is not an array'),
-    "corrupt npz": (NPZ[:70] + b"\xff" * 20 + NPZ[90:], "not a whole NumPy file.*save it again"),
-    "open header": (NPY.replace(b"}", b" "), "not a whole NumPy file"),
-    "huge header": (written(huge_header), "not a whole NumPy file"),
-    "commented JSON": (b"// hits\n[[1, 2, 3]]", "line 1, column 1"),
+    "JPEG": b"\xff\xd8\xff\xe0\0\x10JFIF\0",
+    "ROOT": b"root\0\0\xf5\x50\0\0\0\x64",
+    "Parquet": b"PAR1\x15\x04\x15\xf0",
+    "pickle": pickle.dumps(ROWS),
+    "gzip": gzip.compress(NPY),
+    "LFS": b"version https://git-lfs.github.com/spec/v1\n",
+    "raw floats": np.float32(ROWS).tobytes(),
+    "empty": b"",
+    "spreadsheet": written(spreadsheet),
+    "corrupt npz": NPZ[:70] + b"\xff" * 20 + NPZ[90:],
+    "open header": NPY.replace(b"}", b" "),
+    "huge header": written(huge_header),
+    "commented JSON": b"// hits\n[[1, 2, 3]]",
 }
+GOOD = {"npy": NPY, "npz": NPZ, "json": b"[[1, 2, 3]]", "csv": b"1,2,3\n"}
 
 
 @pytest.fixture(autouse=True)
@@ -53,14 +52,31 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("source", ["HITS.npy", "HITS=HITS.npy", "."])
-@pytest.mark.parametrize("kind", FILES)
-def test_whatever_it_is_called(kind, source, tmp_path):
-    content, said = FILES[kind]
-    (tmp_path / "HITS.npy").write_bytes(content)
-    with pytest.raises(DevError, match=f"HITS.npy: .*{said}") as caught:
-        gather_inputs([source], HITS)
+@pytest.mark.parametrize("extension", [*GOOD, "parquet", "root"])
+@pytest.mark.parametrize("kind", [*FILES, *GOOD])
+def test_content_that_disagrees_with_the_extension(kind, extension, tmp_path):
+    (tmp_path / f"e.{extension.upper()}").write_bytes((FILES | GOOD)[kind])
+    if kind == extension:
+        assert gather_inputs([f"e.{extension.upper()}"], HITS)["HITS"].shape[1] == 3
+        return
+    with pytest.raises(DevError, match=f"e.{extension.upper()}: ") as caught:
+        gather_inputs([f"e.{extension.upper()}"], HITS)
     assert "allow_pickle" not in str(caught.value)
+
+
+@pytest.mark.parametrize("source", ["HITS.npy", "HITS=HITS.npy", "."])
+def test_the_first_bytes_are_shown(source, tmp_path):
+    (tmp_path / "HITS.npy").write_bytes(FILES["LFS"])
+    with pytest.raises(DevError, match=r"HITS.npy: cannot be read as an .npy .*https://git-lfs"):
+        gather_inputs([source], HITS)
+
+
+@pytest.mark.parametrize("source", ["hits.txt", "HITS=hits.txt"])
+def test_another_extension_needs_the_format(source, tmp_path):
+    (tmp_path / "hits.txt").write_text("1 2 3")
+    with pytest.raises(DevError, match=r"hits.txt: .*--format.*--bytes.*np.savez"):
+        gather_inputs([source], HITS)
+    assert gather_inputs([source], HITS, format="csv")["HITS"].tolist() == [[1, 2, 3]]
 
 
 def test_any_damaged_byte_of_an_npz_gives_a_message_or_the_same_values(tmp_path):
@@ -74,21 +90,22 @@ def test_any_damaged_byte_of_an_npz_gives_a_message_or_the_same_values(tmp_path)
     assert refused > 100
 
 
-def test_a_root_file_larger_than_memory_is_not_read(tmp_path):
-    with (tmp_path / "run.root").open("wb") as file:
-        file.write(FILES["ROOT"][0])
+@pytest.mark.parametrize("name", ["run.root", "e.json", "e.csv", "e.npy", "e.npz"])
+def test_a_file_larger_than_memory_is_not_read(tmp_path, name):
+    with (tmp_path / name).open("wb") as file:
         file.truncate(2**40)  # takes no space
     try:
-        with pytest.raises(DevError, match="is a ROOT file"):
-            gather_inputs(["HITS=run.root"], HITS)
+        with pytest.raises(DevError, match=r"is a table|over the limit of 2 GiB"):
+            gather_inputs([f"HITS={name}"], HITS)
     finally:
-        (tmp_path / "run.root").unlink()
+        (tmp_path / name).unlink()
 
 
 def test_the_command_says_so(dev, served, monkeypatch):
     monkeypatch.chdir(served)
-    said = dev("infer", "-", stdin=FILES["Parquet"][0], status=1).output
-    assert "standard input: is a Parquet file" in said
+    assert "--format json" in dev("infer", "-", stdin=GOOD["json"], status=2).output
+    said = dev("infer", "-", "--format=parquet", stdin=FILES["Parquet"], status=1).output
+    assert "standard input/0.parquet: cannot be read as Parquet" in said
     assert "too large" in dev("infer", "--shape", "HITS=99999999999999,3", status=1).output
     half = dev("infer", "-m", "types", r'STRING=["\ud83d"]', "--random", status=1).output
     assert "half of a character" in half

@@ -1,13 +1,16 @@
 import json
+from dataclasses import replace
 
 import ml_dtypes
 import numpy as np
 import pytest
 
+from devtools.client.events import Event
 from devtools.config.file import parse
 from devtools.errors import DevError
-from devtools.formats import output_files
-from devtools.formats.data_set import DataSet, Selection
+from devtools.formats.data_set import DataSet
+from devtools.formats.results import Writer
+from devtools.formats.selection import Selection
 from devtools.tensors import Signature, random_inputs
 from tests.devtools.models import TYPES, tensor
 
@@ -20,7 +23,15 @@ def signature(*inputs, batch=0):
 
 
 def gather_inputs(sources, model, **options):
-    return DataSet(Selection(sources, **options), model).first().inputs
+    (event,) = DataSet(Selection(sources, **options), model)
+    if event.problem:
+        raise DevError(event.problem)
+    return event.inputs
+
+
+def save_answer(responses, streams, path):
+    with Writer(path, replace(signature(), streams=streams), single=True) as writer:
+        writer.add(Event("0", {}), responses)
 
 
 HITS = signature(("HITS", "FP32", [-1, 3]), ("CUT", "INT8", [1], "optional: true"))
@@ -87,7 +98,9 @@ def test_json_forms(document, encoding, tmp_path):
         ('{"HITS": [{"b64": "?"}]}', "is not base64"),
         ("[1, 2, 3]\n[4, 5, 6]", "line 2 starts a second JSON value"),
         ("HITS=missing.h5", "no such file"),
-        ("HITS=.", "is a folder"),
+        ("HITS=.", "no such file"),
+        ('{"HITS": [], "CUT": 1.00000000000000001}', "whole numbers"),
+        ('{"inputs": [{"name": "HITS", "data": []}], "parameters": [1]}', 'expected "parameters"'),
         ('{"CUT": 1}', 'no value for "HITS"'),
         ("missing.npy", "no such file"),
     ],
@@ -103,7 +116,7 @@ def test_pickles_and_cut_files_are_refused(tmp_path):
         gather_inputs(["objects.npy"], HITS)
     np.save("cut.npy", ROWS)
     (tmp_path / "cut.npy").write_bytes((tmp_path / "cut.npy").read_bytes()[:-4])
-    with pytest.raises(DevError, match="not a whole NumPy file"):
+    with pytest.raises(DevError, match="cannot be read as an"):
         gather_inputs(["cut.npy"], HITS)
 
 
@@ -112,7 +125,7 @@ def test_a_file_of_several_arrays_is_refused(source, tmp_path):
     with (tmp_path / "HITS.npy").open("wb") as file:
         np.save(file, ROWS)
         np.save(file, ROWS)
-    with pytest.raises(DevError, match=r"HITS.npy: holds several arrays.*np.savez"):
+    with pytest.raises(DevError, match=r"HITS.npy: has more after its array.*np.savez"):
         gather_inputs([source], HITS)
 
 
@@ -126,7 +139,7 @@ def test_half_a_character_is_refused(source):
     strings = signature(("S", "STRING", [-1]))
     with pytest.raises(DevError, match=r"'.ud83d', which is half of a character; write both"):
         gather_inputs([source], strings)
-    assert gather_inputs([r'["\ud83d\ude00"]'], strings)["S"].tolist() == ["😀"]
+    assert gather_inputs([r'["\ud83d\ude00"]'], strings)["S"].tolist() == ["😀".encode()]
 
 
 def test_half_a_character_in_a_name_can_be_printed():
@@ -189,7 +202,7 @@ def test_bfloat16_as_numpy_saves_it():
 def test_what_is_saved_reads_back(name, rows, tmp_path):
     arrays = random_inputs(EVERY_TYPE, dict.fromkeys(EVERY_TYPE.inputs, (rows, 2)), seed=1)
     arrays["STRING"].flat[:2] = [b"\xff\0a", b""]
-    output_files.save([arrays], False, tmp_path / name)
+    save_answer([arrays], False, tmp_path / name)
     for key, array in gather_inputs([name], EVERY_TYPE).items():
         assert (array.dtype, array.shape) == (arrays[key].dtype, (rows, 2))
         values = [v.encode() if isinstance(v, str) else v for v in array.flat]
@@ -199,21 +212,21 @@ def test_what_is_saved_reads_back(name, rows, tmp_path):
 @pytest.mark.parametrize("name", ["out.npz", "folder"])
 def test_odd_tensor_names_stay_inside_the_folder(name, tmp_path):
     names = ["../up", "main/Softmax:0", "file", "100%2F"]
-    output_files.save([{n: np.float32([1]) for n in names}], False, tmp_path / name)
+    save_answer([{n: np.float32([1]) for n in names}], False, tmp_path / name)
     assert [path.name for path in tmp_path.iterdir()] == [name]
     assert set(gather_inputs([name], signature(*((n, "FP32", [1]) for n in names)))) == set(names)
 
 
 def test_a_string_that_npy_would_cut_is_refused(tmp_path):
     with pytest.raises(DevError, match="ends in NUL"):
-        output_files.save([{"S": np.array([b"a\0"], object)}], False, tmp_path / "out.npz")
+        save_answer([{"S": np.array([b"a\0"], object)}], False, tmp_path / "out.npz")
 
 
 @pytest.mark.parametrize("target", ["folder", "S.npy"])
 def test_strings_that_end_in_nul_read_back_whole(target, tmp_path):
     strings = signature(("S", "STRING", [-1, 2]))
     for rows in [[b"a\0", b"\0\0"], [b"", b"b\0c"]], [[b"no", b"NUL"]]:
-        output_files.save([{"S": np.array(rows, object)}], False, tmp_path / target)
+        save_answer([{"S": np.array(rows, object)}], False, tmp_path / target)
         assert gather_inputs([target], strings)["S"].tolist() == rows
 
 

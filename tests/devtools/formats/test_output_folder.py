@@ -3,18 +3,18 @@ import json
 import numpy as np
 import pytest
 
-from devtools.formats import output_files
+from tests.devtools.formats.test_input_files import save_answer
 from tests.template.support import files_of
 
 Y = {"Y": np.int32([1])}
 
 
 def test_only_the_last_run_is_left(tmp_path):
-    output_files.save([{"S": np.array([b"a\0"], object)}] * 4, True, tmp_path)
-    output_files.save([Y] * 2, True, tmp_path)
+    save_answer([{"S": np.array([b"a\0"], object)}] * 4, True, tmp_path)
+    save_answer([Y] * 2, True, tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {".saved.json", "0", "1"}
     assert set(files_of(tmp_path)) == {".saved.json", "0/Y.npy", "1/Y.npy"}
-    output_files.save([Y], False, tmp_path)
+    save_answer([Y], False, tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {".saved.json", "Y.npy"}
     assert json.loads((tmp_path / ".saved.json").read_text()) == {"format": 1, "files": ["Y.npy"]}
 
@@ -46,5 +46,6 @@ def test_a_wrong_record_removes_nothing(tmp_path, record):
     for place in tmp_path, folder:
         (place / "kept.npy").touch()
     (folder / ".saved.json").write_text(record.replace("ROOT", str(tmp_path)))
-    assert output_files.save([Y], False, folder) == ["kept.npy"]
+    save_answer([Y], False, folder)
+    assert (folder / "kept.npy").exists()
     assert (tmp_path / "kept.npy").exists()

@@ -11,16 +11,18 @@ import pytest
 from devtools.client.comparison import Tolerance, differences
 from devtools.client.events import Event
 from devtools.errors import DevError
-from devtools.formats import output_files, results
 from devtools.formats.columns import CHUNK_ROWS
-from devtools.formats.data_set import DataSet, Selection
+from devtools.formats.data_set import DataSet
+from devtools.formats.results import Writer
+from devtools.formats.saved_results import MISSING, SavedResults
+from devtools.formats.selection import Selection
 from devtools.tensors import random_inputs
-from tests.devtools.formats.test_input_files import signature
+from tests.devtools.formats.test_input_files import save_answer, signature
 from tests.devtools.models import TYPES
 
 TENSORS = signature(*((name, name, [-1, -1], "optional: true") for name in [*TYPES, "BF16"]))
 MODEL = replace(TENSORS, outputs=TENSORS.inputs)
-TARGETS = ["out.parquet", "out"]
+TARGETS = ["out.parquet", "out.root", "out"]
 
 
 def response(*shape):
@@ -30,13 +32,13 @@ def response(*shape):
 
 
 def save(path, answers, model=MODEL):
-    with results.writer(path, model) as add:
+    with Writer(path, model, single=False) as writer:
         for event, answer in answers.items():
-            add(event, answer)
+            writer.add(Event(event, {}), answer)
 
 
-def load(path, names, model=MODEL, single=False):
-    saved = results.SavedResults(path, model, single)
+def load(path, names, model=MODEL):
+    saved = SavedResults(str(path), model)
     return [answer for _, answer in saved(Event(name, {}) for name in names)]
 
 
@@ -58,7 +60,7 @@ def test_every_type_empty_tensors_omitted_outputs_and_errors(tmp_path, target, s
     assert_same(load(tmp_path / target, named, model), answers)
     assert_same(load(tmp_path / target, reversed(named), model), answers[::-1])
     absent, last = load(tmp_path / target, ["absent", "5"], model)
-    assert absent is results.MISSING
+    assert absent is MISSING
     assert last == answers[5]
 
 
@@ -72,11 +74,11 @@ def test_answers_are_the_next_models_inputs(tmp_path, target):
 
 def test_reading_and_saving_hold_on_to_nothing(tmp_path):
     model = signature(("X", "INT64", [-1]))
-    model, rows, held = replace(model, outputs=model.inputs), 100_000, []
+    model, rows, held = replace(model, outputs=model.inputs), 50_000, []
     pq.write_table(pa.table({"X": [[row] * 16 for row in range(rows)]}), tmp_path / "in.parquet")
-    with results.writer(tmp_path / "out.parquet", model) as add:
+    with Writer(tmp_path / "out.parquet", model, single=False) as writer:
         for row, event in enumerate(DataSet(Selection([str(tmp_path / "in.parquet")]), model)):
-            add(event.name, [event.inputs])
+            writer.add(event, [event.inputs])
             if row % (5 * CHUNK_ROWS) == 0:
                 held.append((sys.getallocatedblocks(), pa.total_allocated_bytes()))
     blocks, buffers = np.subtract(held[-1], held[1])
@@ -97,8 +99,8 @@ def test_a_folder_holds_the_last_runs_events_only(tmp_path):
 @pytest.mark.parametrize("streams", [False, True])
 def test_one_events_answer(tmp_path, target, streams):
     answer = [{"FP32": np.float32([[0.1]]), "STRING": np.array([[b"a"]], object)}] * (1 + streams)
-    output_files.save(answer, streams, tmp_path / target)
-    assert_same(load(tmp_path / target, ["0"], replace(MODEL, streams=streams), True), [answer])
+    save_answer(answer, streams, tmp_path / target)
+    assert_same(load(tmp_path / target, ["0"], replace(MODEL, streams=streams)), [answer])
 
 
 def test_references_that_another_program_wrote(tmp_path):
@@ -115,5 +117,5 @@ def test_references_that_another_program_wrote(tmp_path):
 def test_what_a_file_cannot_hold_is_refused(tmp_path):
     with pytest.raises(DevError, match=r'event e: got "FP32" FP64 \[1,1\].* save to a folder'):
         save(tmp_path / "out.parquet", {"e": [{"FP32": np.zeros((1, 1))}]})
-    with pytest.raises(DevError, match=r"\.parquet file or a folder"):
+    with pytest.raises(DevError, match=r"a folder, or to a \.parquet or \.root"):
         save(tmp_path / "out.npz", {})

@@ -3,6 +3,7 @@
 import base64
 import csv
 import json
+import re
 import shutil
 import ssl
 import subprocess
@@ -12,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..client import Parameter, Tls
-from ..client.tls import SCHEMES
+from ..client.tls import SCHEME
 from ..errors import DevError
 from ..server import wheels
 from ..server.cache import cached, unpack_wheel
@@ -20,6 +21,7 @@ from ..tensors import Array, to_wire
 
 # Later wheels need glibc 2.38.
 _VERSION = "2.51.0"
+_FOLDER = f"perf-analyzer-{_VERSION}"
 # The server's wheel has these two, under names with a hash in them.
 _LIBRARIES = {"libb64.so.0d": "libb64-*", "libcudart.so.12": "libcudart-*"}
 _LAUNCHER = """#!/bin/sh
@@ -30,6 +32,8 @@ LD_LIBRARY_PATH="$here/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" exec "$here/per
 # callers judge noise from interleaved rounds, and want a known duration.
 _WINDOWS = 3
 _ANY_SPREAD = "--stability-percentage=100000"
+
+Example = Mapping[str, Array]
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,8 @@ class Load:
     concurrency: int = 1
     batch_size: int = 1
     shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    inputs: str | Path | Mapping[str, Array] | Sequence[Mapping[str, Array]] = "random"
-    """"random", "zero", a data file of perf_analyzer's, one request's arrays, or many in turn."""
+    inputs: str | Path | Example | Sequence[Example] | Sequence[Sequence[Example]] = "random"
+    """"random", "zero", a data file, one request's arrays, many in turn, or sequences of them."""
     shared_memory: str = "none"
     """"none", "system" or "cuda"."""
     output_bytes: int | None = None
@@ -92,10 +96,12 @@ def install() -> Path:
         (folder / "perf_analyzer").chmod(0o755)
 
     needs = ["perf_analyzer", "perf_analyzer.bin", *(f"lib/{name}" for name in _LIBRARIES)]
-    return cached(f"perf-analyzer-{_VERSION}", fill, needs) / "perf_analyzer"
+    return cached(_FOLDER, fill, needs) / "perf_analyzer"
 
 
 def measure(load: Load, executable: Path | None = None, timeout: float = 600) -> Measurement:
+    if executable is None or Path(executable).parent.name == _FOLDER:
+        _refuse_capitals(load.parameters)
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "report.csv")
         command = [str(executable or install()), *_arguments(load, report), *load.args]
@@ -136,7 +142,7 @@ def _arguments(load: Load, report: Path) -> list[str]:
 
 
 def _address(load: Load) -> list[str]:
-    if not (load.tls or load.url.startswith(SCHEMES)):
+    if not (load.tls or load.url.startswith(SCHEME)):
         return ["-u", load.url]
     tls, url = load.tls or Tls(), load.url.rpartition("://")[2]
     if load.protocol == "grpc":
@@ -150,6 +156,15 @@ def _address(load: Load) -> list[str]:
     return [*words, *(f"--ssl-{o}-file={f}" for o, f in zip(options, files, strict=True) if f)]
 
 
+def _refuse_capitals(parameters: Mapping[str, Parameter]) -> None:
+    for key, value in parameters.items():
+        if re.search("[A-Z]", key + (value if isinstance(value, str) else "")):
+            raise DevError(
+                f"perf_analyzer {_VERSION} would send the parameter {key}={value} in lower case; "
+                "set it in the config, or name a perf_analyzer that keeps capitals"
+            )
+
+
 def _parameter(key: str, value: Parameter) -> str:
     if isinstance(value, float):
         raise DevError(f'perf_analyzer cannot send the float "{key}"; send it as a string')
@@ -161,12 +176,13 @@ def _input_data(load: Load, path: Path) -> str | Path:
     if isinstance(load.inputs, str | Path):
         return load.inputs
     requests = [load.inputs] if isinstance(load.inputs, Mapping) else load.inputs
-    data = [{name: _encoded(array) for name, array in request.items()} for request in requests]
-    path.write_text(json.dumps({"data": data}))
+    path.write_text(json.dumps({"data": requests}, default=_encoded))
     return path
 
 
-def _encoded(array: Array) -> dict[str, object]:
+def _encoded(array: Array | Example) -> Mapping[str, object]:
+    if isinstance(array, Mapping):
+        return dict(array)
     if array.size == 0:  # an empty "b64" crashes perf_analyzer
         return {"shape": array.shape, "content": []}
     return {"shape": array.shape, "b64": base64.b64encode(to_wire(array)).decode()}

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 from ..client import Client
-from ..client.comparison import errors_in
-from ..client.events import Event, Sender
+from ..client.events import Event, errors_in, responses_in
+from ..client.sender import Sender
 from ..errors import DevError, say
 from ..server.ports import Address
 from ..tensors import Array, Signature, to_wire
@@ -56,17 +56,10 @@ def with_events(load: Load, events: Iterable[Event], client: Client) -> Load:
             f'"{load.model}" streams, and perf_analyzer measures streams only over gRPC with no '
             "shared memory; leave out --protocol http and --shared-memory"
         )
-    good, largest = [], 0
-    for event, answer in Sender(client, load.model, signature, 4, load.parameters)(events):
-        if errors := errors_in(answer):
-            say(f"Event {event.name} failed, and is left out: {errors[0]}")
-            continue
-        if load.shared_memory != "none" and not all(a.size for a in event.inputs.values()):
-            say(f"Event {event.name} is left out: perf_analyzer cannot share an empty tensor")
-            continue
-        good.append(event)
-        arrays = [a for reply in answer if not isinstance(reply, str) for a in reply.values()]
-        largest = max([largest, *(len(to_wire(array)) for array in arrays)])
+    sequences, largest = _tried(
+        load, events, Sender(client, load.model, signature, 4, {"parameters": load.parameters})
+    )
+    good = [event for steps in sequences for event in steps]
     if not good:
         raise DevError(f'no event is left to measure "{load.model}" with')
     parameters = {**good[0].parameters, **load.parameters}
@@ -80,14 +73,36 @@ def with_events(load: Load, events: Iterable[Event], client: Client) -> Load:
         _batch_size(e.inputs, signature, load.batch_size) != batch_size for e in good
     ):
         say(f"The events differ in rows; perf_analyzer regroups them, {batch_size} to a request.")
+    examples = [[x for e in steps for x in _examples(e.inputs, signature)] for steps in sequences]
+    if signature.sequences and sum(map(len, examples)) > len(good):
+        raise DevError("perf_analyzer sends one row in each step of a sequence; give such events")
     return replace(
         load,
-        inputs=[example for event in good for example in _examples(event.inputs, signature)],
+        inputs=examples if signature.sequences else [x for each in examples for x in each],
         parameters=parameters,
         batch_size=batch_size,
         streaming=signature.streams or (signature.sequences and load.protocol == "grpc"),
         output_bytes=max(_MIN_OUTPUT_BYTES, 2 * largest),
     )
+
+
+def _tried(load: Load, events: Iterable[Event], sender: Sender) -> tuple[list[list[Event]], int]:
+    """The sequences, or lone events, that can be measured, and the bytes of the largest output."""
+    sequences: dict[tuple[bool, str], list[Event]] = {}
+    failed, largest = set(), 0
+    for event, answer in sender(replace(each, wanted=True) for each in events):
+        key = (True, event.step.sequence) if event.step else (False, event.name)
+        sequences.setdefault(key, []).append(event)
+        left_out = "is left out with its sequence" if event.step else "is left out"
+        if errors := errors_in(answer):
+            say(f"Event {event.name} failed, and {left_out}: {errors[0]}")
+            failed.add(key)
+        elif load.shared_memory != "none" and not all(a.size for a in event.inputs.values()):
+            say(f"Event {event.name} {left_out}: perf_analyzer cannot share an empty tensor")
+            failed.add(key)
+        sizes = [len(to_wire(array)) for each in responses_in(answer) for array in each.values()]
+        largest = max([largest, *sizes])
+    return [steps for key, steps in sequences.items() if key not in failed], largest
 
 
 def run_rounds(results: Sequence[Result], rounds: int, executable: Path | None = None) -> None:

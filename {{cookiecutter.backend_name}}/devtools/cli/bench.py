@@ -17,6 +17,8 @@ from ..client import Client
 from ..compare import old_model
 from ..errors import say
 from ..formats.data_set import DataSet
+from ..formats.overlap import refuse_overlap
+from ..formats.selection import Selection
 from ..server.ports import Address
 from .command import command, refuse_with
 from .input_options import INPUTS_HELP
@@ -92,7 +94,7 @@ class BenchOptions(RequestOptions):
 @command(BenchOptions, more_help=INPUTS_HELP)
 def bench(options: BenchOptions) -> None:
     """Measure throughput and latency with NVIDIA's perf_analyzer."""
-    figure = options.plot and figure_for(options.plot)
+    figure, selection = options.plot and figure_for(options.plot), options.selection()
     if options.url:
         refuse_with("--url", "instances")
         if len(options.protocols) > 1:
@@ -105,9 +107,12 @@ def bench(options: BenchOptions) -> None:
             theirs, name = servers.enter_context(
                 old_model.served(options.against, options.hosting())
             )
-            results += [replace(each, is_reference=True) for each in _cases(theirs, name, options)]
+            results += [
+                replace(each, is_reference=True)
+                for each in _cases(theirs, name, options, selection)
+            ]
         for model in models:
-            results += _cases(ours, model, options, options.instances)
+            results += _cases(ours, model, options, selection, options.instances)
         run_rounds(results, options.rounds, options.perf_analyzer)
     click.echo((report.to_json if options.as_json else report.table)(results))
     if options.plot:
@@ -115,16 +120,20 @@ def bench(options: BenchOptions) -> None:
 
 
 def _cases(
-    server: Address, model: str, options: BenchOptions, counts: Sequence[int | None] | None = None
+    server: Address,
+    model: str,
+    options: BenchOptions,
+    selection: Selection,
+    counts: Sequence[int | None] | None = None,
 ) -> Iterator[Result]:
     for protocol in options.protocols:
         with options.client(server, protocol) as client:
-            load = _load(client, model, options)
+            load = _load(client, model, options, selection)
         for count, level in itertools.product(counts or [None], options.concurrency):
             yield Result(replace(load, concurrency=level), instances=count, server=server)
 
 
-def _load(client: Client, model: str, options: BenchOptions) -> Load:
+def _load(client: Client, model: str, options: BenchOptions, selection: Selection) -> Load:
     load = Load(
         model,
         client.url,
@@ -136,9 +145,10 @@ def _load(client: Client, model: str, options: BenchOptions) -> Load:
         tls=client.tls,
     )
     signature = options.signature(client, model)
-    events = DataSet(options.selection(signature), signature)
-    count = options.limit or _MOST_EVENTS
-    if events.count > count:
-        say(f"Using the first {count:,} of {events.count:,} events; --limit changes that.")
-    load = with_events(load, itertools.islice(events, count), client)
+    events = DataSet(selection, signature)
+    refuse_overlap(options.plot, [*events.contents.paths, *filter(None, [options.against])])
+    most = None if options.limit or options.events else _MOST_EVENTS
+    if most and events.count > most:
+        say(f"Using the first {most:,} of {events.count:,} events; --limit changes that.")
+    load = with_events(load, itertools.islice(events, most), client)
     return replace(load, batch_size=options.batch_size or load.batch_size)

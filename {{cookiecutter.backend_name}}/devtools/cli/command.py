@@ -14,7 +14,16 @@ _WORDS = "devtools.words"
 class _Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta[_WORDS] = list(args)
-        return super().parse_args(ctx, args)
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if error.option_name == "--param" and "parameters" in {p.name for p in self.params}:
+                raise click.UsageError(
+                    "--param could mean two things here; give -p for a parameter of the request, "
+                    "or --model-param for one of the config",
+                    ctx,
+                ) from None
+            raise
 
 
 def command(
@@ -40,22 +49,17 @@ def command(
     return decorate
 
 
-def same_line(target: click.Command, dropped: Collection[str], *more: str) -> str:
-    """The running command's line as the user typed it, with what `target` takes of it."""
+def same_line(dropped: Collection[str], *more: str) -> str:
+    """The running command's line as the user typed it, without the parameters `dropped`."""
     context = click.get_current_context()
     given, _, _ = context.command.make_parser(context).parse_args(list(context.meta[_WORDS]))
-    words = ["dev", str(target.name)]
-    for parameter in sorted(target.params, key=lambda each: isinstance(each, click.Option)):
+    words = ["dev", str(context.command.name)]
+    for parameter in sorted(context.command.params, key=lambda p: isinstance(p, click.Option)):
         value = None if parameter.name in dropped else given.get(str(parameter.name))
         for each in value if isinstance(value, list | tuple) else [value]:
             flag = parameter.opts[:1] if isinstance(parameter, click.Option) else []
             words += [*flag, each] if isinstance(each, str) else flag if each is True else []
     return shlex.join([*words, *more])
-
-
-def was_typed(flag: str) -> bool:
-    """Under that name, of the several that an option may have."""
-    return any(word.partition("=")[0] == flag for word in click.get_current_context().meta[_WORDS])
 
 
 def refuse_with(option: str, *names: str) -> None:

@@ -1,40 +1,29 @@
 """`dev infer`."""
 
-import itertools
+import contextlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Annotated
 
 import click
 from click import option
+from tritonclient.utils import InferenceServerException
 
 from ..client import Response
-from ..client.events import Event, Sender
+from ..client.events import Event, Step, responses_in
+from ..client.sender import Sender
 from ..errors import say
-from ..formats import output_files
 from ..formats.data_set import DataSet
 from ..tensors import Signature
-from . import saving
-from .command import command
+from .command import command, refuse_with
 from .input_options import INPUTS_HELP
 from .progress import Progress
 from .request_options import SendOptions
+from .saving import Keeper, SaveOptions
 
 
 @dataclass(frozen=True)
-class InferOptions(SendOptions):
-    save: Annotated[
-        Path | None,
-        option(
-            "-o",
-            "--save",
-            type=click.Path(path_type=Path),
-            help="Save to a folder or a .parquet file; one event also to .npz, .npy or .json.",
-        ),
-    ]
-    as_json: Annotated[
-        bool, option("--json", "as_json", is_flag=True, help="Print every value, as JSON.")
-    ]
+class InferOptions(SaveOptions, SendOptions):
     sequence_id: Annotated[
         str | None, option("--sequence-id", help="Send the events as steps of this sequence.")
     ]
@@ -47,50 +36,47 @@ class InferOptions(SendOptions):
 @command(InferOptions, more_help=INPUTS_HELP)
 def infer(options: InferOptions) -> None:
     """Send one event or many, and print or save the answers."""
-    if options.sequence_id is None and (options.start or options.end):
+    if options.sequence_id is not None:
+        refuse_with("--sequence-id", "sequence_column")
+    elif options.start or options.end:
         raise click.UsageError("--start and --end need --sequence-id")
     with options.sender() as sender:
-        signature = sender.signature
-        selection = options.selection(signature, options.one_sequence)
+        data_set = DataSet(options.selection(), sender.signature)
+        keeper = Keeper(options, data_set, sender.signature)
+        events: Iterable[Event] = data_set
         if options.sequence_id is not None:
-            sender = replace(sender, sequence_id=_identifier(options.sequence_id, signature))
-            selection = replace(
-                selection, sequence=selection.sequence or (options.start, options.end)
-            )
-        events = DataSet(selection, signature)
-        if not events.single:
-            saving.refuse_overwriting(options.save, [*options.sources, *options.files.values()])
-            progress = Progress(events.count)
-            saving.keep_answers(sender(events), progress, signature, options.save, options.as_json)
+            sequence_id = _identifier(options.sequence_id, sender.signature)
+            sender = replace(sender, options={**sender.options, "sequence_id": sequence_id})
+            events = data_set if options.one_sequence else _as_steps(data_set, options)
+        if not data_set.single:
+            with contextlib.closing(sender(events)) as answers:
+                keeper.keep_many(answers, Progress(data_set.count))
             return
-        event = events.first()
-        responses = _send(sender, event, options)
-    if options.as_json:
-        click.echo(output_files.to_json(responses, signature.streams))
-    if options.save:
-        saving.keep_answer(responses, signature, options.save, event.name)
+        if not options.events:  # only an event out of a data set has an id
+            sender = replace(sender, options={**sender.options, "request_id": ""})
+        _send_one(sender, events, keeper)
 
 
-def _send(sender: Sender, event: Event, options: InferOptions) -> list[Response]:
-    streams, numbers = sender.signature.streams, itertools.count()
-    # Only an event out of a data set has an id.
-    keywords = {**sender.options(event), "request_id": "".join(options.events)}
+def _send_one(sender: Sender, events: Iterable[Event], keeper: Keeper) -> None:
+    """A stream's responses are shown as they come, and an error with its status."""
+    errors: list[InferenceServerException] = []
 
-    def show(response: Response) -> None:
-        if not (options.save or options.as_json):
-            if streams:
-                click.echo(f"-- response {next(numbers)}")
-            click.echo(output_files.describe(response))
-            for key, value in response.parameters.items():
-                click.echo(f"parameter {key} = {value!r}")
+    def watch(reply: Response | InferenceServerException) -> None:
+        keeper.show(reply) if isinstance(reply, Response) else errors.append(reply)
 
-    if streams:
-        responses = sender.client.stream(sender.model, event.inputs, **keywords, on_response=show)
-        say(f"The stream ended after {len(responses)} response(s).")
-    else:
-        responses = [sender.client.infer(sender.model, event.inputs, **keywords)]
-        show(responses[0])
-    return responses
+    ((event, answer),) = replace(sender, concurrency=1, watch=watch)(events)
+    if errors:
+        raise errors[0]
+    keeper.keep_one(event, answer)
+    if sender.signature.streams:
+        say(f"The stream ended after {len(responses_in(answer))} response(s).")
+
+
+def _as_steps(data_set: DataSet, options: InferOptions) -> Iterator[Event]:
+    """Of a sequence that other commands may have started, or may end."""
+    for index, event in enumerate(each for each in data_set if each.wanted):
+        is_last = index == data_set.count - 1
+        yield replace(event, step=Step("0", options.start and index == 0, options.end and is_last))
 
 
 def _identifier(name: str, signature: Signature) -> int | str:

@@ -26,16 +26,18 @@ def pairs(_: click.Context, __: click.Parameter, values: Sequence[str]) -> dict[
     return dict(value.split("=", 1) for value in values)
 
 
+def repeatable(*names: str, form: str, parse: Any = pairs, help: str) -> Any:
+    return option(*names, metavar=form, multiple=True, callback=parse, help=f"{help} Repeatable.")
+
+
 def model_param(*also: str) -> Any:
-    """`--param` is among its names, except where that has always been the request's."""
-    return option(
+    """`--param` is among its names, except in the commands that send to a server."""
+    return repeatable(
         *also,
         "--model-param",
         "model_parameters",
-        metavar="KEY=VALUE",
-        multiple=True,
-        callback=pairs,
-        help="In place of that parameter in the config. Repeatable.",
+        form="KEY=VALUE",
+        help="In place of that parameter in the config.",
     )
 
 

@@ -26,8 +26,11 @@ class Progress:
         self._exits = contextlib.ExitStack()
 
     def __enter__(self) -> "Progress":
-        # A batch system's SIGTERM keeps what is done, too. Under a debugger, Ctrl-C is not ours.
-        for number in [signal.SIGTERM, *[signal.SIGINT] * self._owns_terminal]:
+        # A batch system's SIGTERM and a closed terminal's SIGHUP keep what is done too, unless
+        # under nohup. Under a debugger, Ctrl-C is not ours.
+        hangs_up = signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
+        others = [signal.SIGHUP] * hangs_up + [signal.SIGINT] * self._owns_terminal
+        for number in [signal.SIGTERM, *others]:
             self._exits.callback(signal.signal, number, signal.signal(number, self._interrupt))
         self._start = time.monotonic()
         return self

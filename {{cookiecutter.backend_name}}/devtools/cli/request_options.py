@@ -5,22 +5,22 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import click
 from click import option
 from tritonclient.utils import InferenceServerException
 
-from ..client import PROTOCOLS, Client, Parameter, Tls
-from ..client.events import Sender
-from ..client.tls import SCHEMES
+from ..client import PROTOCOLS, Client, Tls
+from ..client.sender import Sender
+from ..client.tls import SCHEME
 from ..compare.old_model import Hosting
-from ..errors import DevError, say
+from ..errors import DevError
 from ..project.attach import find_or_start
 from ..server.ports import Address
 from ..tensors import Signature
-from .command import refuse_with, was_typed
-from .input_options import ONE_SEQUENCE, InputOptions, typed_pairs
+from .command import refuse_with
+from .input_options import OUTPUTS, InputOptions
 from .options import COUNT, FILE, ServerOptions, model_param
 
 PROTOCOL = click.Choice(PROTOCOLS, case_sensitive=False)
@@ -35,19 +35,6 @@ _SETUP = "server", "repositories", "build_dir", "model_config_name", "model_para
 
 @dataclass(frozen=True)
 class RequestOptions(InputOptions, ServerOptions):
-    parameters: Annotated[
-        Mapping[str, Parameter],
-        option(
-            "-p",
-            "--param",
-            "--request-param",
-            "parameters",
-            metavar="KEY=VALUE",
-            multiple=True,
-            callback=typed_pairs,
-            help="A request parameter: true, false, a number, or else text. Repeatable.",
-        ),
-    ]
     model_parameters: Annotated[Mapping[str, str], model_param()]
     url: Annotated[
         str | None,
@@ -77,7 +64,7 @@ class RequestOptions(InputOptions, ServerOptions):
                 refuse_with("--url", *_SETUP)
                 yield Address(self.url, self.url)
             else:
-                with find_or_start(self.setup(args)) as address:
+                with find_or_start(self.setup(args), self.parameters) as address:
                     yield address
 
     def hosting(self) -> Hosting:
@@ -86,17 +73,14 @@ class RequestOptions(InputOptions, ServerOptions):
         )
 
     def tls_for(self, url: str) -> Tls | None:
-        return Tls(self.tls_ca, self.tls_cert, self.tls_key) if url.startswith(SCHEMES) else None
+        return Tls(self.tls_ca, self.tls_cert, self.tls_key) if url.startswith(SCHEME) else None
 
     def client(self, address: Address, protocol: str, timeout: float = 120) -> Client:
         url = address.url(protocol)
         return Client(url, protocol, timeout, tls=self.tls_for(url))
 
     def signature(self, client: Client, model: str, version: str = "") -> Signature:
-        config: Any = client.config(model, version)
-        if was_typed("--param"):  # which is the config's in other commands
-            for key in sorted({*self.parameters} & {*config.parameters} - {*self.model_parameters}):
-                say(f'"{key}" goes with each request. To change the config\'s, use --model-param.')
+        config = client.config(model, version)
         if self.url is not None:
             return Signature.of(config)
         return Signature.of(config, lambda: self.project().dim_names(model))
@@ -114,14 +98,15 @@ class SendOptions(RequestOptions):
     concurrency: Annotated[
         int,
         option(
-            "-c", "--concurrency", type=COUNT, default=8, show_default=True, help="Events at once."
+            "-c",
+            "--concurrency",
+            type=COUNT,
+            default=8,
+            show_default=True,
+            help="Requests at once.",
         ),
     ]
-    outputs: Annotated[
-        Sequence[str],
-        option("--output", "outputs", metavar="NAME", multiple=True, help="Ask for these only."),
-    ]
-    one_sequence: Annotated[bool, ONE_SEQUENCE]
+    outputs: Annotated[Sequence[str], OUTPUTS]
     timeout: Annotated[
         float,
         option("--timeout", type=click.FloatRange(0, min_open=True), default=120, help="Seconds."),
@@ -135,9 +120,8 @@ class SendOptions(RequestOptions):
         ):
             model, version = self.model or self.project().default_model(), self.model_version
             signature = self.signature(client, model, version).with_outputs(self.outputs)
-            yield Sender(
-                client, model, signature, self.concurrency, self.parameters, self.outputs, version
-            )
+            options = {"outputs": self.outputs, "parameters": self.parameters, "version": version}
+            yield Sender(client, model, signature, self.concurrency, options)
 
 
 @contextlib.contextmanager

@@ -11,54 +11,38 @@ from pathlib import Path
 from typing import Annotated
 
 import click
-from click import option
+import numpy as np
 
-from ..client.comparison import errors_in
+from ..client.events import responses_in
 from ..config.declaration import describe
 from ..config.file import ConfigFile
 from ..config.model_folder import ModelFolder, check_config_name
 from ..errors import DevError, say
-from ..formats import event_sources, output_files, results
+from ..formats import event_sources, npy_files
 from ..formats.data_set import DataSet
+from ..formats.kinds import kind_of
+from ..formats.overlap import refuse_overlap
 from ..formats.request_dump import is_dump, read_dump
 from ..project import Project
-from ..project.standalone import Standalone
-from . import saving
+from ..project.standalone import Standalone, parameter_text
+from ..tensors import Tensor, fits
 from .command import command
-from .input_options import INPUTS_HELP, ONE_SEQUENCE, InputOptions
+from .input_options import INPUTS_HELP, OUTPUTS, InputOptions
 from .options import UNDER, LoadOptions
 from .progress import Progress
+from .saving import Keeper, SaveOptions
+
+_OUTPUTS = Path("outputs")
+"""Where the answer to a folder of .npy files goes by default, as for run_pipeline."""
 
 
 @dataclass(frozen=True)
-class RunOptions(InputOptions, LoadOptions):
+class RunOptions(SaveOptions, InputOptions, LoadOptions):
     model: Annotated[
         str | None,
-        option("-m", "--model", help="Whose config to use. Default: the project's model."),
+        click.option("-m", "--model", help="Whose config to use. Default: the project's model."),
     ]
-    save: Annotated[
-        Path | None,
-        option(
-            "-o",
-            "--output",
-            "--save",
-            "save",
-            type=click.Path(path_type=Path),
-            help="Save to a folder or a .parquet file; one event also to .npz, .npy or .json.",
-        ),
-    ]
-    parameters: Annotated[
-        Sequence[str],
-        option(
-            "-p",
-            "--request-param",
-            "parameters",
-            metavar="KEY=VALUE",
-            multiple=True,
-            help="A request parameter. Repeatable.",
-        ),
-    ]
-    one_sequence: Annotated[bool, ONE_SEQUENCE]
+    outputs: Annotated[Sequence[str], OUTPUTS]
     under: Annotated[Sequence[str], UNDER]
 
 
@@ -72,15 +56,22 @@ def run(options: RunOptions) -> None:
     sources = list(itertools.takewhile(lambda s: s == "-" or s[:1] != "-", options.sources))
     passed_on = [
         *(f"--param={key}={value}" for key, value in options.model_parameters.items()),
-        *(f"--request-param={pair}" for pair in options.parameters),
         *options.sources[len(sources) :],
     ]
     options, project = replace(options, sources=sources), options.built_project()
-    folder = _plain_folder(project, options)
+    folder = _lone_folder(options)
+    if folder and not is_dump(folder):
+        tensors, files = _inputs(project, options), npy_files.in_folder(folder)
+        is_one_event = event_sources.is_one_event(folder, tensors)
+        options = replace(options, save=options.save or (_OUTPUTS if is_one_event else None))
+        is_ready = all(_is_ready(file, tensors[n]) for n, file in files.items() if n in tensors)
+        folder = folder if is_one_event and is_ready else None
     words = [*options.under, *_program(project, options, folder), *passed_on]
     if folder is None:
         _run_events(project, words, options)
         return
+    refuse_overlap(options.save or _OUTPUTS, [folder])
+    words += [f"--request-param={k}={parameter_text(v)}" for k, v in options.parameters.items()]
     words += ["-o", str(options.save)] if options.save else []
     say(shlex.join(words))
     try:
@@ -89,42 +80,58 @@ def run(options: RunOptions) -> None:
         raise DevError(f"cannot run {words[0]}: {error.strerror}") from error
 
 
-def _plain_folder(project: Project, options: RunOptions) -> Path | None:
-    """The one event's folder, if that is all there is: run_pipeline reads it with no help."""
-    more = options.columns, options.files, options.shapes, options.fill, options.events
-    if len(options.sources) != 1 or any(more) or not os.path.isdir(source := options.sources[0]):  # noqa: PTH112
+def _lone_folder(options: RunOptions) -> Path | None:
+    """The folder of inputs, if the command asks for nothing that run_pipeline lacks."""
+    chooses = options.columns, options.files, options.shapes, options.fill, options.events
+    prints = options.as_json, options.outputs, options.save and kind_of(options.save)
+    keys = options.event_column, options.sequence_column
+    if len(options.sources) != 1 or any([*chooses, *prints, *keys]):
         return None
-    if options.save and results.is_file_name(options.save):
-        return None
-    if is_dump(Path(source)):
-        return Path(source)
-    config = project.own_configs(options.model or project.default_model())[0]
+    return Path(options.sources[0]) if os.path.isdir(options.sources[0]) else None  # noqa: PTH112
+
+
+def _inputs(project: Project, options: RunOptions) -> dict[str, Tensor]:
+    """As the config lists them, or else as C++ declares them."""
+    model = options.model or project.default_model()
+    if options.model_config_name is not None:
+        check_config_name(options.model_config_name, [project.model(model).path])
+    config = project.own_config(model, options.model_config_name)
     declared = [tensor for each in describe(project.program_for(config)) for tensor in each.inputs]
-    names = [tensor.name for tensor in [*config.message.input, *declared]]
-    return None if event_sources.holds_events(source, names) else Path(source)
+    listed = [Tensor.of(entry, config.message.max_batch_size > 0) for entry in config.message.input]
+    return {tensor.name: tensor for tensor in [*declared, *listed]}
+
+
+def _is_ready(file: Path, tensor: Tensor) -> bool:
+    """Whether run_pipeline, which converts nothing, can take it as it is."""
+    try:
+        array = np.lib.format.open_memmap(file, "r")
+    except Exception:  # reading it as an event says why
+        return False
+    kinds = {"BYTES": "SU", "BF16": "V"}.get(tensor.datatype, "")
+    is_typed = array.dtype.kind in kinds or array.dtype.newbyteorder("=") == tensor.dtype
+    return is_typed and fits(array.shape, (-1,) * tensor.batched + (tensor.served_dims or (1,)))
 
 
 def _run_events(project: Project, words: Sequence[str], options: RunOptions) -> None:
     if options.under:
         # Ctrl-C is for that program. Unlike SIG_IGN, a handler is not inherited.
         signal.signal(signal.SIGINT, lambda *_: None)
-    with Standalone(words, wrapped=bool(options.under)) as pipeline:
+    selection, wrapped = options.selection(), bool(options.under)
+    with Standalone(
+        words, options.parameters, options.outputs, wrapped, options.as_json
+    ) as pipeline:
         model = options.model or project.default_model()
-        signature = replace(pipeline.signature, dim_names=cache(lambda: project.dim_names(model)))
-        events = DataSet(options.selection(signature, options.one_sequence), signature)
+        signature = pipeline.signature.with_outputs(options.outputs)
+        signature = replace(signature, dim_names=cache(lambda: project.dim_names(model)))
+        events = DataSet(selection, signature)
+        keeper = Keeper(options, events, signature)
         if not events.single:
-            saving.refuse_overwriting(options.save, [*options.sources, *options.files.values()])
-            progress = Progress(events.count, owns_terminal=not options.under)
-            saving.keep_answers(pipeline(events), progress, signature, options.save)
+            keeper.keep_many(pipeline(events), Progress(events.count, owns_terminal=not wrapped))
             return
-        ((event, answer),) = pipeline([events.first()])
-    responses = [reply for reply in answer if not isinstance(reply, str)]
-    for index, response in enumerate(() if options.save else responses):
-        click.echo(f"-- response {index}\n" * signature.streams + output_files.describe(response))
-    if errors := errors_in(answer):
-        raise DevError(f"event {event.name}: {errors[0]}")
-    if options.save:
-        saving.keep_answer(responses, signature, options.save, event.name)
+        ((event, answer),) = pipeline(events)
+    for response in responses_in(answer):
+        keeper.show(response)
+    keeper.keep_one(event, answer)
 
 
 def _program(project: Project, options: RunOptions, inputs: Path | None) -> list[str]:

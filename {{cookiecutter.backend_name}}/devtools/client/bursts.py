@@ -8,7 +8,7 @@ import contextlib
 import selectors
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from ..errors import DevError
@@ -16,38 +16,39 @@ from ..server.ports import LOOPBACK
 from .client import Client
 
 _CHUNK = 1 << 22
+_TICK_SECONDS = 0.004
 _TIMEOUT_SECONDS = 120
 
 
 @contextlib.contextmanager
-def relay_to(client: Client, tick: float = 0.02) -> Iterator[Callable[[], Client]]:
-    """Gives a maker of clients like that one, whose messages wait for the next `tick`."""
-    url, settings = client.url, (client.protocol, client.timeout)
+def relay_to(client: Client) -> Iterator[Client]:
+    """Gives a client like that one, whose messages wait for the relay's next tick."""
     if client.tls:  # whose certificate would not name the relay
-        yield lambda: Client(url, *settings, tls=client.tls)
+        yield client
         return
+    url = client.url
     target = urlsplit(f"//{url}")
     port = target.netloc.rpartition(":")[2]
     if not (target.hostname and port.isdecimal()):
         raise DevError(f"cannot relay to {url}; give the server's address as HOST:PORT")
     done = threading.Event()
     with socket.create_server((LOOPBACK, 0)) as listener:
-        arguments = listener, (target.hostname, int(port)), tick, done
+        arguments = listener, (target.hostname, int(port)), done
         thread = threading.Thread(target=_relay, args=arguments, daemon=True)
         thread.start()
         try:
-            yield lambda: Client(f"{LOOPBACK}:{listener.getsockname()[1]}{target.path}", *settings)
+            address = f"{LOOPBACK}:{listener.getsockname()[1]}{target.path}"
+            with Client(address, client.protocol, client.timeout) as relayed:
+                yield relayed
         finally:
             done.set()
             thread.join()
 
 
-def _relay(
-    listener: socket.socket, server: tuple[str, int], tick: float, done: threading.Event
-) -> None:
+def _relay(listener: socket.socket, server: tuple[str, int], done: threading.Event) -> None:
     with selectors.DefaultSelector() as selector, contextlib.ExitStack() as sockets:
         listener.setblocking(False)
-        while not done.wait(tick):
+        while not done.wait(_TICK_SECONDS):
             ready = [key.data for key, _ in selector.select(0)]
             held = [(source, sink, _receive(source)) for source, sink in ready]
             # All is read first, so that nothing comes between the writes.

@@ -25,7 +25,7 @@ from ..tensors import (
     from_wire,
     random_inputs,
 )
-from .tls import SCHEMES, Tls
+from .tls import SCHEME, Tls
 
 Parameter = str | int | float | bool
 PROTOCOLS = ("grpc", "http")
@@ -55,7 +55,7 @@ class Client:
     ) -> None:
         if protocol not in PROTOCOLS:
             raise DevError(f'the protocol is "grpc" or "http", not {protocol!r}')
-        if url.startswith(SCHEMES):
+        if url.startswith(SCHEME):
             url, tls = url.partition("://")[2], tls or Tls()
         if tls:
             tls.context()
@@ -144,25 +144,6 @@ class Client:
             return _grpc_response(self.triton.infer(**request, client_timeout=self.timeout))
         return _http_response(self._over_http(lambda: self.triton.infer(**request)))
 
-    def start_infer(
-        self,
-        model: str,
-        inputs: Mapping[str, Any],
-        done: Callable[[Response | Exception], None],
-        **options: Any,
-    ) -> None:
-        """As `infer`, over gRPC, without waiting. Another thread calls `done`."""
-
-        def receive(result: Any, error: Exception | None) -> None:
-            try:
-                reply = error or _grpc_response(result)
-            except Exception as failure:  # or the caller would wait for ever
-                reply = failure
-            done(reply)
-
-        request = self._request(model, inputs, **options)
-        self.triton.async_infer(**request, callback=receive, client_timeout=self.timeout)
-
     def stream(
         self,
         model: str,
@@ -243,13 +224,13 @@ class Client:
         self,
         model: str,
         inputs: Mapping[str, Any],
-        outputs: Iterable[str] | None = None,
-        parameters: Mapping[str, Parameter] | None = None,
-        sequence_id: int | str = 0,
-        start: bool = False,
-        end: bool = False,
-        version: str = "",
-        request_id: str = "",
+        outputs: Iterable[str] | None,
+        parameters: Mapping[str, Parameter] | None,
+        sequence_id: int | str,
+        start: bool,
+        end: bool,
+        version: str,
+        request_id: str,
     ) -> dict[str, Any]:
         arrays = dict(inputs)
         if untyped := [name for name in arrays if not isinstance(arrays[name], np.ndarray)]:

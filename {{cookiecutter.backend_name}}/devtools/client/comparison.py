@@ -1,19 +1,22 @@
 """How two answers to one request differ."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
+from ..errors import DevError
 from ..tensors import Array, datatype_of, format_shape
+from .events import Answer, Reply, errors_in, is_breakdown
 
-Reply = Mapping[str, Array] | str
-"""One response's outputs, or an error's message."""
-Answer = Sequence[Reply]
-"""All that a client got, in order. A stream or a sequence has several replies."""
+Comparer = Callable[[Array, Array], bool]
+"""Whether an output agrees with the reference's, which comes second."""
+DEFAULT_RTOL = 1e-5
+DEFAULT_ATOL = 1e-6
+_BYTES_SHOWN = 30
 
 
 @dataclass(frozen=True)
@@ -22,9 +25,17 @@ class Tolerance:
 
     rtol: float | None = None
     """Default: 1e-5, or two steps of a type that is coarser than that."""
-    atol: float = 1e-6
+    atol: float | None = None
+    """Default: 1e-5 of the expected tensor's largest finite magnitude, and at most 1e-6."""
     same_errors: bool = True
-    """Whether two errors must have the same text."""
+    """Whether two refusals must have the same text."""
+    comparers: Mapping[str, Comparer] = field(default_factory=dict)
+    """By output. Each takes the place of all other checks of its type, shape and values."""
+
+    def __post_init__(self) -> None:
+        for name, value in ("rtol", self.rtol), ("atol", self.atol):
+            if not 0 <= (value or 0) < math.inf:
+                raise DevError(f"{name}: expected a finite number, 0 or more, got {value}")
 
 
 @dataclass(frozen=True)
@@ -40,16 +51,12 @@ class Finding:
     """To the expected value, where that is not 0."""
 
 
-def errors_in(answer: Answer) -> list[str]:
-    return [reply for reply in answer if isinstance(reply, str)]
-
-
 def differences(got: Answer, expected: Answer, tolerance: Tolerance) -> list[str]:
     return [each.difference for each in findings(got, expected, tolerance) if each.difference]
 
 
 def findings(got: Answer, expected: Answer, tolerance: Tolerance) -> list[Finding]:
-    """NaN equals NaN."""
+    """NaN equals NaN. A crash, a time-out or a lost connection agrees with nothing."""
     if len(got) != len(expected):
         return [Finding(None, f"got {_summary(got)}, expected {_summary(expected)}")]
     return [
@@ -71,8 +78,8 @@ def _of_replies(got: Reply, expected: Reply, tolerance: Tolerance) -> list[Findi
     if not (isinstance(got, str) or isinstance(expected, str)):
         names = {**expected, **got}
         return [_of_arrays(name, got.get(name), expected.get(name), tolerance) for name in names]
-    both_failed = isinstance(got, str) and isinstance(expected, str)
-    if both_failed and (got == expected or not tolerance.same_errors):
+    both_refused = all(isinstance(each, str) and not is_breakdown(each) for each in (got, expected))
+    if both_refused and (got == expected or not tolerance.same_errors):
         return []
     return [Finding(None, f"got {_summary([got])}, expected {_summary([expected])}")]
 
@@ -80,6 +87,8 @@ def _of_replies(got: Reply, expected: Reply, tolerance: Tolerance) -> list[Findi
 def _of_arrays(
     name: str, got: Array | None, expected: Array | None, tolerance: Tolerance
 ) -> Finding:
+    if name in tolerance.comparers and got is not None and expected is not None:
+        return Finding(name, _by_comparer(name, got, expected, tolerance.comparers[name]))
     if got is None or expected is None or _form(got) != _form(expected):
         return Finding(name, f'output "{name}": got {_form(got)}, expected {_form(expected)}')
     sizes: tuple[float, ...] = ()
@@ -97,9 +106,31 @@ def _of_arrays(
     at = tuple(map(int, np.unravel_index(np.where(wrong, gaps, 0).argmax(), got.shape)))
     difference = (
         f'output "{name}": {np.count_nonzero(wrong)} of {got.size} values differ; '
-        f"at {format_shape(at)}, got {got[at]!s}, expected {expected[at]!s}"
+        f"at {format_shape(at)}, {_two_values(got[at], expected[at])}"
     )
     return Finding(name, difference, *sizes)
+
+
+def _by_comparer(name: str, got: Array, expected: Array, comparer: Comparer) -> str | None:
+    try:
+        agrees = comparer(got, expected)
+    except AssertionError as error:
+        return f'output "{name}": {error}'
+    if not isinstance(agrees, bool | np.bool_):
+        raise DevError(f'the function for output "{name}" must return True or False, not {agrees}')
+    forms = f"got {_form(got)}, expected {_form(expected)}"
+    return None if agrees else f'output "{name}": its function finds a difference; {forms}'
+
+
+def _two_values(got: Any, expected: Any) -> str:
+    """Long strings are shown from just before their first difference."""
+    if not isinstance(got, bytes) or max(len(got), len(expected)) <= 2 * _BYTES_SHOWN:
+        return f"got {got!s}, expected {expected!s}"
+    shorter = min(len(got), len(expected))
+    equal = np.equal(*(np.frombuffer(each, np.uint8)[:shorter] for each in (got, expected)))
+    start = max(int(np.append(equal, False).argmin()) - _BYTES_SHOWN, 0)
+    part = slice(start, start + 2 * _BYTES_SHOWN)
+    return f"from byte {start}, got {got[part]!r}, expected {expected[part]!r}"
 
 
 def _form(array: Array | None) -> str:
@@ -118,6 +149,11 @@ def _gaps(got: Array, expected: Array, tolerance: Tolerance) -> tuple[Array, Arr
         same = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
         apart = np.abs(ours - theirs)
         gaps = np.where(same, 0, np.where(np.isnan(apart), math.inf, apart))
-    limits: Any = ml_dtypes.finfo
-    rtol = max(1e-5, 2 * float(limits(got.dtype).eps)) if tolerance.rtol is None else tolerance.rtol
-    return gaps, scale, tolerance.atol + rtol * scale
+    rtol, atol = tolerance.rtol, tolerance.atol
+    if rtol is None:
+        limits: Any = ml_dtypes.finfo
+        rtol = max(DEFAULT_RTOL, 2 * float(limits(got.dtype).eps))
+    if atol is None:
+        atol = min(DEFAULT_ATOL, DEFAULT_RTOL * scale.max(where=np.isfinite(theirs), initial=0))
+    with np.errstate(over="ignore"):  # no tolerance is so wide that an infinite gap passes
+        return gaps, scale, np.minimum(atol + rtol * scale, np.finfo(np.float64).max)

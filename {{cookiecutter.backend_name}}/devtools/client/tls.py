@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import DevError
 
-SCHEMES = ("https://", "grpcs://")
+SCHEME = "https://"
 
 
 @dataclass(frozen=True)

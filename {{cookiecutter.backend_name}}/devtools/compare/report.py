@@ -10,7 +10,7 @@ from ..tables import aligned
 from .tally import BINS_IN_A_DECADE, Tally
 
 _FORMAT = 1
-_WIDEST = 300
+_WIDEST = 600
 _LINES_FOR_AN_EVENT = 4
 
 
@@ -32,25 +32,32 @@ def text(tally: Tally, replay: str | None = None) -> str:
         lines += [f"  and {len(rest):,} more"] * bool(rest)
     if tally.events > 1:  # a Python model's errors hold tracebacks, which a replay shows
         lines[bool(tally.outputs) :] = map(_one_line, lines[bool(tally.outputs) :])
+    lines += remarks(tally)
     lines += [f"Replay one with:\n  {replay}"] if replay else []
-    return "\n".join([*lines, *tally.remarks, verdict(tally)])
+    return "\n".join([*lines, verdict(tally)])
 
 
 def _one_line(text: str) -> str:
     line = re.sub(r"\s*\n\s*", " ", text)
-    return line if len(line) <= _WIDEST else f"{line[:_WIDEST]} ..."
+    return line if len(line) <= _WIDEST else f"{line[: _WIDEST // 2]} ... {line[-_WIDEST // 2 :]}"
+
+
+def remarks(tally: Tally) -> list[str]:
+    """What the table does not show to have been compared."""
+    found = list(tally.remarks.values())
+    if tally.chosen:
+        found.append(f"Not compared: any output but {', '.join(tally.signature.outputs)}.")
+    absent = [name for name in tally.signature.outputs if name not in tally.outputs]
+    empty = [name for name, each in tally.outputs.items() if not (each.values or each.differing)]
+    if tally.outputs and absent + empty:
+        found.append(f"Not compared, as no event got values for them: {', '.join(absent + empty)}.")
+    return found
 
 
 def verdict(tally: Tally) -> str:
     events = f"{tally.events:,} event{'s' * (tally.events != 1)}"
-    parts = [f"{tally.differing:,} of {events} differ."] if tally.differing else []
-    parts += [f"{tally.unread:,} of {events} could not be read."] if tally.unread else []
-    parts += [] if tally.complete else [f"Interrupted after {events}."]
-    if not (tally.outputs or tally.differing):
-        why = "no event got an output" if tally.events else "the data set holds no events"
-        parts.append(f"Nothing was compared: {why}.")
     failed = f", of which {tally.failed:,} failed on both sides" if tally.failed else ""
-    return " ".join(parts) or f"No difference in {events}{failed}."
+    return " ".join(tally.faults()) or f"No difference in {events}{failed}."
 
 
 def to_json(tally: Tally, replay: str | None) -> str:
@@ -71,6 +78,9 @@ def to_json(tally: Tally, replay: str | None) -> str:
         "format": _FORMAT,
         **{name: getattr(tally, name) for name in counts},
         "outputs": outputs,
+        "only_in_reference": len(tally.unasked),
+        "remarks": remarks(tally),
+        "verdict": verdict(tally),
         "differing_events": tally.names,
         "worst": [{"event": each.event, "differences": each.differences} for each in tally.worst],
         "replay": replay,

@@ -1,35 +1,27 @@
 """Gets two answers for each event: ours, and a reference's."""
 
-import contextlib
-import itertools
 import os
 import re
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..client import Client, Tls, together
-from ..client.bursts import relay_to
-from ..client.comparison import Answer
-from ..client.events import Answering, Event, Sender
+from ..client import Client, Tls
+from ..client.events import Event
+from ..client.sender import Sender
 from ..errors import DevError
-from ..formats.data_set import DataSet, Selection
-from ..formats.results import SavedResults
-from . import old_model
-from .tally import Tally
-
-Pair = tuple[Event, Answer, Answer]
-"""An event, what it got, and what was expected."""
+from ..formats import columns, result_tables, tables
+from ..formats.columns import Choice
+from ..formats.data_set import DataSet
+from ..formats.saved_results import SavedResults
+from ..formats.selection import Selection
+from . import old_model, together
+from .tally import Pair, Tally
 
 _ADDRESS = re.compile(r"(\w+://\S+|[^/\s]+:\d+(/\S*)?)")
-_HOW_TO_BATCH = (
-    "Triton batches only requests of the same shapes that wait together, so raise the concurrency "
-    "or set max_queue_delay_microseconds"
-)
 _RANDOM_EVENTS = 100
-_BURSTS_AT_A_TIME = 8
-_TICK_SECONDS = 0.004
 
 
 @dataclass(frozen=True)
@@ -40,89 +32,108 @@ class Reference:
     """Its name in that server or repository. Default: as ours."""
     tls: Tls | None = None
     hosting: old_model.Hosting = field(default_factory=old_model.Hosting)
+    columns: Choice = field(default_factory=dict)
+    """By output, the columns of a table that make it."""
 
     def __post_init__(self) -> None:
-        if not (self.is_server or os.path.lexists(self.place)):
+        if not (self.is_server or os.path.lexists(self.path)):
             raise DevError(
                 f"{self.place} does not exist; expected a model's folder, HOST:PORT, or results "
                 "saved by `dev infer -o`"
             )
 
     @property
+    def path(self) -> str:
+        return tables.split_tree(self.place)[0]
+
+    @property
     def is_server(self) -> bool:
         return not os.path.lexists(self.place) and bool(_ADDRESS.fullmatch(self.place))
 
-    @contextlib.contextmanager
-    def answering(self, ours: Sender, single: bool) -> Iterator[Answering]:
+    @contextmanager
+    def served(self, ours: Sender) -> Iterator[Sender | None]:
+        """None for saved results."""
         path, model, protocol = Path(self.place), self.model or ours.model, ours.client.protocol
         folders = [path.parent if path.name == "config.pbtxt" else path, path / model]
-        with contextlib.ExitStack() as stack:
+        with ExitStack() as stack:
             if self.is_server:
                 url = self.place
             elif folder := next(filter(old_model.is_model, folders), None):
                 address, model = stack.enter_context(old_model.served(folder, self.hosting))
                 url = address.url(protocol)
             else:
-                yield SavedResults(path, ours.signature, single)
+                yield None
                 return
             tls = self.tls if self.is_server else None
             client = stack.enter_context(Client(url, protocol, ours.client.timeout, tls=tls))
-            signature = client.signature(model)
-            yield replace(ours, client=client, model=model, signature=signature, version="")
+            signature, options = client.signature(model), {**ours.options, "version": ""}
+            yield replace(ours, client=client, model=model, signature=signature, options=options)
 
 
 def data_set(selection: Selection, ours: Sender, tally: Tally) -> DataSet:
     """With no inputs, random events: one would show little."""
+    tally.limit, tally.names_events = selection.limit, bool(selection.names)
     if selection.is_random:
         selection = replace(selection, limit=selection.limit or _RANDOM_EVENTS)
-        tally.remarks.append("These events are random; name a data set to compare on real ones.")
-    return DataSet(selection, ours.signature)
+        tally.remarks["random"] = "These events are random; name a data set to compare real ones."
+    events = DataSet(selection, ours.signature)
+    if unread := events.contents.unread:
+        tally.remarks["unread"] = f"Not compared, as they were not read: {columns.listed(unread)}."
+    return events
 
 
 def pairs(
     ours: Sender, reference: Reference | None, events: Iterable[Event], tally: Tally
 ) -> Generator[Pair, None, None]:
-    """With a reference, both work at once: an event goes on to it when it has our answer."""
+    """With a reference, both sides work at once."""
     if reference is None:
-        yield from _together_and_alone(ours, iter(events), tally)
+        yield from together.pairs(ours, events, tally)
         return
-    got: deque[Answer] = deque()
+    with reference.served(ours) as served:
+        theirs = served or _saved(reference, ours, events, tally)
+        if reference.columns and not (isinstance(theirs, SavedResults) and theirs.tables):
+            raise DevError("--against-column is for a Parquet or ROOT reference")
+        one, other = _two_copies(iter(events))
+        with closing(ours(one)) as our_answers, closing(theirs(other)) as their_answers:
+            for (event, got), (_, expected) in zip(our_answers, their_answers, strict=True):
+                yield event, got, expected
+    if isinstance(theirs, SavedResults):
+        tally.note_unasked(theirs.unasked)
 
-    def answered() -> Iterator[Event]:
-        for event, answer in ours(events):
-            got.append(answer)
-            yield event
 
-    with reference.answering(ours, isinstance(events, DataSet) and events.single) as theirs:
-        for event, expected in theirs(answered()):
-            yield event, got.popleft(), expected
+def _saved(
+    reference: Reference, ours: Sender, events: Iterable[Event], tally: Tally
+) -> SavedResults:
+    signature, known, keys = ours.signature, {*ours.signature.outputs, *ours.signature.inputs}, None
+    signature.with_outputs(list(reference.columns))
+    if isinstance(events, DataSet):
+        keys = events.selection.keys.event
+        known |= {name for file in events.contents.tables for name in file.table.names}
+    saved = SavedResults(reference.place, signature, keys or (), reference.columns)
+    if isinstance(events, DataSet) and (tally.limit or tally.names_events):
+        saved.wanted = set(events.names())
+    for file in () if tally.chosen else saved.tables:
+        if others := result_tables.unknown_columns(file, reference.columns, known):
+            raise DevError(
+                f"{file.path} has columns that are none of the model's outputs: "
+                f"{columns.listed(others)}; if they need no check, name those that do with --output"
+            )
+    return saved
 
 
-def _together_and_alone(ours: Sender, events: Iterator[Event], tally: Tally) -> Iterator[Pair]:
-    """A few events at a time are sent one by one, and then beside one another."""
-    client, model = ours.client, (ours.model, ours.version)
-    never = together.why_never_batched(client.config(*model))
-    before = together.batch_sizes(client, *model)
-    alone, crowd, rows, crowded = replace(ours, concurrency=1), ours, set(), False
-    with contextlib.ExitStack() as stack:
-        if not never:
-            new_client = stack.enter_context(relay_to(client, _TICK_SECONDS))
-            crowd = replace(ours, client=stack.enter_context(new_client()))
-        while some := list(itertools.islice(events, _BURSTS_AT_A_TIME * ours.concurrency)):
-            crowded = crowded or min(len(some), ours.concurrency) > 1
-            if not crowded or any(event.step for event in some):
-                raise DevError(
-                    "with no reference, events that are sent at once are compared with lone ones; "
-                    "that takes several events, a concurrency above 1, and no steps of a sequence"
-                )
-            rows |= {len(array) for event in some for array in event.inputs.values()}
-            expected = [answer for _, answer in alone(some)]
-            for (event, got), lone in zip(crowd(some), expected, strict=True):
-                yield event, got, lone
-    sizes = together.batch_sizes(client, *model) - before
-    tally.batches = 0 if never else together.shared_batches(sizes, rows)
-    tally.remarks.append(
-        f"{tally.batches:,} batch(es) held several events."
-        if tally.batches
-        else f"Nothing was batched, so only concurrency was checked: {never or _HOW_TO_BATCH}."
-    )
+def _two_copies(events: Iterator[Event]) -> tuple[Iterator[Event], Iterator[Event]]:
+    """As itertools.tee, which would keep dozens of events in memory after both have had them."""
+
+    def copy(own: deque[Event], other: deque[Event]) -> Iterator[Event]:
+        while True:
+            if own:
+                yield own.popleft()
+            elif event := next(events, None):
+                other.append(event)
+                yield event
+            else:
+                return
+
+    first: deque[Event] = deque()
+    second: deque[Event] = deque()
+    return copy(first, second), copy(second, first)

@@ -8,10 +8,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..errors import DevError
-from ..tensors import Array, Signature, Tensor, convert_values, format_shape
+from ..tensors import Array, Tensor, convert_values, format_shape
 
 Choice = Mapping[str, Sequence[str]]
-"""By input name, the columns that make it."""
+"""By tensor name, the columns that make it."""
 CHUNK_BYTES = 2 << 20
 CHUNK_ROWS = 2048
 _LISTED = 30
@@ -24,14 +24,13 @@ class Column:
     values: Array
     offsets: Sequence[Array]
     """For each depth of lists, outermost first."""
-    nulls: Sequence[Array | None] = ()
+    nulls: Sequence[Array | None]
     """Where anything is missing: for each depth, and then for `values`."""
 
     def row(self, index: int) -> Array | None:
         """None where the row is missing. The dims inside an empty list come out as 0."""
         low, high, shape = index, index + 1, []
-        for depth in range(len(self.offsets) + 1):
-            nulls = self.nulls[depth] if self.nulls else None
+        for depth, nulls in enumerate(self.nulls):
             if nulls is not None and nulls[low:high].any():
                 if depth == 0:
                     return None
@@ -53,6 +52,8 @@ class Table(Protocol):
 
     rows: int
     names: Sequence[str]
+    about: str | None
+    """What `dev` noted there, if it saved the file."""
 
     def chunks(self, names: Sequence[str]) -> Iterator[tuple[int, Mapping[str, Column]]]:
         """A few rows at a time: how many, and those columns of them."""
@@ -63,21 +64,23 @@ def chunk_rows(rows: int, size: int) -> int:
     return max(1, min(CHUNK_ROWS, rows * CHUNK_BYTES // max(size, 1)))
 
 
+def offsets_of(lengths: Array) -> Array:
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
 def match(names: Sequence[str], wanted: Sequence[Tensor], choice: Choice, fill: bool) -> Choice:
     """The columns for each of `wanted` that has any. With `fill`, an input may go without."""
     found = {t.name: choice.get(t.name, [t.name]) for t in wanted}
     for tensor in wanted:
         fields = [name for name in names if name.startswith(f"{tensor.name}.")]
-        if tensor.name in choice:
+        if tensor.name in choice or tensor.name in names:
             require(found[tensor.name], names)
-        elif tensor.name in names:
-            continue
         elif fields:
             raise DevError(
                 f'the column "{tensor.name}" holds records; give their fields in the order that '
                 f"the model wants, as in --column {tensor.name}={','.join(fields)}"
             )
-        elif tensor.optional or fill:
+        elif (tensor.optional or fill) and tensor.name.lower() not in map(str.lower, names):
             del found[tensor.name]
         else:
             raise DevError(
@@ -89,10 +92,12 @@ def match(names: Sequence[str], wanted: Sequence[Tensor], choice: Choice, fill: 
     return found
 
 
-def require(wanted: Sequence[str], names: Collection[str]) -> None:
+def require(wanted: Sequence[str], names: Sequence[str]) -> None:
     for name in wanted:
         if name not in names:
             raise DevError(f'there is no column "{name}", only {listed(names, name)}')
+        if names.count(name) > 1:
+            raise DevError(f'two columns are named "{name}"; rename one')
 
 
 def listed(names: Collection[str], like: str = "") -> str:
@@ -103,27 +108,18 @@ def listed(names: Collection[str], like: str = "") -> str:
     return f"{', '.join(closest)} and {len(names) - _LISTED} more"
 
 
-def pick(named: Mapping[str, Any], signature: Signature, choice: Choice) -> dict[str, Any]:
-    """For a file of one event, whose arrays are its columns."""
-    here = {name: c for name, c in choice.items() if name in named or named.keys() & set(c)}
-    if not here:
-        return dict(named)
-    picked = {name: values for name, values in named.items() if name in signature.inputs}
-    for name, columns in here.items():
-        require(columns, named)
-        picked[name] = joined({c: named[c] for c in columns}, columns, signature.input(name))
-    return picked
+def as_input(values: Mapping[str, Any], columns: Sequence[str], tensor: Tensor) -> Array:
+    return joined([convert_values(values[name], tensor) for name in columns], columns, tensor)
 
 
-def joined(values: Mapping[str, Any], columns: Sequence[str], tensor: Tensor) -> Array:
+def joined(arrays: Sequence[Array], columns: Sequence[str], tensor: Tensor) -> Array:
     """Side by side: along the tensor's last dim, or its first if only that has their number."""
-    arrays = [convert_values(values[name], tensor) for name in columns]
     dims, array = tensor.dims, arrays[0]
     if len(arrays) > 1:
         if any(each.shape != array.shape for each in arrays):
             pairs = zip(columns, arrays, strict=True)
             shapes = ", ".join(f"{name} {format_shape(each.shape)}" for name, each in pairs)
-            raise DevError(f"input {tensor}: its columns differ in length: {shapes}")
+            raise DevError(f"the columns of {tensor} differ in length: {shapes}")
         first = dims[-1] != len(arrays) == dims[0]
         array = np.stack(arrays, axis=0 if first else -1)
     elif array.size == 0 and 1 < array.ndim <= len(tensor.shape):

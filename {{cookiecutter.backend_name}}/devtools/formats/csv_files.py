@@ -1,209 +1,180 @@
-"""One tensor from a table of text, as programs and spreadsheets save it."""
+"""One tensor from a CSV file. No row or column that holds anything is ever passed over."""
 
 import csv
-import io
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from .. import text_files
 from ..errors import DevError
-from ..tensors import Array, Tensor
+from ..tensors import Array, Tensor, convert_values, parse_real
 from . import columns
 
+_Row = tuple[int, list[str]]
+"""Its line, and its cells."""
 _NUMBER = re.compile(r"[-+]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?|nan|inf|infinity)", re.I)
-_WHOLE = re.compile(r"[-+]?[0-9]{1,20}")
-_GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
-# The minus sign, and the full-width forms of East Asian keyboards.
-_LOOK_ALIKES = {0x2212: ord("-"), **{code + 0xFEE0: code for code in range(0x21, 0x7F)}}
-_TRUTHS = {"true": "1", "false": "0"}
-# What may be a mistyped or missing value, and so is never skipped as a title.
-_LIKE_A_VALUE = re.compile(r"[-+($€£']*[0-9.,]*[0-9].{0,12}|#\S+[!?]|#?n/?a|null|none|-+", re.I)
+_MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_TRUTHS = {"true": 1, "false": 0}
+_NAME = re.compile(r"(?!(n/?a|null|none|nan|inf|infinity|true|false)$)[^\W\d].*", re.I | re.S)
+_ADVICE = "--skip-rows N passes over a title or a header, and --delimiter names the separator"
+_CELLS_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
-class _Row:
-    line: int
-    cells: Sequence[str]
-
-    def cell(self, index: int) -> str:
-        return self.cells[index] if index < len(self.cells) else ""
-
-
-@dataclass(frozen=True)
-class CsvText:
-    data: bytes
-
-    def tensor(self, tensor: Tensor, names: Sequence[str] | None) -> Array:
-        """Of the columns with those `names`; by default the one named as it is, or else all."""
-        text = text_files.decode(self.data)
-        delimiter = _delimiter(text)
-        rows = _rows(text, delimiter)
-        if names is None and any(tensor.name in _header(row) for row in rows[:20]):
-            names = [tensor.name] if tensor.dims[-1] in {-1, 1} else None
-        if names is None and tensor.datatype == "BYTES":
-            raise DevError(
-                f"is text; send it whole with --bytes {tensor.name}=FILE, or name a column of "
-                f"strings with --column {tensor.name}=HEADER"
-            )
-        rows, places = _named(rows, names) if names else _all(rows, tensor)
-        if tensor.datatype == "BYTES":
-            values = [[r.cell(i).encode(errors="surrogateescape") for i in places] for r in rows]
-            table = np.array(values, object).reshape(len(rows), len(places))
-        else:
-            table = _numbers(rows, places, delimiter)
-        return _shaped(table, tensor, bool(names))
+class Dialect:
+    encoding: str = "utf-8-sig"
+    skip_rows: int | None = None
+    delimiter: str | None = None
+    """Default: the first of tab, semicolon, |, comma and space that the first row has."""
+    decimal: str | None = None
+    """Default: whichever the numbers have, unless one could as well have a thousands separator."""
 
 
-def _delimiter(text: str) -> str:
-    """The one that most lines have. A comma comes late, as it may be a decimal mark."""
-    lines = [line for line in re.sub(r'"[^"]*"', "_", text).splitlines() if line.strip()][-50:]
-    for mark in "\t;|,":
-        if 2 * sum(mark in line for line in lines) > len(lines) or mark in "".join(lines[-1:]):
-            return mark
-    spaced = [line for line in lines if len(words := line.split()) > 1 and _is_number(words[-1])]
-    return " " if 2 * len(spaced) >= len(lines) else ";" * ("," in text) or ","
-
-
-def _rows(text: str, delimiter: str) -> Sequence[_Row]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+def read(path: Path, tensor: Tensor, names: Sequence[str] | None, dialect: Dialect) -> Array:
+    """Of the columns with those `names`; by default the one named as it is, or else all."""
     try:
-        rows = [_Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        with path.open(encoding=dialect.encoding, newline="") as file:
+            lines = itertools.islice(file, dialect.skip_rows, None)
+            head = [next(lines, "")]
+            while head[-1].isspace():
+                head.append(next(lines, ""))
+            first = re.sub(r'"[^"]*"', "_", head[-1]).removeprefix("#").strip(" ")
+            delimiter = dialect.delimiter or next((d for d in "\t;|, " if d in first), ",")
+            rows = _rows(itertools.chain(head, lines), delimiter, dialect.skip_rows or 0)
+            return _tensor(rows, tensor, names, _Numbers(delimiter, dialect.decimal), dialect)
+    except UnicodeError as error:
+        raise DevError(
+            f"is not {dialect.encoding.removesuffix('-sig')} text ({error}); save it as UTF-8, or "
+            "name its encoding, as in --encoding cp1252 or --encoding utf-16"
+        ) from None
+
+
+def _rows(lines: Iterator[str], delimiter: str, skipped: int) -> Iterator[_Row]:
+    """All have the first one's width. Under one column, an empty line may be a missing value."""
+    spaced = delimiter == " "
+    lines = (line.strip(" \r\n") + "\n" for line in lines) if spaced else lines
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
+    width = blank = 0
+    try:
+        for cells in reader:
+            line = skipped + reader.line_num
+            if not cells or (width != 1 and len(cells) == 1 and cells[0].isspace()):
+                blank = blank or line
+                continue
+            cells = cells[1:] if spaced and not width and cells[0] == "#" and cells[1:] else cells
+            width = width or len(cells)
+            if len(cells) != width:
+                raise DevError(
+                    f"line {line} has {len(cells)} cell(s) between {delimiter!r}, and the first "
+                    f"row {width}. {_ADVICE}"
+                )
+            if blank and width == 1:
+                raise DevError(f"line {blank} is empty, and may be a missing value; delete it")
+            yield line, cells
     except csv.Error as error:
-        raise DevError(f"line {reader.line_num}: {error}; expected CSV") from None
-    # That is how pandas writes a lone column's NaN, which is no empty row.
-    if missing := re.search(r'^""\r?$', text, re.MULTILINE):
-        line = text.count("\n", 0, missing.start()) + 1
-        raise DevError(f"line {line}: expected a value, got an empty cell; correct or delete it")
-    return [row for row in rows if any(row.cells)]
+        raise DevError(f"line {skipped + reader.line_num}: {error}; expected CSV") from None
 
 
-def _header(row: _Row) -> list[str]:
-    """np.savetxt puts a # before it."""
-    first, *rest = row.cells
-    return rest if first == "#" else [first.removeprefix("# "), *rest]
+class _Numbers:
+    def __init__(self, delimiter: str, decimal: str | None) -> None:
+        self._decimal, self._given = decimal, bool(decimal)
+        self._usual = "," if delimiter == ";" else "."
 
-
-def _named(rows: Sequence[_Row], names: Sequence[str]) -> tuple[Sequence[_Row], list[int]]:
-    headers = [_header(row) for row in rows[:100]] or [[]]
-    at = max(range(len(headers)), key=lambda i: len(set(names) & set(headers[i])))
-    header, rows = headers[at], rows[at + 1 :]
-    columns.require(names, list(filter(None, header)))
-    if twice := [name for name in names if header.count(name) > 1]:
-        raise DevError(f'two columns are named "{twice[0]}"; rename one')
-    _refuse_wider(rows, header)
-    return rows, [header.index(name) for name in names]
-
-
-def _all(rows: Sequence[_Row], tensor: Tensor) -> tuple[Sequence[_Row], list[int]]:
-    start = next((i for i, row in enumerate(rows) if not _is_heading(row)), len(rows))
-    if 0 < start < len(rows) and _is_a_lone_value(rows[start - 1], rows[start]):
-        start -= 1
-    header, rows = _header(rows[start - 1]) if start else [], rows[start:]
-    if not rows:
-        if len(list(filter(None, header))) != max(tensor.dims[-1], 1):
-            raise DevError(f"holds no rows of numbers; expected CSV for input {tensor}")
-        return rows, [index for index, name in enumerate(header) if name]
-    places = sorted({index for row in rows for index, cell in enumerate(row.cells) if cell})
-    named = [index for index, name in enumerate(header) if name]
-    # Over a table of the right width, a lone name is a title.
-    width = tensor.dims[-1] if len(tensor.dims) > 1 or tensor.dims[0] > 0 else 1
-    if len(named) > 1 or (len(header) == 1 and width == 1):
-        _refuse_wider(rows, header)
-    if len(named) > 1 and named[0] > places[0]:
-        raise DevError(
-            "its first column has no name, like the index that pandas writes; choose the others "
-            f"with --column {tensor.name}={','.join(filter(None, header))}"
-        )
-    counts = list(filter(None, rows[0].cells))
-    is_count = len(counts) > 1 and counts == list(map(str, range(len(counts))))
-    if is_count and not start and len(rows) > 1 and all("." in c for c in rows[1].cells[1:]):
-        raise DevError(
-            f"line {rows[0].line} may be values, or the header that pandas writes; delete it, or "
-            "put a row of names above it"
-        )
-    return rows, sorted({*places, *named}) if len(named) > 1 else places
-
-
-def _is_heading(row: _Row) -> bool:
-    if re.match(r"#($|\s)", row.cells[0]):
-        return True
-    return not any(_is_number(cell) or _LIKE_A_VALUE.fullmatch(cell) for cell in row.cells)
-
-
-def _is_a_lone_value(heading: _Row, first: _Row) -> bool:
-    """Over a single column, "about 1.5" is more likely a bad value than a name."""
-    text = heading.cells[0]
-    return len(first.cells) == 1 and text[:1] != "#" and bool(re.search(r"\d[.,]\d", text))
-
-
-def _refuse_wider(rows: Sequence[_Row], header: Sequence[str]) -> None:
-    for row in rows:
-        if any(row.cells[len(header) :]):
+    def parse(self, cell: str) -> Any:
+        text = cell.strip()
+        if not _NUMBER.fullmatch(text):
+            if text.lower() in _TRUTHS:
+                return _TRUTHS[text.lower()]
+            got = ascii(cell[:40]) if text else "an empty cell"
             raise DevError(
-                f"line {row.line} has {len(row.cells)} cells under {len(header)} name(s); if its "
-                "commas are decimal marks, save the file with decimal points"
+                f"expected a plain number, got {got}; correct it, or choose other columns with "
+                f"--column. {_ADVICE}"
             )
-
-
-def _plain(cell: str) -> str:
-    if cell.isascii():
-        return _TRUTHS.get(cell.lower(), cell)
-    return cell.translate(_LOOK_ALIKES)
-
-
-def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(_plain(cell)))
-
-
-def _numbers(rows: Sequence[_Row], places: Sequence[int], delimiter: str) -> Array:
-    cells = [(row.line, index + 1, _plain(row.cell(index))) for row in rows for index in places]
-    for line, column, cell in cells:
-        if not _NUMBER.fullmatch(cell):
-            got = f"{cell[:40]!a}" if cell else "an empty cell"
+        if not (mark := "," if "," in text else "." if "." in text else ""):
+            return int(text) if text[-1].isdigit() and "e" not in text.lower() else parse_real(text)
+        if not self._decimal and (mark == self._usual or not _MAY_BE_THOUSANDS.fullmatch(text)):
+            self._decimal = mark
+        if mark != self._decimal:
+            advice = "" if self._given else f", or give --decimal {mark} if all marks are decimal"
             raise DevError(
-                f"line {line}, column {column}: expected a plain number, got {got}; correct or "
-                "delete it, or choose other columns with --column"
+                f'the mark in "{text}" may separate thousands; save the file with one decimal '
+                f"mark and no separators{advice}"
             )
-    _refuse_thousands(cells, delimiter)
-    values = [int(c) if _WHOLE.fullmatch(c) else float(c.replace(",", ".")) for _, _, c in cells]
-    for (line, _, cell), value in zip(cells, values, strict=True):
-        if value in {np.inf, -np.inf} and "inf" not in cell.lower():
-            raise DevError(f"line {line}: {cell[:40]} is too large for any type")
-    return np.array(values, object).reshape(len(rows), len(places))
+        return parse_real(text.replace(",", "."))
 
 
-def _refuse_thousands(cells: Sequence[tuple[int, int, str]], delimiter: str) -> None:
-    """A mark is decimal if some value shows it, or if it is the usual one with that delimiter."""
-    marked = {mark: [cell for cell in cells if mark in cell[2]] for mark in ".,"}
-    shown = [m for m in marked if any(not _GROUPED.fullmatch(cell) for _, _, cell in marked[m])]
-    decimal = shown[0] if shown else "," if delimiter == ";" else "."
-    for line, column, cell in marked["," if decimal == "." else "."][:1]:
+def _tensor(
+    rows: Iterator[_Row],
+    tensor: Tensor,
+    names: Sequence[str] | None,
+    numbers: _Numbers,
+    dialect: Dialect,
+) -> Array:
+    if not (first := next(rows, None)):
+        raise DevError("holds no rows")
+    header = [cell.strip() for cell in [first[1][0].removeprefix("# "), *first[1][1:]]]
+    is_column = len(tensor.dims) == 1 or tensor.dims[-1] == 1
+    if not names and is_column and tensor.name.lower() in map(str.lower, header):
+        names = [tensor.name]
+    if not names and tensor.datatype == "BYTES":
         raise DevError(
-            f'line {line}, column {column}: the mark in "{cell}" may be decimal, or separate '
-            "thousands; save the file with commas between cells, decimal points, and no separators"
+            f"is text; send it whole with --bytes {tensor.name}=FILE, or name a column of "
+            f"strings with --column {tensor.name}=HEADER"
         )
+    places = _places(names, header) if names else range(len(header))
+    # A lone word may as well be a bad value, and so may words that repeat.
+    words = header if header[-1] else header[:-1]
+    if not (names or (1 < len(words) == len(set(words)) and all(map(_NAME.fullmatch, words)))):
+        if dialect.skip_rows is None and header[1:] and header == list(map(str, places)):
+            raise DevError(
+                "its first row may be values, or the header that pandas writes; give "
+                "--skip-rows 0 to keep it, or --skip-rows 1"
+            )
+        rows = itertools.chain([first], rows)
+
+    def values(line: int, cells: list[str]) -> Iterator[Any]:
+        for place in places:
+            try:
+                yield cells[place] if tensor.datatype == "BYTES" else numbers.parse(cells[place])
+            except (DevError, ValueError) as error:
+                raise DevError(f"line {line}, column {place + 1}: {error}") from None
+
+    cells = (value for row in rows for value in values(*row))
+    parts = [np.empty(0, tensor.dtype)]
+    while part := list(itertools.islice(cells, _CELLS_AT_ONCE)):
+        parts.append(convert_values(np.array(part, object), tensor))
+    return _shaped(np.concatenate(parts).reshape(-1, len(places)), tensor, names)
 
 
-def _shaped(table: Array, tensor: Tensor, chosen: bool) -> Array:
+def _places(names: Sequence[str], header: list[str]) -> list[int]:
+    """A name that the header has in no other way may differ from it in letter case."""
+    if not set(names) <= set(header) and len(set(map(str.lower, names))) == len(set(names)):
+        spelling = {name.lower(): name for name in names if name not in header}
+        header = [spelling.get(each.lower(), each) for each in header]
+    try:
+        columns.require(names, header)
+    except DevError as error:
+        raise DevError(f"{error}. {_ADVICE}") from None
+    return [header.index(name) for name in names]
+
+
+def _shaped(table: Array, tensor: Tensor, names: Sequence[str] | None) -> Array:
     """Chosen columns go where a table's would. Otherwise the file is laid out as the tensor is."""
     rows, width = table.shape
-    flat = len(tensor.dims) == 1
-    if flat and rows == 1 and (width > 1 or tensor.dims[0] == 1):
+    if len(tensor.dims) == 1 and rows == 1 and (width > 1 or tensor.dims[0] == 1):
         table = table[0]
-    elif chosen:
-        by_place = {str(index): column for index, column in enumerate(table.T)}
-        return columns.joined(by_place, list(by_place), tensor)
-    elif flat and width == 1:
+    elif names:
+        return columns.joined(list(table.T), names, tensor)
+    elif len(tensor.dims) == width == 1:
         table = table[:, 0]
     try:
-        return columns.joined({"": table}, [""], tensor)
-    except DevError as error:
-        if "got the shape" not in str(error):
-            raise
+        return columns.joined([table], [], tensor)
+    except DevError:
         raise DevError(
             f"input {tensor}: got {rows} row(s) of {width} column(s); choose columns with "
-            f"--column {tensor.name}=A,B,..., or check the delimiter and the decimal mark"
+            f"--column {tensor.name}=A,B,..., or name the --delimiter"
         ) from None

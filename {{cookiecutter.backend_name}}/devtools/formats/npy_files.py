@@ -1,26 +1,24 @@
 """NumPy's files as `run_pipeline` reads and writes them: no pickles, and strings kept whole."""
 
-import contextlib
-from io import BytesIO
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
+from zipfile import ZipFile
 
 import numpy as np
 
-from .. import text_files
 from ..errors import DevError
 from ..tensors import Array, datatype_of
+from .kinds import kind_of, unreadable
 
 LENGTHS = ".lengths"
 """Added to a file's name, for the one that holds its strings' lengths."""
-_NPY_START = b"\x93NUMPY"
 
 
-def file_name(tensor: str) -> str:
-    """A spelling under which no name can leave its folder."""
-    stem = tensor.replace("%", "%25").replace("/", "%2F")
-    return f"%2E{stem[1:]}.npy" if stem.startswith(".") else f"{stem}.npy"
+def escaped(name: str) -> str:
+    """A spelling under which no name can leave its folder, or be hidden there."""
+    stem = name.replace("%", "%25").replace("/", "%2F").replace("\0", "%00")
+    return f"%2E{stem[1:]}" if stem.startswith(".") else stem
 
 
 def tensor_name(file: Path) -> str:
@@ -29,55 +27,68 @@ def tensor_name(file: Path) -> str:
 
 def in_folder(folder: Path) -> dict[str, Path]:
     """By tensor name."""
-    return {tensor_name(file): file for file in sorted(folder.glob("[!.]*.npy"))}
+    files = sorted(file for file in folder.glob("[!.]*") if kind_of(file) == "npy")
+    return {tensor_name(file): file for file in files}
 
 
-def is_numpy(data: bytes) -> bool:
-    return data.startswith((_NPY_START, b"PK\3\4", b"PK\5\6"))
-
-
-def load(data: bytes, path: Path | None = None) -> Any:
-    """An array, or an archive's arrays by name. `path` is where `data` was read from."""
-    stream = BytesIO(data)
-    try:
-        loaded = np.load(stream, allow_pickle=False)
-        members = {} if isinstance(loaded, np.ndarray) else dict(loaded)
-    except Exception as error:  # zipfile, zlib and the header's parser each have their own
-        if "Object arrays" in str(error):
+def load(path: Path) -> Array:
+    with path.open("rb") as file:
+        try:
+            array: Array = np.lib.format.read_array(file, allow_pickle=False)
+        except Exception as error:  # the header's parser has many kinds
+            raise _refusal(path, "an .npy file", error) from None
+        if file.read(1):
             raise DevError(
-                "holds pickled Python objects, which can run code; save array.astype(bytes) "
-                "or array.astype(str) instead"
-            ) from None
-        cause = str(error).partition("\n")[0][:200] or type(error).__name__
-        raise DevError(f"not a whole NumPy file ({cause}); copy or save it again") from None
-    for name, member in members.items():
-        if not isinstance(member, np.ndarray):
-            raise DevError(
-                f'is a zip archive, as spreadsheets and PyTorch files are, and its "{name}" is '
-                "not an array; save the inputs with np.savez"
+                "has more after its array, as from several calls of np.save; save each array in a "
+                "file of its own, or all by name with np.savez"
             )
-    if not isinstance(loaded, np.ndarray):
-        return members
-    if data.startswith(_NPY_START, stream.tell()):
-        raise DevError(
-            "holds several arrays, from several calls of np.save; save each in a file of its own, "
-            "or all by name with np.savez"
-        )
-    if loaded.dtype.kind == "S" and path and _lengths_file(path).exists():
-        return _with_lengths(loaded, _lengths_file(path))
-    return loaded
+    has_lengths = array.dtype.kind == "S" and lengths_file(path).exists()
+    return _with_lengths(array, lengths_file(path)) if has_lengths else array
+
+
+def load_archive(path: Path) -> dict[str, Array]:
+    with path.open("rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                members = dict(archive)
+        except Exception as error:  # zipfile and zlib have their own too
+            raise _refusal(path, "an .npz file", error) from None
+    if others := [name for name, each in members.items() if not isinstance(each, np.ndarray)]:
+        raise DevError(f'is a zip archive whose "{others[0]}" is not an array; use np.savez')
+    return members
+
+
+def _refusal(path: Path, kind: str, error: Exception) -> DevError:
+    if "Object arrays" not in str(error):
+        return unreadable(path, kind, error)
+    return DevError(
+        "holds pickled Python objects, which can run code; save array.astype(bytes) or "
+        "array.astype(str) instead"
+    )
 
 
 def save(path: Path, array: Array) -> None:
-    np.save(path, storable(array))
+    with path.open("wb") as file:  # or np.save would add to a name that ends in .NPY
+        np.save(file, _storable(array))
     if loses_nuls(array):
-        with _lengths_file(path).open("wb") as file:
+        with lengths_file(path).open("wb") as file:
             np.save(file, np.array([len(item) for item in array.flat], np.uint32))
-    else:
-        _lengths_file(path).unlink(missing_ok=True)  # an earlier answer's
 
 
-def storable(array: Array) -> Array:
+def save_archive(path: Path, arrays: Mapping[str, Array]) -> None:
+    # Not np.savez, whose keyword arguments would clash with a tensor named "file".
+    with ZipFile(path, "w") as archive:
+        for name, array in arrays.items():
+            if loses_nuls(array):
+                raise DevError(
+                    f'"{name}" has a string that ends in NUL, which .npz drops; use .json or a '
+                    "folder"
+                )
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, _storable(array))
+
+
+def _storable(array: Array) -> Array:
     return array.astype(bytes) if datatype_of(array) == "BYTES" else array
 
 
@@ -86,17 +97,14 @@ def loses_nuls(array: Array) -> bool:
     return datatype_of(array) == "BYTES" and any(item.endswith(b"\0") for item in array.flat)
 
 
-def _lengths_file(path: Path) -> Path:
+def lengths_file(path: Path) -> Path:
     return path.with_name(path.name + LENGTHS)
 
 
 def _with_lengths(strings: Array, path: Path) -> Array:
-    data, lengths = text_files.read_bytes(path), None
-    with contextlib.suppress(DevError):
-        lengths = load(data)
+    lengths = load(path)
     if not (
-        isinstance(lengths, np.ndarray)
-        and lengths.dtype.kind == "u"
+        lengths.dtype.kind == "u"
         and lengths.shape == (strings.size,)
         and (lengths <= strings.itemsize).all()
     ):

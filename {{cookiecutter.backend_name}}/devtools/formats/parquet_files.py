@@ -1,6 +1,7 @@
-"""Reads Parquet files, a few rows at a time."""
+"""Reads and writes Parquet files, a few rows at a time."""
 
 import contextlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,31 +9,45 @@ from typing import Any
 import numpy as np
 
 from .. import extras
-from ..errors import DevError
 from ..tensors import Array
-from .columns import Column, chunk_rows
+from .columns import Column, chunk_rows, offsets_of
+from .kinds import unreadable
 
-START = b"PAR1"
+_ABOUT = b"triton_pipeline"
 _READ_BYTES = 1 << 18
 _VALUE_BYTES = 8
 
 
+def _partition_keys(path: Path) -> dict[str, Any]:
+    """The values that the folders of a path such as `year=2024/a.parquet` give to all its rows."""
+    arrow, datasets = extras.load("pyarrow"), extras.load("pyarrow.dataset")
+    names = {part.partition("=")[0] for part in path.parts[:-1] if "=" in part}
+    scheme = datasets.HivePartitioning(arrow.schema(dict.fromkeys(names, arrow.string())))
+    keys = datasets.get_partition_keys(scheme.parse(str(path)))
+    # Only where the number spells the text again, as 007 and 7 are two keys.
+    return {
+        k: int(v) if re.fullmatch("0|-?[1-9][0-9]{0,17}", v or "") else v for k, v in keys.items()
+    }
+
+
 class ParquetTable:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._arrow = extras.load("pyarrow")
+    def __init__(self, path: Path, inner: Path) -> None:
+        """`inner` is its path within the data set's folder."""
+        self._path, self._arrow = path, extras.load("pyarrow")
+        keys = _partition_keys(inner) if inner.parent.name else {}
         with self._opened() as file:
-            self.rows: int = file.metadata.num_rows
-            self.schema = file.schema_arrow
-        self._paths = {
-            ".".join(path): path
-            for field in self.schema
-            for path in self._leaves(field.type, (field.name,))
-        }
-        self.names: Sequence[str] = list(self._paths)
+            # The footer has a total too, which some writers leave at 0.
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            self.rows: int = sum(group.num_rows for group in groups)
+            schema = file.schema_arrow
+        self.about: str | None = (schema.metadata or {}).get(_ABOUT, b"").decode() or None
+        self._keys = {name: value for name, value in keys.items() if name not in schema.names}
+        paths = [path for field in schema for path in self._leaves(field.type, (field.name,))]
+        self._paths = {".".join(path): path for path in paths}
+        self.names: Sequence[str] = [*map(".".join, paths), *self._keys]
 
     def chunks(self, names: Sequence[str]) -> Iterator[tuple[int, Mapping[str, Column]]]:
-        tops = list(dict.fromkeys(self._paths[name][0] for name in names))
+        tops = list(dict.fromkeys(self._paths[name][0] for name in names if name in self._paths))
         with self._opened() as file:
             # One group at a time, or Arrow holds on to those that it has read.
             for index in range(file.num_row_groups):
@@ -49,53 +64,62 @@ class ParquetTable:
     @contextlib.contextmanager
     def _opened(self) -> Iterator[Any]:
         parquet = extras.load("pyarrow.parquet")
+        options = {"buffer_size": _READ_BYTES, "pre_buffer": False}
         try:
-            with parquet.ParquetFile(self._path, buffer_size=_READ_BYTES, pre_buffer=False) as file:
+            with parquet.ParquetFile(
+                self._path, page_checksum_verification=True, **options
+            ) as file:
                 yield file
         except (self._arrow.ArrowException, OSError) as error:
-            raise DevError(f"not a whole Parquet file ({error}); copy or save it again") from None
+            raise unreadable(self._path, "Parquet", error) from None
 
     def _leaves(self, kind: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
         kind = getattr(kind, "storage_type", kind)
-        if self._is_list(kind):
-            yield from self._leaves(kind.value_type, path)
-        elif self._arrow.types.is_struct(kind):
+        if self._arrow.types.is_struct(kind):
             for field in kind:
                 yield from self._leaves(field.type, (*path, field.name))
+        elif kind.num_fields:  # any kind of list, or a map, which is a list of keys and values
+            yield from self._leaves(kind.field(0).type, path)
         else:
             yield path
 
-    def _is_list(self, kind: Any) -> bool:
-        types = self._arrow.types
-        return any(f(kind) for f in (types.is_list, types.is_large_list, types.is_fixed_size_list))
-
     def _column(self, batch: Any, name: str) -> Column:
-        top, *fields = self._paths[name]
-        array, nulls = batch.column(top), []
+        arrow = self._arrow
+        if name in self._keys:
+            array, fields = arrow.repeat(self._keys[name], len(batch)), []
+        else:
+            top, *fields = self._paths[name]
+            array = batch.column(top)
         offsets: list[Array] = []
+        nulls: list[Array | None] = []
         while True:
-            if isinstance(array, self._arrow.FixedShapeTensorArray):
-                array = self._as_lists(array.to_numpy_ndarray())
+            if isinstance(array, arrow.FixedShapeTensorArray):
+                array = self._as_lists(array)
             array = getattr(array, "storage", array)
-            if self._arrow.types.is_struct(array.type):
+            if arrow.types.is_struct(array.type):
                 array = array.flatten()[array.type.get_field_index(fields.pop(0))]
                 continue
             nulls.append(_numpy(array.is_null()) if array.null_count else None)
-            if not self._is_list(array.type):
+            if not array.type.num_fields:
                 return Column(self._values(array), offsets, nulls)
-            lengths = _numpy(array.value_lengths().fill_null(0))
-            offsets.append(np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]))
+            if arrow.types.is_map(array.type):
+                array = array.view(arrow.list_(array.type.field(0)))
+            offsets.append(offsets_of(_numpy(array.value_lengths().fill_null(0))))
             array = array.flatten()
 
-    def _as_lists(self, array: Array) -> Any:
+    def _as_lists(self, tensors: Any) -> Any:
+        array = tensors.drop_null().to_numpy_ndarray()
         lists = self._arrow.array(array.ravel())
         for extent in reversed(array.shape[1:]):
             lists = self._arrow.FixedSizeListArray.from_arrays(lists, extent)
-        return lists
+        present = _numpy(tensors.is_valid())
+        return lists.take(self._arrow.array(np.cumsum(present) - 1, mask=~present))
 
     def _values(self, array: Any) -> Array:
         if self._arrow.types.is_dictionary(array.type):
             array = array.dictionary_decode()
+        if not self._arrow.types.is_primitive(array.type):  # strings and decimals
+            return np.array(array.to_pylist(), object)
         if not array.null_count:
             return _numpy(array)
         # NumPy would turn integers into floats, to make room for NaN.
@@ -103,6 +127,34 @@ class ParquetTable:
         values = np.zeros(len(array), present.dtype)
         values[_numpy(array.is_valid())] = present
         return values
+
+
+class ParquetWriter:
+    def __init__(self, path: Path, about: str) -> None:
+        self._path, self._about, self._arrow = path, about, extras.load("pyarrow")
+        self._file: Any = None
+
+    def write(self, columns: Mapping[str, Column]) -> None:
+        arrays = {name: self._array(column) for name, column in columns.items()}
+        table = self._arrow.table(arrays, metadata={_ABOUT: self._about})
+        if not self._file:
+            self._file = extras.load("pyarrow.parquet").ParquetWriter(self._path, table.schema)
+        self._file.write_table(table)
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def _array(self, column: Column) -> Any:
+        """Strings in lists are a tensor's, and may be any bytes. Others are text."""
+        arrow, kind = self._arrow, None
+        if column.values.dtype == object:
+            kind = arrow.large_binary() if column.offsets else arrow.string()
+        array = arrow.array(column.values, kind, mask=column.nulls[-1])
+        for offsets, nulls in reversed(list(zip(column.offsets, column.nulls, strict=False))):
+            mask = None if nulls is None else arrow.array(nulls)
+            array = arrow.LargeListArray.from_arrays(offsets, array, mask=mask)
+        return array
 
 
 def _numpy(array: Any) -> Array:

@@ -1,11 +1,10 @@
 """A request that the runtime saved under `dump_failed_requests`."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import text_files
 from ..client import Parameter
 from ..errors import DevError
 
@@ -28,6 +27,11 @@ class Dump:
     """The request's own, not the config's."""
 
 
+def parameters_from(entries: Iterable[Mapping[str, str]]) -> dict[str, Parameter]:
+    """As the runtime lists them in JSON."""
+    return {entry["key"]: _KINDS[entry["kind"]](entry["value"]) for entry in entries}
+
+
 def is_dump(folder: Path) -> bool:
     return (folder / _MANIFEST).is_file()
 
@@ -38,14 +42,11 @@ def read_dump(folder: Path) -> Dump | None:
         return None
     path = folder / _MANIFEST
     try:
-        manifest = json.loads(text_files.read_bytes(path))
+        manifest = json.loads(path.read_bytes())
         if manifest["format"] != _FORMAT:
             raise DevError(f"{path} has format {manifest['format']}, not {_FORMAT}; `cruft update`")
         files = {name: folder / file for name, file in manifest["inputs"].items()}
-        parameters = {
-            entry["key"]: _KINDS[entry["kind"]](entry["value"])
-            for entry in manifest.get("request_parameters", ())
-        }
+        parameters = parameters_from(manifest.get("request_parameters", ()))
         return Dump(str(manifest["model"]), files, parameters)
     except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
         raise DevError(

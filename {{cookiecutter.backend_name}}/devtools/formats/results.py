@@ -1,168 +1,113 @@
-"""Saves the answers to many events, and reads them back."""
+"""Saves answers. They take the place of earlier results only once they are all written."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+import shutil
+import tempfile
 from pathlib import Path
-from typing import Any
 
-import ml_dtypes
-import numpy as np
-
-from .. import text_files
-from ..client.comparison import Answer, Reply
-from ..client.events import Answered, Event
-from ..errors import DevError
-from ..tensors import Array, Signature, convert, for_wire
-from . import event_sources, json_inputs, npy_files, parquet_results
-from .input_files import labelled
-from .output_folder import OutputFolder
-from .parquet_files import ParquetTable
-
-Save = Callable[[str, Answer], None]
-_ERROR = "error.txt"
-# So that an event with no outputs has a folder all the same, and the record can list it.
-_NOTHING = ".nothing"
-_ONE_EVENT = (".npz", ".json", ".npy")
+from ..client.events import Answer, Event, errors_in, responses_in
+from ..errors import DevError, say
+from ..tensors import Array, Signature
+from . import npy_files, output_files
+from .kinds import TABLES, kind_of
+from .output_folder import ERROR_FILE, NOTHING_FILE, OutputFolder
+from .result_tables import TableWriter
 
 
-def is_parquet(path: Path) -> bool:
-    return path.suffix.lower() in {".parquet", ".pq"}
-
-
-def is_file_name(path: Path) -> bool:
-    """Whether answers are saved there as one file, and not as a folder."""
-    return is_parquet(path) or path.suffix in _ONE_EVENT
-
-
-@contextlib.contextmanager
-def writer(path: Path, signature: Signature) -> Iterator[Save]:
-    """To Parquet, or to a folder for each event. What was added stays, however the run ends."""
-    if is_parquet(path):
-        file = parquet_results.ParquetWriter(path, signature.outputs, signature.streams)
-        with contextlib.closing(file):
-            yield file.add
-        return
-    if path.suffix in {*_ONE_EVENT, ".root", ".csv"}:
-        raise DevError(f"{path}: many events are saved to a .parquet file or a folder; name one")
-    with OutputFolder(path) as folder:
-
-        def save(event: str, answer: Answer) -> None:
-            for index, reply in enumerate(answer or [{}]):
-                place = f"{event}/{index}" if signature.streams and answer else event
-                if isinstance(reply, str):
-                    folder.save({f"{place}/{_ERROR}": f"{reply}\n"})
-                elif not reply:
-                    folder.save({f"{place}/{_NOTHING}": ""})
-                else:
-                    folder.save({f"{place}/{npy_files.file_name(n)}": a for n, a in reply.items()})
-
-        yield save
-
-
-class SavedResults:
-    """An `Answering`. Events are found by name; with `single`, the path may be one answer."""
+class Writer:
+    """What was added stays however the run ends, unless it is only errors over earlier results."""
 
     def __init__(self, path: Path, signature: Signature, single: bool) -> None:
-        self._path, self._signature = path, signature
-        table = event_sources.open_table(str(path))
-        self._table = table if isinstance(table, ParquetTable) else None
-        if not (self._table or path.is_dir() or (single and path.suffix in _ONE_EVENT)):
-            raise DevError(f"{path}: expected saved results, as a .parquet file or a folder")
-        self._single = single
+        kind = kind_of(path)
+        if kind == "csv" or (kind and kind not in TABLES and not single):
+            also = ", or to .npz, .npy or .json" if single else ""
+            raise DevError(f"{path}: save to a folder, or to a .parquet or .root file{also}")
+        if kind and path.is_dir():
+            raise DevError(f"{path} is a folder; move it, or name a folder with no extension")
+        self.path, self.saved = path, False
+        self._signature, self._single, self._kind = signature, single, kind
+        self._added = self._answered = self._broken = False
+        self._table: TableWriter | None = None
 
-    def __call__(self, events: Iterable[Event]) -> Iterator[Answered]:
-        """An event that is not there gets `MISSING`."""
-        find = _InOrder(self._from_table).find if self._table else self._from_files
-        for event in events:
-            with labelled(str(self._path)):
-                answer = find(event.name)
-            yield event, MISSING if answer is None else [_as_served(reply) for reply in answer]
+    def __enter__(self) -> "Writer":
+        with contextlib.ExitStack() as exits:
+            if not self._kind:
+                self._folder = exits.enter_context(contextlib.closing(OutputFolder(self.path)))
+            else:
+                self._target = self.path.resolve()  # a link stays a link
+                self._target.parent.mkdir(parents=True, exist_ok=True)
+                scratch = tempfile.TemporaryDirectory(prefix=".saving-", dir=self._target.parent)
+                self._staged = Path(exits.enter_context(scratch), f"results.{self._kind}")
+            if self._kind in TABLES:
+                self._table = TableWriter(self._staged, self._signature)
+            self._exits = exits.pop_all()
+        return self
 
-    def _from_table(self) -> Iterator[tuple[str, Answer]]:
-        assert self._table
-        return parquet_results.read_answers(self._table, self._signature.outputs)
+    def __exit__(self, *_: object) -> None:
+        with self._exits:
+            if self._table:
+                with contextlib.closing(self._table):
+                    self._table.flush()
+            has_earlier = self._target.exists() if self._kind else self._folder.has_results()
+            if self._added and not self._broken and (self._answered or not has_earlier):
+                self._commit()
+                self.saved = True
 
-    def _from_files(self, event: str) -> Answer | None:
-        paths = [self._path / f"{event}{suffix}" for suffix in ("", *_ONE_EVENT)]
-        if self._single:
-            # A stream's own folders are numbered, as rows are.
-            nested = self._signature.streams and any(paths[0].glob("*.npy"))
-            paths = [self._path] if nested else [*paths, self._path]
-        path = next(filter(Path.exists, paths), None)
-        if path is None or not path.is_dir():
-            return self._from_file(path) if path else None
-        folders = [path]
-        if self._signature.streams:
-            folders = [Path(p) for p in event_sources.in_order(path) if Path(p).name.isdecimal()]
-        return list(map(_reply_in, folders))
+    def add(self, event: Event, answer: Answer) -> None:
+        try:
+            if self._table:
+                self._table.add(event, answer)
+            elif self._kind:
+                self._add_as_file(answer)
+            else:
+                self._add_to_folder(event, answer)
+        except OSError:
+            self._broken = True
+            raise
+        self._added = True
+        self._answered |= bool(responses_in(answer)) or not errors_in(answer)
 
-    def _from_file(self, path: Path) -> Answer:
-        outputs, streams = self._signature.outputs, self._signature.streams
-        if path.suffix == ".json":
-            return self._from_json(json_inputs.parse(text_files.read_bytes(path)))
-        loaded = _load(path)
-        if not isinstance(loaded, dict):
-            if len(outputs) != 1:
-                raise DevError(f"{path.name} is one array, and does not say of which output")
-            return [dict.fromkeys(outputs, loaded)]
-        replies: dict[str, dict[str, Array]] = {}
-        for key, array in loaded.items():
-            index, _, name = key.partition("/") if streams else ("", "", key)
-            replies.setdefault(index, {})[name] = array
-        return list(replies.values()) or ([] if streams else [{}])
+    def _add_to_folder(self, event: Event, answer: Answer) -> None:
+        files: dict[str, Array | str] = {}
+        top = "" if self._single else f"{npy_files.escaped(event.name)}/"
+        for index, reply in enumerate(answer or [{}]):
+            place = f"{top}{index}/" if self._signature.streams and answer else top
+            if isinstance(reply, str):
+                files[place + ERROR_FILE] = f"{reply}\n"
+            elif reply:
+                files |= {f"{place}{npy_files.escaped(n)}.npy": a for n, a in reply.items()}
+            else:
+                files[place + NOTHING_FILE] = ""
+        self._folder.save(files)
+        if not self._single:
+            self._folder.events[event.name] = event.sequence
 
-    def _from_json(self, document: Any) -> Answer:
-        """JSON has no types, so its values take the model's."""
-        outputs = self._signature.outputs
-        replies = document if isinstance(document, list) else [document]
-        if not all(isinstance(reply, dict) and reply.keys() <= outputs.keys() for reply in replies):
-            raise DevError(f"expected an object with the outputs {', '.join(outputs)}")
-        return [
-            {name: convert(json_inputs.shaped(v), outputs[name]) for name, v in reply.items()}
-            for reply in replies
-        ]
+    def _add_as_file(self, answer: Answer) -> None:
+        responses, streams = responses_in(answer), self._signature.streams
+        arrays = {
+            f"{index}/{name}" if streams else name: array
+            for index, response in enumerate(responses)
+            for name, array in response.items()
+        }
+        if self._kind == "json":
+            self._staged.write_text(output_files.to_json(responses, streams) + "\n", "utf-8")
+        elif self._kind == "npz":
+            npy_files.save_archive(self._staged, arrays)
+        elif len(arrays) == 1:
+            npy_files.save(self._staged, *arrays.values())
+        else:
+            raise DevError(f"{self.path} holds one array, but {len(arrays)} came; use .npz")
 
-
-MISSING: Answer = ["the saved results have no such event"]
-
-
-class _InOrder:
-    """Finds answers in one pass, as long as they are asked for in the order that they have."""
-
-    def __init__(self, read: Callable[[], Iterator[tuple[str, Answer]]]) -> None:
-        self._read, self._rest = read, read()
-        self._names: set[str] | None = None
-
-    def find(self, event: str) -> Answer | None:
-        while self._names is None or event in self._names:
-            for name, answer in self._rest:
-                if name == event:
-                    return answer
-            self._names = self._names or {name for name, _ in self._read()}
-            self._rest = self._read()
-        return None
-
-
-def _reply_in(folder: Path) -> Reply:
-    if (folder / _ERROR).exists():
-        return text_files.decode(text_files.read_bytes(folder / _ERROR)).removesuffix("\n")
-    return {name: _load(file) for name, file in npy_files.in_folder(folder).items()}
-
-
-def _load(path: Path) -> Any:
-    with labelled(path.name):
-        return npy_files.load(text_files.read_bytes(path), path)
-
-
-def _as_served(reply: Reply) -> Reply:
-    return reply if isinstance(reply, str) else {name: _typed(a) for name, a in reply.items()}
-
-
-def _typed(array: Array) -> Array:
-    """Undoes what NumPy's files make of strings and BF16."""
-    if array.dtype == np.dtype("V2"):
-        return np.asarray(array.view(ml_dtypes.bfloat16))
-    if array.dtype.kind not in "OSUT":
-        return for_wire(array)
-    strings = [item.encode() if isinstance(item, str) else item for item in array.ravel().tolist()]
-    return np.array(strings, object).reshape(array.shape)
+    def _commit(self) -> None:
+        if not self._kind:
+            self._folder.commit()
+            if self._single and (others := self._folder.look_alikes()):
+                say(f"Not from this run, and left in {self.path}: {', '.join(others)}")
+            return
+        if self._target.exists():
+            shutil.copymode(self._target, self._staged)
+        self._staged.replace(self._target)
+        if npy_files.lengths_file(self._staged).exists():
+            npy_files.lengths_file(self._staged).replace(npy_files.lengths_file(self.path))
+        elif self._kind == "npy":
+            npy_files.lengths_file(self.path).unlink(missing_ok=True)  # an earlier answer's

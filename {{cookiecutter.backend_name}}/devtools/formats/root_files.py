@@ -1,57 +1,64 @@
-"""Reads a ROOT file's TTree or RNTuple, a few entries at a time."""
+"""Reads a ROOT file's TTree or RNTuple, and writes an RNTuple, a few entries at a time."""
 
 import contextlib
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 
 from .. import extras
 from ..errors import DevError
-from .columns import Column, chunk_rows, listed
+from .columns import Column, chunk_rows, listed, offsets_of
+from .kinds import unreadable
 
-START = b"root\0"
-_TREES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
+_ABOUT = "triton_pipeline"
+_RNTUPLE = "ROOT::RNTuple"
+_TREES = ("TTree", "TNtuple", "TNtupleD", _RNTUPLE)
 _FIRST_ROWS = 16
+
+_Place = tuple[int, str]
+"""Which of the tree's branches, and any member inside it."""
 
 
 class RootTable:
-    def __init__(self, path: Path, tree: str | None = None) -> None:
-        self._path, self._tree = path, tree
-        self._awkward = extras.load("awkward")
-        with self._opened() as opened:
-            self.rows: int = opened.num_entries
-            keys = opened.keys()
-        # A split object's member is "hits/hits.x", and is known by the second half.
-        short = {key.rpartition("/")[2]: key for key in keys}
-        self._keys = short if len(short) == len(keys) else {key: key for key in keys}
-        parents = {key.rpartition(mark)[0] for key in keys for mark in "./"}
-        self.names: Sequence[str] = [name for name, key in self._keys.items() if key not in parents]
+    def __init__(self, path: Path, tree: str | None) -> None:
+        self._path, self._tree, self._awkward = path, tree, extras.load("awkward")
+        with self._opened() as (file, opened):
+            self.rows = int(opened.num_entries)
+            self.about = str(file[_ABOUT]) if _ABOUT in file else None
+            is_rntuple = opened.classname == _RNTUPLE
+            found = list((_fields if is_rntuple else _branches)(opened))
+            if not (self.rows or is_rntuple):  # a tree whose branches were filled one by one
+                self.rows = max((int(each.num_entries) for each in _sources(opened)), default=0)
+        self._places = dict(found)
+        self.names: Sequence[str] = [unquote(n) if self.about else n for n, _ in found]
 
     def chunks(self, names: Sequence[str]) -> Iterator[tuple[int, Mapping[str, Column]]]:
-        with self._opened() as tree:
-            start, step = 0, _FIRST_ROWS
+        with self._opened() as (_, tree):
+            start, step, sources = 0, _FIRST_ROWS, _sources(tree)
             while start < self.rows:
                 stop = min(start + step, self.rows)
-                columns = {name: self._column(tree, name, start, stop) for name in names}
+                columns = {name: self._column(sources, name, start, stop) for name in names}
                 yield stop - start, columns
                 size = sum(column.values.nbytes for column in columns.values())
                 # Growing slowly, in case the entries so far were unusually small.
                 start, step = stop, min(chunk_rows(stop - start, size), 4 * step)
 
     @contextlib.contextmanager
-    def _opened(self) -> Iterator[Any]:
+    def _opened(self) -> Iterator[tuple[Any, Any]]:
         uproot = extras.load("uproot")
         try:
             # As an open file, so that nothing in its name is taken for a URL or a pattern.
             with self._path.open("rb") as raw, uproot.open(raw, array_cache=None) as file:
-                yield file[self._chosen(file)]
+                yield file, file[self._chosen(file)]
         except DevError:
             raise
         except Exception as error:  # uproot and each decompressor have their own
-            cause = " ".join(str(error).split())[:200] or type(error).__name__
-            raise DevError(f"uproot cannot read it ({cause}); is the file whole?") from None
+            raise unreadable(self._path, "ROOT", error) from None
 
     def _chosen(self, file: Any) -> str:
         kinds = file.classnames(cycle=False)
@@ -62,26 +69,99 @@ class RootTable:
             return self._tree
         if not trees:
             raise DevError(f"holds no TTree or RNTuple, only {listed(kinds)}")
-        raise DevError(f"has the trees {listed(trees)}; name one, as in {self._path}:{trees[0]}")
+        raise DevError(
+            f"has the trees {listed(trees)}; add one to the name of the file or of its folder, as "
+            f"in {self._path}:{trees[0]}"
+        )
 
-    def _column(self, tree: Any, name: str, start: int, stop: int) -> Column:
+    def _column(self, sources: Sequence[Any], name: str, start: int, stop: int) -> Column:
         ak, offsets, nulls = self._awkward, [], []
-        array = tree[self._keys[name]].array(entry_start=start, entry_stop=stop)
-        while len(array.fields) == 1:
-            array = array[array.fields[0]]
+        index, member = self._places[_field_name(name) if self.about else name]
+        try:
+            array = sources[index].array(entry_start=start, entry_stop=stop)
+            array = array[tuple(member.split("."))] if member else array
+        except Exception as error:
+            raise DevError(f'uproot cannot read the branch "{name}" ({error!s:.200})') from None
+        if len(array) != stop - start:
+            raise DevError(f'the branch "{name}" has fewer entries than its tree')
         if array.fields:
-            raise DevError(
-                f'the branch "{name}" holds whole objects ({", ".join(array.fields)}); write '
-                "those members as branches of their own"
-            )
+            raise DevError(f'the branch "{name}" holds whole objects; name one of their members')
         while True:
-            missing = ak.to_numpy(ak.is_none(array)) if array.layout.is_option else None
-            nulls.append(missing)
+            nulls.append(ak.to_numpy(ak.is_none(array)) if array.layout.is_option else None)
             if array.ndim == 1:
                 break
-            lengths = ak.to_numpy(ak.fill_none(ak.num(array), 0))
-            offsets.append(np.concatenate([[0], np.cumsum(lengths)]))
+            offsets.append(offsets_of(ak.to_numpy(ak.fill_none(ak.num(array), 0))))
             array = ak.flatten(array)
         if array.layout.purelist_parameter("__array__") in {"string", "bytestring"}:
-            return Column(np.array(ak.to_list(array), object), offsets, nulls)
+            texts = [each or b"" for each in ak.to_list(array)]
+            raw = [t if isinstance(t, bytes) else t.encode(errors="surrogateescape") for t in texts]
+            return Column(np.array(raw, object), offsets, nulls)
         return Column(np.ma.getdata(ak.to_numpy(array)), offsets, nulls)
+
+
+def _sources(tree: Any) -> list[Any]:
+    return list(tree.fields if tree.classname == _RNTUPLE else tree.itervalues(recursive=True))
+
+
+def _branches(tree: Any) -> Iterator[tuple[str, _Place]]:
+    """A branch is known by its own name, or by its path where another has that name too."""
+    branches = _sources(tree)
+    counts = Counter(branch.name for branch in branches)
+    for index, (path, branch) in enumerate(zip(tree.keys(), branches, strict=True)):
+        if not branch.branches:  # or it is a split object, whose members follow
+            name = branch.name if counts[branch.name] == 1 else path
+            for member in _members(branch) or [""]:
+                yield name + f".{member}" * bool(member), (index, member)
+
+
+def _members(branch: Any) -> Sequence[str]:
+    """Of a leaf list or of an unsplit object. What uproot cannot read fails only if chosen."""
+    with contextlib.suppress(Exception):
+        meaning = branch.interpretation
+        leaves = getattr(meaning, "to_dtype", np.dtype(bool)).names
+        return list(leaves or meaning.awkward_form(branch.file).columns())
+    return []
+
+
+def _fields(ntuple: Any) -> Iterator[tuple[str, _Place]]:
+    for index, field in enumerate(_sources(ntuple)):
+        members = field.keys()
+        leaves = [m for m in members if not any(other.startswith(f"{m}.") for other in members)]
+        for member in leaves or [""]:
+            yield field.name + f".{member}" * bool(member), (index, member)
+
+
+def _field_name(name: str) -> str:
+    """An RNTuple's fields cannot have these in their names."""
+    return re.sub(r"[%./\\\s]", lambda found: f"%{ord(found[0]):02X}", name, flags=re.ASCII)
+
+
+class RootWriter:
+    def __init__(self, path: Path, about: str) -> None:
+        self._awkward, self._raw = extras.load("awkward"), path.open("w+b")
+        self._file = extras.load("uproot").recreate(self._raw)
+        self._file[_ABOUT] = about
+        self._ntuple: Any = None
+
+    def write(self, columns: Mapping[str, Column]) -> None:
+        array = self._awkward.Array({_field_name(n): self._array(c) for n, c in columns.items()})
+        if self._ntuple is None:
+            self._ntuple = self._file.mkrntuple("Events", array)
+        else:
+            self._ntuple.extend(array)
+
+    def close(self) -> None:
+        with self._raw:
+            self._file.close()
+
+    def _array(self, column: Column) -> Any:
+        ak, values = self._awkward, column.values
+        if values.dtype == object:
+            letters = ak.Array(np.frombuffer(b"".join(values), np.uint8))
+            lengths = np.array(list(map(len, values)), np.int64)
+            array = ak.enforce_type(ak.unflatten(letters, lengths), "string")
+        else:  # uproot writes no half floats
+            array = ak.Array(values.astype(np.float32) if values.dtype == np.float16 else values)
+        for offsets in reversed(column.offsets):
+            array = ak.unflatten(array, np.diff(offsets))
+        return array if column.nulls[0] is None else ak.mask(array, ~column.nulls[0])

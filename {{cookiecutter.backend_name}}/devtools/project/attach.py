@@ -1,7 +1,7 @@
 """Uses the running `dev serve` where it would answer as a new server would."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from ..cmake.build_tree import same_folder
@@ -34,11 +34,11 @@ def why_unfit(serve: serve_record.ServeRecord, setup: ServerSetup) -> str | None
 
 
 @contextlib.contextmanager
-def find_or_start(setup: ServerSetup) -> Iterator[Address]:
+def find_or_start(setup: ServerSetup, keys: Collection[str] = ()) -> Iterator[Address]:
     """The project's `dev serve`, if it serves what `setup` asks for; or else a new server."""
     if serve := serve_record.read(setup.project):
         if (reason := why_unfit(serve, setup)) is None:
-            with witnessed(serve.witness(), always=False):
+            with witnessed(serve.witness(), always=False, keys=keys):
                 yield serve.address
             return
         say(f"{reason}. Starting a server for this command alone.")
@@ -57,8 +57,11 @@ def find_or_start(setup: ServerSetup) -> Iterator[Address]:
 
 
 @contextlib.contextmanager
-def witnessed(witness: Witness, always: bool) -> Iterator[None]:
-    """Shows the server's log after a failure, or `always`; its death becomes the error."""
+def witnessed(witness: Witness, always: bool, keys: Collection[str] = ()) -> Iterator[None]:
+    """Shows the server's log after a failure, or `always`; its death becomes the error.
+
+    `keys` are the request parameters that are sent. The server warns of an unread one only once.
+    """
     shows = always
     try:
         yield
@@ -69,13 +72,18 @@ def witnessed(witness: Witness, always: bool) -> Iterator[None]:
         raise
     finally:
         # With no `dev serve`, this is the only place to see the pipeline's own messages.
+        news = witness.news()
         if shows:
-            _show(witness.news())
+            _show(news)
+        earlier = startup_log.unread_parameters(witness.whole_log()) if keys else {}
+        unread = {key: earlier[key] for key in keys if key in earlier}
+        for warning in (unread | startup_log.unread_parameters(news)).values():
+            say(f"Warning: {warning}")
         witness.close()
 
 
 def _show(log: str) -> None:
-    lines = log.splitlines()
+    lines = [line for line in log.splitlines() if not startup_log.unread_parameters(line)]
     if len(lines) <= _LOG_LINES:
         shown = lines
     elif report := startup_log.crash_report(log):

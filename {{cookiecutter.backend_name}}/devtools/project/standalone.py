@@ -1,11 +1,13 @@
 """Runs many events through one `run_pipeline`. Its event_socket.h says how the two talk."""
 
 import contextlib
+import itertools
 import json
 import shlex
 import signal
 import socket
 import subprocess
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,14 +15,15 @@ from typing import Any
 from google.protobuf import json_format
 from tritonclient.grpc import model_config_pb2
 
-from ..client import Parameter
-from ..client.comparison import Answer, Reply
-from ..client.events import Answered, Event
+from ..client import Parameter, Response
+from ..client.events import Answer, Answered, Event, Reply
 from ..errors import DevError, say
+from ..formats.request_dump import parameters_from
 from ..server.guarded_process import describe_exit
-from ..tensors import Array, Signature, datatype_of, from_wire, to_wire
+from ..tensors import Signature, datatype_of, from_wire, to_wire
 
 _KINDS = {str: "string", int: "integer", bool: "bool", float: "double"}
+_STANDARD_ERROR = 2
 
 
 class Standalone:
@@ -28,8 +31,19 @@ class Standalone:
 
     signature: Signature
 
-    def __init__(self, command: Sequence[str], wrapped: bool = False) -> None:
-        self._command, self._wrapped = command, wrapped
+    def __init__(
+        self,
+        command: Sequence[str],
+        parameters: Mapping[str, Parameter],
+        outputs: Sequence[str] = (),
+        wrapped: bool = False,
+        quiet: bool = False,
+    ) -> None:
+        """With `quiet`, what the program prints goes to standard error."""
+        self._command, self._parameters, self._outputs = command, parameters, outputs
+        self._wrapped, self._stdout = wrapped, _STANDARD_ERROR if quiet else None
+        self._sequences: dict[str, int] = {}
+        self._numbers = itertools.count(1)
         self._running = self._busy = False
 
     def __enter__(self) -> "Standalone":
@@ -51,17 +65,23 @@ class Standalone:
 
     def __call__(self, events: Iterable[Event]) -> Iterator[Answered]:
         for event in events:
-            yield event, [event.problem] if event.problem else self._answer(event)
+            answer = [event.problem] if event.problem else self._answer(event)
+            if event.wanted:
+                yield event, answer
 
     def _start(self) -> None:
         ours, theirs = socket.socketpair()
         with ours, theirs:
             command = [*self._command, "--events", str(theirs.fileno())]
             try:
-                self._process = subprocess.Popen(command, pass_fds=[theirs.fileno()])
+                self._process = subprocess.Popen(
+                    command, stdout=self._stdout, pass_fds=[theirs.fileno()]
+                )
             except OSError as error:
                 raise DevError(f"cannot run {command[0]}: {error.strerror}") from error
             self._channel = ours.makefile("rwb")
+            self._socket = ours.dup()
+        threading.Thread(target=_hang_up, args=[self._process, self._socket], daemon=True).start()
         self._running = True
         try:
             greeting, _ = self._receive()
@@ -73,6 +93,8 @@ class Standalone:
         self._running = False
         with contextlib.suppress(OSError):  # what could not be sent
             self._channel.close()
+        with contextlib.suppress(OSError):  # `_hang_up` has closed it
+            self._socket.shutdown(socket.SHUT_RDWR)
         return self._process.wait()
 
     def _ending(self, status: int) -> str:
@@ -106,22 +128,30 @@ class Standalone:
 
     def _send(self, event: Event) -> None:
         raw = {name: to_wire(array) for name, array in event.inputs.items()}
-        header = {
+        header: dict[str, Any] = {
             "id": event.name,
-            "parameters": [_parameter(*item) for item in event.parameters.items()],
+            "parameters": [
+                _parameter(*item) for item in {**event.parameters, **self._parameters}.items()
+            ],
+            "outputs": self._outputs,
             "tensors": [
                 {"name": name, "type": datatype_of(a), "shape": a.shape, "bytes": len(raw[name])}
                 for name, a in event.inputs.items()
             ],
-            **dict(zip(("start", "end"), event.step or (), strict=False)),
         }
+        if step := event.step:
+            # Numbers, which fit a control of any type.
+            number = self._sequences.pop(step.sequence, 0) or next(self._numbers)
+            self._sequences |= {} if step.end else {step.sequence: number}
+            header |= {"sequence": number, "start": step.start, "end": step.end}
         self._channel.writelines([json.dumps(header).encode(), b"\n", *raw.values()])
         self._channel.flush()
 
-    def _receive(self) -> tuple[dict[str, Any], Mapping[str, Array]]:
+    def _receive(self) -> tuple[dict[str, Any], Response]:
         if not (line := self._channel.readline()).endswith(b"\n"):
             raise EOFError
-        header, arrays = json.loads(line), {}
+        header, arrays = json.loads(line), Response()
+        arrays.parameters = parameters_from(header.get("parameters", ()))
         for tensor in header["tensors"]:
             if len(raw := self._channel.read(tensor["bytes"])) < tensor["bytes"]:
                 raise EOFError
@@ -129,9 +159,19 @@ class Standalone:
         return header, arrays
 
 
+def _hang_up(process: "subprocess.Popen[bytes]", channel: socket.socket) -> None:
+    """A child that the pipeline has forked holds the other end open, even after a crash."""
+    with channel:
+        process.wait()
+        channel.shutdown(socket.SHUT_RDWR)
+
+
+def parameter_text(value: Parameter) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def _parameter(key: str, value: Parameter) -> dict[str, str]:
-    text = str(value).lower() if isinstance(value, bool) else str(value)
-    return {"key": key, "kind": _KINDS[type(value)], "value": text}
+    return {"key": key, "kind": _KINDS[type(value)], "value": parameter_text(value)}
 
 
 def _signature(config: Mapping[str, Any], streams: bool) -> Signature:
@@ -145,7 +185,10 @@ def _signature(config: Mapping[str, Any], streams: bool) -> Signature:
         **{side: list(map(tensor, config.get(side) or ())) for side in ("input", "output")},
         "max_batch_size": config["max_batch_size"],
         "model_transaction_policy": {"decoupled": streams},
-        "sequence_batching": {} if "sequence_batching" in config else None,
     }
+    if (batching := config.get("sequence_batching")) is not None:
+        fields["sequence_batching"] = {
+            "iterative_sequence": bool(batching.get("iterative_sequence"))
+        }
     message = model_config_pb2.ModelConfig()
     return Signature.of(json_format.ParseDict(fields, message, ignore_unknown_fields=True))

@@ -11,6 +11,7 @@ _LOADER_ERROR = re.compile(r"^/.*: (?:error while loading|symbol lookup|version 
 _NO_GPU = re.compile(r"no GPUs are available|invalid or unsupported gpu id")
 # The runtime writes a crash's report itself, since Triton's logger is not safe in a signal.
 _REPORT = re.compile(r"^E [^:\n]+: .*(?:\n(?![IWE]\d{4} ).+)*", re.MULTILINE)
+_UNREAD = re.compile(r'request parameter "(.*)" was sent, but the pipeline has not read it')
 _TAIL_LINES = 15
 
 
@@ -40,10 +41,7 @@ def crash_report(log: str) -> str:
 
 def failure_reason(log: str) -> str:
     """A crash's report and the errors that name a model or a service, or else the log's end."""
-    _, *parts = _RECORD.split(log)
-    errors = [
-        _unquote(text) for level, text in zip(parts[::2], parts[1::2], strict=True) if level == "E"
-    ]
+    errors = _messages(log, "E")
     causes = [*filter(None, [crash_report(log)]), *filter(_CAUSE.search, errors)]
     if causes:
         return "\n".join(
@@ -52,6 +50,16 @@ def failure_reason(log: str) -> str:
     # A bad option is followed by the whole of --help.
     lines = log.partition("Usage: tritonserver")[0].strip().splitlines()
     return "\n".join(lines[-_TAIL_LINES:])
+
+
+def unread_parameters(log: str) -> dict[str, str]:
+    """By key, the runtime's warning about each request parameter that a pipeline has not read."""
+    return {found[1]: text for text in _messages(log, "W") if (found := _UNREAD.search(text))}
+
+
+def _messages(log: str, level: str) -> list[str]:
+    _, *parts = _RECORD.split(log)
+    return [_unquote(text) for of, text in zip(parts[::2], parts[1::2], strict=True) if of == level]
 
 
 def _unquote(message: str) -> str:

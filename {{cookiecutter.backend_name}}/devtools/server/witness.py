@@ -58,6 +58,11 @@ class Witness:
         text, self._unread = _ENDING.sub(b"", self._read()), b""
         return text.decode(errors="replace")
 
+    def whole_log(self) -> str:
+        """As far as it has been followed, with what came before."""
+        log = os.pread(self._log.fileno(), self._log.tell(), 0) if self._log else b""
+        return log.decode(errors="replace")
+
     def death(self) -> str | None:
         """How the server ended, or None if it runs. Ask before `news`, which is then complete."""
         address = self.address

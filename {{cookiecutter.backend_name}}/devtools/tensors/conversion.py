@@ -1,7 +1,8 @@
 """Turns what a user gave into a tensor's type and shape."""
 
-import re
+import math
 import reprlib
+from decimal import Decimal
 from typing import Any
 
 import ml_dtypes
@@ -10,6 +11,16 @@ import numpy as np
 from ..errors import DevError
 from .arrays import Array
 from .signature import Tensor, format_shape
+
+_NUMBERS = (int, float, Decimal, np.integer, np.floating, np.bool_)
+
+
+def parse_real(text: str) -> float | Decimal:
+    """A Decimal where the float would be a whole number other than the one that is written."""
+    value = float(text)
+    if math.isinf(value) and "inf" not in text.lower():
+        raise DevError(f"{text[:40]} is too large for any type")
+    return Decimal(text) if value.is_integer() and Decimal(text) != value else value
 
 
 def convert(values: Any, tensor: Tensor) -> Array:
@@ -39,16 +50,17 @@ def _from_lists(values: Any) -> Array:
 
 
 def _as_text(array: Array) -> Array:
-    array = array.astype(object)
-    for item in array.flat:
-        if not isinstance(item, str | bytes):
-            raise ValueError(f"expected strings, got {reprlib.repr(item)}")
-        if isinstance(item, str) and (half := re.search(r"[\ud800-\udfff]", item)):
-            raise ValueError(
-                f"{reprlib.repr(item)} holds {half[0]!a}, which is half of a character; write "
-                'both halves, or give raw bytes as {"b64": "..."}'
-            )
-    return array
+    items = array.ravel().tolist()
+    if others := [item for item in items if not isinstance(item, str | bytes)]:
+        raise ValueError(f"expected strings, got {reprlib.repr(others[0])}")
+    try:
+        encoded = [item.encode() if isinstance(item, str) else item for item in items]
+    except UnicodeEncodeError as error:
+        raise ValueError(
+            f"{reprlib.repr(error.object)} holds {error.object[error.start]!a}, which is half of a "
+            'character; write both halves, or give raw bytes as {"b64": "..."}'
+        ) from None
+    return np.array(encoded, object).reshape(array.shape)
 
 
 def _as_numbers(array: Array, tensor: Tensor) -> Array:
@@ -61,7 +73,7 @@ def _as_numbers(array: Array, tensor: Tensor) -> Array:
     if array.dtype.kind in "OSUTVcMm":
         array = array.astype(object)
         for item in array.flat:
-            if not isinstance(item, int | float | np.integer | np.floating | np.bool_):
+            if not isinstance(item, _NUMBERS):
                 raise ValueError(f"expected numbers, got {reprlib.repr(item)}")
     with np.errstate(all="ignore"):
         if tensor.dtype.kind in "biu":
@@ -90,5 +102,5 @@ def _as_integers(array: Array, tensor: Tensor) -> Array:
     exact = array.astype(object)  # Python compares integers with floats without rounding
     for item in exact.flat:
         if not (low <= item <= high and item == int(item)):
-            raise ValueError(f"expected whole numbers from {low} to {high}, got {item!r}")
+            raise ValueError(f"expected whole numbers from {low} to {high}, got {item}")
     return exact.astype(tensor.dtype)

@@ -104,6 +104,8 @@ class Signature:
     max_batch_size: int
     streams: bool
     sequences: bool
+    iterative: bool
+    """Whether each of its sequences is one request, which the server hands over many times."""
     string_ids: bool
     dim_names: Callable[[], DimNames] = field(default=dict, compare=False)
     """Asked only when needed, since finding them runs a program."""
@@ -118,6 +120,7 @@ class Signature:
             config.max_batch_size,
             config.model_transaction_policy.decoupled,
             config.HasField("sequence_batching"),
+            config.sequence_batching.iterative_sequence,
             any(
                 control.data_type == model_config_pb2.TYPE_STRING
                 for entry in config.sequence_batching.control_input
@@ -125,6 +128,10 @@ class Signature:
             ),
             functools.cache(dim_names),
         )
+
+    @property
+    def keeps_state(self) -> bool:
+        return self.sequences and not self.iterative
 
     def input(self, name: str) -> Tensor:
         if name not in self.inputs:
@@ -136,13 +143,16 @@ class Signature:
         """As a client sees it that asks for those only, if it names any."""
         if self.outputs and (unknown := [name for name in names if name not in self.outputs]):
             known = ", ".join(self.outputs)
-            raise DevError(f'the model has no output "{unknown[0]}"; it gives {known}')
+            raise DevError(
+                f'the model has no output "{unknown[0]}"; it gives {known}. --output chooses '
+                "among those, and -o says where to save them"
+            )
         kept = {name: tensor for name, tensor in self.outputs.items() if name in names}
         return replace(self, outputs=kept) if names else self
 
     def whole_sequence(self) -> dict[str, Any]:
         """The options that make one request a sequence of its own, if the model wants any."""
-        if not self.sequences:
+        if not self.keeps_state:  # an iterative sequence that is flagged as ended gets one step
             return {}
         number = secrets.randbelow(2**31 - 1) + 1  # fits every type of id
         return {

@@ -200,9 +200,11 @@ CallOptions callForEvent(const Job& job, const Json& header)
   CallOptions call = job.call;
   call.requestId = header["id"].text();
   call.parameters = recordedParameters(header["parameters"]);
-  append(call.parameters, job.call.parameters);
+  for (const Json& name : header["outputs"].items()) {
+    call.outputs.push_back(name.text());
+  }
   if (header["start"].exists()) {
-    call.sequenceId = 1;
+    call.sequenceId = static_cast<std::uint64_t>(header["sequence"].integer());
     call.sequenceStart = header["start"].isTrue();
     call.sequenceEnd = header["end"].isTrue();
   }

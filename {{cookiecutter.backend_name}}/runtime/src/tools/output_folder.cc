@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstdio>
+#include <cstdlib>
 
 #include "core/failure.h"
 #include "core/files.h"
@@ -14,7 +16,7 @@
 namespace triton_pipeline::detail {
 namespace {
 
-constexpr const char* kRecord = "/.saved.json";
+constexpr const char* kRecord = ".saved.json";
 
 // Ours lie in the folder, or in one of its own that is no link.
 bool staysInside(const std::string& folder, const std::string& name)
@@ -34,18 +36,44 @@ bool looksLikeOutput(const std::string& name)
          name.find_first_not_of("0123456789") == std::string::npos;
 }
 
+// With a slash at its end. Empty where there is no such file.
+std::string realPath(const std::string& path)
+{
+  char real[PATH_MAX];
+  return realpath(path.c_str(), real) == nullptr ? "" : concat({real, "/"});
+}
+
 }  // namespace
+
+void refuseOverlap(const std::string& outputs, const std::string& inputs)
+{
+  const std::string folder = realPath(outputs);
+  for (const std::string& name : listFolder(inputs)) {
+    const std::string input = concat({inputs, "/", name});
+    const bool isInside =
+        realPath(inputs).rfind(folder, 0) == 0 ||
+        (!isFolder(input) && realPath(input).rfind(folder, 0) == 0);
+    if (!folder.empty() && isInside) {
+      raise({outputs, " holds the input ", input, "; save elsewhere with -o"});
+    }
+  }
+}
 
 OutputFolder::OutputFolder(std::string path) : path_(std::move(path))
 {
   makeFolders(path_);
-  // With no readable record nothing is known to be ours, and close() says so.
-  attempt([this] { removeEarlierFiles(); });
+}
+
+OutputFolder::~OutputFolder()
+{
+  for (const std::string& file : staged_) {
+    unlink(file.c_str());
+  }
 }
 
 void OutputFolder::removeEarlierFiles() const
 {
-  const Json record = Json::parse(readFile(path_ + kRecord));
+  const Json record = Json::parse(readFile(concat({path_, "/", kRecord})));
   for (const Json& name : record["files"].items()) {
     if (record["format"].integer() == 1 && staysInside(path_, name.text())) {
       const std::string file = concat({path_, "/", name.text()});
@@ -59,30 +87,29 @@ void OutputFolder::removeEarlierFiles() const
 
 std::string OutputFolder::claim(const std::string& name)
 {
+  staged_.push_back(concat({path_, "/.saving-", getpid(), "-", saved_.size()}));
   saved_.push_back(name);
-  std::string file = concat({path_, "/", name});
-  makeFolders(file.substr(0, file.rfind('/')));
-  return file;
+  return staged_.back();
 }
 
 std::string OutputFolder::save(const std::string& name, const Tensor& tensor)
 {
-  std::string file = claim(name);
+  const std::string file = claim(name);
   writeNpy(tensor, file);
-  if (tensor.type() == DataType::Bytes && fileExists(file + kLengthsSuffix)) {
+  if (fileExists(file + kLengthsSuffix)) {
+    staged_.push_back(file + kLengthsSuffix);
     saved_.push_back(name + kLengthsSuffix);
   }
-  return file;
+  return concat({path_, "/", name});
 }
 
 std::string OutputFolder::save(const std::string& name, const Json& document)
 {
-  std::string file = claim(name);
-  writeFile(file, document.dump() + "\n");
-  return file;
+  writeFile(claim(name), document.dump() + "\n");
+  return concat({path_, "/", name});
 }
 
-void OutputFolder::close()
+void OutputFolder::commit()
 {
   Json files(Json::Kind::Array);
   std::vector<std::string> tops;
@@ -92,7 +119,18 @@ void OutputFolder::close()
   }
   Json record;
   record.set("format", Json::number(1)).set("files", std::move(files));
-  writeFile(path_ + kRecord, record.dump() + "\n");
+  writeFile(claim(kRecord), record.dump() + "\n");
+
+  // With no readable record nothing is known to be ours, and the note says so.
+  attempt([this] { removeEarlierFiles(); });
+  for (std::size_t i = 0; i < saved_.size(); ++i) {
+    const std::string file = concat({path_, "/", saved_[i]});
+    makeFolders(file.substr(0, file.rfind('/')));
+    unlink((file + kLengthsSuffix).c_str());  // an earlier answer's
+    if (std::rename(staged_[i].c_str(), file.c_str()) != 0) {
+      raiseFileError("write", file);
+    }
+  }
 
   std::sort(tops.begin(), tops.end());
   std::string others;

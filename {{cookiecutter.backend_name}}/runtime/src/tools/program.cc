@@ -6,6 +6,7 @@
 
 #include "core/failure.h"
 #include "core/text.h"
+#include "services/dumper.h"
 #include "tools/describe.h"
 #include "tools/event_socket.h"
 #include "tools/job.h"
@@ -97,6 +98,20 @@ std::vector<Result> runRepeatedly(
   return results;
 }
 
+Json listOf(const Parameters& parameters)
+{
+  Json list(Json::Kind::Array);
+  for (const Parameter& parameter : parameters) {
+    const char* kind = kParameterKinds[static_cast<int>(parameter.kind())];
+    Json entry;
+    entry.set("key", Json::string(parameter.key()));
+    entry.set("kind", Json::string(kind));
+    entry.set("value", Json::string(parameter.text()));
+    list.push(std::move(entry));
+  }
+  return list;
+}
+
 // Says that it is ready, with the config. Each event then gets a message for
 // each response, and one that is `last`.
 void runEvents(const CommandLine& line, const Job& job, EventSocket& socket)
@@ -120,6 +135,7 @@ void runEvents(const CommandLine& line, const Job& job, EventSocket& socket)
     std::fflush(stdout);  // or a later crash would lose what it has printed
     for (const Result& result : results) {
       Json header;
+      header.set("parameters", listOf(result.parameters()));
       if (const std::optional<Error>& sent = result.error()) {
         header.set("error", Json::string(sent->what()));
       }
@@ -149,17 +165,11 @@ void runJob(const CommandLine& line, const Job& job)
   const std::vector<Result> results =
       runRepeatedly(*runner, job, line.repeat, runs);
   OutputFolder folder(line.outputFolder);
-  const std::exception_ptr error = attempt([&] {
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      saveOutputs(results[i], job.stream ? concat({i, "/"}) : "", folder);
-    }
-    folder.save(
-        "timings.json", reportTimings(startUp, std::move(runs), *runner));
-  });
-  folder.close();  // a full disk must not leave files that no record lists
-  if (error) {
-    std::rethrow_exception(error);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    saveOutputs(results[i], job.stream ? concat({i, "/"}) : "", folder);
   }
+  folder.save("timings.json", reportTimings(startUp, std::move(runs), *runner));
+  folder.commit();
 }
 
 }  // namespace
@@ -181,6 +191,7 @@ int runProgram(const char* backend, int count, char** words)
       EventSocket socket(*line.eventSocket);
       runEvents(line, readJob(line, backend), socket);
     } else {
+      refuseOverlap(line.outputFolder, line.inputFolder);
       runJob(line, readJob(line, backend));
     }
   });

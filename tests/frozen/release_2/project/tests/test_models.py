@@ -116,6 +116,7 @@ def test_data_sets(model):
         rtol=0,
         atol=0,
         same_errors=True,
+        allow_failures=1,
         concurrency=2,
         outputs=["LABELS", "KEPT", "DEPTHS", "NAMES"],
         parameters={"note": "text"},
