@@ -1,6 +1,7 @@
 """The parts of the benchmark: what each needs, builds and measures."""
 
 import os
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 from devtools.server import Server
 
-from . import example_models, models, report, throughput
+from . import clients, example_models, models, report, throughput
 from .allocators import measure_allocators
 from .build_times import measure_build
 from .data_set import measure_data_set
@@ -44,6 +45,7 @@ PARTS = {
     "gpu": Part(4, [models.add_gpu_models]),
     "events": Part(2, [_ECHO]),
     "build": Part(2),
+    "clients": Part(4, [_ECHO, clients.add_load_generator]),
     # Their many cases take hours to resolve.
     "sweep": Part(1, [_ECHO], by_default=False),
     "scaling": Part(1, [_ECHO], by_default=False),
@@ -57,6 +59,8 @@ def why_skipped(part: str) -> str | None:
         return "this machine has no NVIDIA GPU"
     if part == "onnx" and not os.environ.get("ONNXRUNTIME_PREFIX"):
         return "ONNXRUNTIME_PREFIX does not name where onnxruntime-cpp is installed"
+    if part == "clients" and not shutil.which("grpc_cpp_plugin"):
+        return "gRPC for C++ is not installed"
     return None
 
 
@@ -139,6 +143,14 @@ class Run:
             rounds, events = self.rounds, int(10_000 * self.seconds)
             runs = measure_data_set(server, self.folder / "events", rounds, events, (1000, 100_000))
         return runs, report.data_set_tables(runs)
+
+    def clients(self) -> tuple[Sequence[Any], str]:
+        served = models.serve_only([models.model_name("echo", "ours")])
+        with Server(self.repository, args=served) as server:
+            results = clients.measure_clients(server, self.folder, self.rounds, self.seconds)
+        seconds = clients.measure_client_build(self.folder)
+        table = report.clients_table(results, clients.TARGETS)
+        return results, f"{table}\nA client alone builds from nothing in {seconds:.0f} s.\n"
 
     def _real_work(self, cases: Sequence[Case]) -> tuple[Sequence[Any], str]:
         results = self._rates([replace(c, with_worker=True) for c in cases], 2 * self.seconds)

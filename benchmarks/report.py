@@ -1,7 +1,7 @@
 """The results as Markdown tables."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from .allocators import RatesAndMemory
 from .build_times import BuildTime
@@ -62,6 +62,19 @@ def targets_table(
             measured = [f"{statistics.median(ratios):.3f}", _interval(ratios, 3), judged]
         rows.append([case_name(case), peer, f"{least:g}" if least else "", *measured])
     return _table(["Case", "Against", "Target", "Ratio", "95% interval", "Verdict"], rows)
+
+
+def clients_table(results: Sequence[Rates], against: Mapping[str, str]) -> str:
+    rows = (
+        [
+            *(size_name(int(rates.case.payload)), peer, base),
+            f"{rates.median(peer):,.0f} and {rates.median(base):,.0f}",
+            *(_median(rates.ratios(peer, base)), verdict(rates.ratios(peer, base), 1)),
+        ]
+        for peer, base in against.items()
+        for rates in results
+    )
+    return _table(["Size", "Client", "Against", "Rates", "Ratio", "At least 1"], rows)
 
 
 def restart_table(restarts: Sequence[Restart]) -> str:

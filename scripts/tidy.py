@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,10 +15,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 TEMPLATE = Path(__file__).resolve().parents[1] / "{{cookiecutter.backend_name}}"
+TESTS = TEMPLATE.with_name("tests")
 TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 
 NO_UTILITIES = "TRITON_UTILS_PREFIX names no copy of NVIDIA's headers"
 NO_TOOLKIT = f"the CUDA toolkit is not installed in {TOOLKIT}; CUDA_HOME names another place"
+NO_GRPC = "gRPC for C++ (libgrpc++-dev, protobuf-compiler-grpc) is not installed"
 # Folders whose files each define the same functions.
 SEAMS = {"cuda", "launchers", "movers"}
 # By how a header's name starts. Any other header that is not found is a mistake.
@@ -25,6 +28,9 @@ OPTIONAL_HEADERS = {
     "fastjet/": "FastJet (libfastjet-dev) is not installed",
     "onnxruntime_": "onnxruntime-cpp is not installed; ONNXRUNTIME_PREFIX names where it is",
     "turbojpeg": "TurboJPEG (libturbojpeg0-dev) is not installed",
+    "grpcpp/": NO_GRPC,
+    "protocol.pb.h": NO_GRPC,
+    "other.pb.h": NO_GRPC,
     "nvtx3/": f"NVTX is not installed in {TOOLKIT}",
 }
 
@@ -86,6 +92,24 @@ def flags_for(path: Path) -> list[str] | str:
     return [*flags, "-Xclang", "-analyzer-config", "-Xclang", "mode=shallow,max-nodes=10000"]
 
 
+def write_generated_headers(scratch: Path) -> None:
+    """What the builds of the client, its tests and its example would write."""
+    if shutil.which("protoc"):
+        for proto in [*TEMPLATE.glob("runtime/src/**/*.proto"), *TESTS.glob("**/*.proto")]:
+            command = ["protoc", f"--cpp_out={scratch}", proto.name]
+            subprocess.run(command, cwd=proto.parent, check=True)
+    sources = TEMPLATE / "runtime/src"
+    unit = scratch / "writer.cc"
+    parts = [*sources.glob("client/header/*.cc"), *sources.glob("core/*.cc")]
+    unit.write_text("".join(f'#include "{path}"\n' for path in parts))
+    writer = scratch / "writer"
+    includes = f"-I{sources}", f"-I{TEMPLATE / 'runtime/include'}"
+    subprocess.run(["c++", "-std=c++17", "-pthread", *includes, unit, "-o", writer], check=True)
+    for description in TESTS.glob("client/models/*.json"):
+        (folder := scratch / description.stem).mkdir()
+        subprocess.run([writer, description.stem, description, folder / "client.h"], check=True)
+
+
 def main(files: Sequence[Path]) -> int:
     cores = len(os.sched_getaffinity(0))
     failed = False
@@ -93,6 +117,8 @@ def main(files: Sequence[Path]) -> int:
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(cores) as pool:
         # Clang includes this in every .cu file, though a toolkit need not have cuRAND.
         Path(folder, "curand_mtgp32_kernel.h").touch()
+        if any("client" in path.parts for path in files):
+            write_generated_headers(Path(folder))
         units = units_of(files)
         outcomes = pool.map(lambda unit: check(unit, Path(folder)), units)
         for unit, outcome in zip(units, outcomes, strict=True):

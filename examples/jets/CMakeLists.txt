@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(jets LANGUAGES CXX)
 
 option(TRITON_BACKEND_UTILS "Move tensors with NVIDIA's installed backend utilities" OFF)
+set(TRITON_PIPELINE_ISOLATION process CACHE STRING "process or none")
 include(runtime/runtime.cmake)
 
 # Debian's and Ubuntu's package is libfastjet-dev. For another copy, set CMAKE_PREFIX_PATH.

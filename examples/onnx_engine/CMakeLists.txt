@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(onnx_engine LANGUAGES CXX)
 
 option(TRITON_BACKEND_UTILS "Move tensors with NVIDIA's installed backend utilities" OFF)
+set(TRITON_PIPELINE_ISOLATION process CACHE STRING "process or none")
 include(runtime/runtime.cmake)
 
 # conda-forge's package is onnxruntime-cpp. Name its prefix in CMAKE_PREFIX_PATH.

@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(telescope LANGUAGES CXX)
 
 option(TRITON_BACKEND_UTILS "Move tensors with NVIDIA's installed backend utilities" OFF)
+set(TRITON_PIPELINE_ISOLATION process CACHE STRING "process or none")
 include(runtime/runtime.cmake)
 
 # One library holds two pipelines; each model's config says which one it runs.

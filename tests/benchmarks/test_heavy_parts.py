@@ -16,7 +16,7 @@ from tests.runtime.cuda.simulation import simulated_gpus
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("part", ["allocators", "boxes", "onnx", "gpu", "build"])
+@pytest.mark.parametrize("part", ["allocators", "boxes", "onnx", "gpu", "build", "clients"])
 def test_a_part_runs(part, tmp_path):
     if reason := why_skipped(part):
         pytest.skip(reason)

@@ -4,7 +4,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from devtools.cli import main
 from devtools.server import Server
 from tests.client.support import Caller, needs_grpc
 from tests.runtime.building import BUILD, RUNTIME, locked
@@ -49,6 +51,19 @@ def start_server(built, stack):
         return server
 
     return start
+
+
+@pytest.fixture
+def dev(monkeypatch):
+    """Runs a command in tests/client/project, and gives what it printed."""
+    monkeypatch.chdir(Path(__file__).with_name("project"))
+
+    def dev(*words, status=0):
+        result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.output
+
+    return dev
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 """One call gives the same on servers and in the caller's process."""
 
+import json
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +23,12 @@ def test_on_two_servers(built, servers, scenario):
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_locally(built, scenario):
     run(built / "scenarios", scenario, "local")
+
+
+def test_the_build_describes_the_models_as_clients_see_them(built):
+    """scripts/tidy.py makes its headers from the same folder."""
+    stored = Path(__file__).with_name("models") / "tagger.json"
+    assert json.loads((built / "client/tagger.json").read_text()) == json.loads(stored.read_text())
 
 
 def test_a_plugin_links_the_pipeline_with_no_grpc(built):

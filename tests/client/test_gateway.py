@@ -1,8 +1,12 @@
 """TLS, tokens, headers and compression."""
 
+import pickle
+
 import grpc
 import pytest
 
+from devtools.client import Client, Tls
+from devtools.errors import DevError
 from tests.client.gateway import TOKEN, gateway
 from tests.client.support import INVALID, UNAVAILABLE, FakeServer
 
@@ -59,3 +63,32 @@ def test_a_token_that_expires_costs_no_request_or_step(connect, stack, token):
     token.write_text("newer")
     assert call(sequence="a", digit=2) == "42"
     assert fake.calls.count("infer") == 3
+
+
+@pytest.mark.parametrize("protocol", ["grpc", "http"])
+def test_every_command_passes_the_gateway(dev, servers, token, tmp_path, monkeypatch, protocol):
+    with gateway(tmp_path, servers[0].address.url(protocol), protocol) as (url, pem):
+        there = "--url", url, "--tls-ca", pem, "-m", "tagger", "--header", "X-Experiment=cms"
+        sending = *there, "--protocol", protocol, "HITS=[[1,2,3]]"
+        said = dev("infer", *sending, status=1)
+        assert "wants another --token-file" in said
+        said += dev("infer", *sending, "--token-file", token)
+        monkeypatch.setenv("TRITON_TOKEN", TOKEN)
+        said += dev("compare", *sending, "--against", url)
+        said += dev("bench", *sending, "-c", 1, "--rounds", 1, "--seconds", 0.5, "--json")
+        if protocol == "grpc":
+            said += dev("client", *there, "-o", tmp_path / "client")
+        said += dev("infer", *sending, "--header", f"Authorization=Bearer {TOKEN}", status=1)
+    assert TOKEN not in said
+
+
+def test_the_python_client_keeps_its_token_when_pickled_and_never_shows_it(guarded, token):
+    url, pem = guarded
+    for given in TOKEN, token, token.read_text:
+        client = Client(url, tls=Tls(pem), token=given, headers={"x-experiment": "cms"})
+        with pickle.loads(pickle.dumps(client)) as copy:
+            assert copy.triton.is_server_live()
+            assert copy.stream("count", {"VALUE": 1})[0]["ANSWER"] == [0]
+        assert TOKEN not in repr(vars(client))
+    with pytest.raises(DevError, match=r"^the header \"authorization\" must be one line[ \w]*$"):
+        Client(url, tls=Tls(pem), token="two\nlines").config("tagger")

@@ -33,6 +33,7 @@ class Example:
         environment = {**_plain(), **compiler_cache(self.root)}
         run("cmake", "-S", self.root, "-B", self.root / "build", *options, env=environment)
         run("cmake", "--build", self.root / "build", env=environment)
+        assert list(self.repository.glob("*/triton_*_worker")), "an example runs in workers"
 
     @property
     def repository(self):

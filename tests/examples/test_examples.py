@@ -11,15 +11,17 @@ from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
 from benchmarks.example_models import add_built_jets
 from benchmarks.throughput import check_answers, jet_cases
+from devtools.client import Client
 from devtools.server import Server
 from examples import generate
 from examples.jets import events
 from examples.onnx_engine.get_models import MINILM_ON_THE_HUB
+from tests.client.support import needs_grpc
 from tests.examples import porting
 from tests.examples.projects import Example, has_gpu
 from tests.runtime import building
 from tests.runtime.cuda.simulation import simulated_gpus
-from tests.template.support import ROOT
+from tests.template.support import ROOT, compiler_cache, run
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +55,8 @@ def test_the_tutorial_shows_what_the_server_answers(jets):
 
 
 def test_the_benchmarks_python_model_finds_the_same_jets(jets, tmp_path):
-    add_built_jets(tmp_path, {"ours": [jets.root / "build/libtriton_jets.so"]})
+    files = [jets.root / "build" / name for name in ("libtriton_jets.so", "triton_jets_worker")]
+    add_built_jets(tmp_path, {"ours": files})
     with Server(tmp_path) as server:
         check_answers(server, jet_cases())
         server.stop(timeout=0)
@@ -65,6 +68,25 @@ def test_a_port_of_the_python_model_is_checked_in_one_line(jets, tmp_path):
 
 def test_a_difference_in_one_event_of_10_000_is_found_and_named(jets, tmp_path):
     porting.check_planted_difference(jets, tmp_path)
+
+
+def test_an_event_loop_gets_the_same_jets_from_two_servers_and_locally(jets, tmp_path):
+    needs_grpc()
+    environment = os.environ | compiler_cache(tmp_path)
+    run("cmake", "-S", jets.root / "client", "-B", tmp_path, env=environment)
+    run("cmake", "--build", tmp_path, "--target", "event_loop", "-j2", env=environment)
+    text = "".join(
+        "".join(" ".join(map(repr, row)) + "\n" for row in event.tolist()) + "#END\n"
+        for event in events.read_events(events.DIJETS)
+    )
+    with Server(jets.repository) as first, Server(jets.repository) as second:
+        said = run(tmp_path / "event_loop", f"{first.grpc_url},{second.grpc_url}", input=text)
+        for server in first, second:
+            with Client(server.grpc_url) as client:
+                (counts,) = client.triton.get_inference_statistics("jets").model_stats
+            assert counts.inference_count > 0
+            server.stop(timeout=0)
+    assert said.stdout.endswith("All 1000 events got the same jets in both ways.\n")
 
 
 def test_pixels_agree_with_scipy(tmp_path):

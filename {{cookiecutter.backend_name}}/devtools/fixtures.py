@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from .client import PROTOCOLS, Client, Tls
+from .client.headers import Headers, parse_headers, token_from
 from .compare.old_model import Hosting
 from .errors import DevError
 from .model_fixture import Model, reported
@@ -40,6 +41,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--triton-param", metavar="KEY=VALUE", action="append", help="as for `dev serve --param`")
     for file in _TLS_FILES:
         add(f"--triton-tls-{file}", metavar="FILE", type=Path, help=f"as `dev infer --tls-{file}`")
+    add("--triton-token-file", metavar="FILE", type=Path, help="as `dev infer --token-file`")
+    add("--triton-header", metavar="NAME=VALUE", action="append", help="as `dev infer --header`")
     parser.addini("triton_repositories", "more model repositories to serve", type="paths")
     parser.addini("triton_args", "more arguments for tritonserver", type="args")
 
@@ -99,7 +102,13 @@ def triton_client(pytestconfig: pytest.Config, triton_server: Server | Address) 
     protocol = pytestconfig.getoption("triton_protocol")
     url = triton_server.http_url if protocol == "http" else triton_server.grpc_url
     files = [pytestconfig.getoption(f"triton_tls_{file}") for file in _TLS_FILES]
-    with reported(), Client(url, protocol, tls=Tls(*files) if any(files) else None) as client:
+    with reported():
+        given = parse_headers(pytestconfig.getoption("triton_header") or ())
+        access = Headers(token_from(pytestconfig.getoption("triton_token_file")), given).keywords()
+    with (
+        reported(),
+        Client(url, protocol, tls=Tls(*files) if any(files) else None, **access) as client,
+    ):
         if reports := pytestconfig.stash.get(_REPORTS, None):
             reports.after_restart.append(client.close)  # gRPC waits after a refused connection
         with contextlib.suppress(DevError):  # --triton-url needs no project

@@ -133,7 +133,9 @@ class Model:
             if against is not None:
                 place, choice = os.fspath(against), _choice(against_columns)
                 tls = self.client.tls if place.startswith(SCHEME) else None
-                reference = sides.Reference(place, against_model, tls, self.hosting, choice)
+                reference = sides.Reference(
+                    place, against_model, tls, self.hosting, choice, self.client.headers
+                )
             if _are_sources(events):
                 keys = Keys(_names(event_column), _names(sequence_column))
                 selection = _selection(events, columns, limit, keys)

@@ -10,7 +10,7 @@ target_link_libraries(pipeline PUBLIC triton_pipeline::headers)
 triton_pipeline_add_backend(tagger PIPELINE pipeline)
 
 # With no gRPC, and in a plugin.
-add_library(plugin SHARED plugin.cc)
+add_library(plugin SHARED plugin.cc manual.cc)
 target_link_libraries(plugin PRIVATE tagger::local)
 
 if(TRITON_PIPELINE_CLIENT)

@@ -186,6 +186,11 @@ void errors()
         .infer({{"VALUE", std::vector<std::int64_t>{2}}})
         .get();
   });
+  expectError(tp::ErrorCode::InvalidArgument, "model \"digits\"", [&] {
+    client.model("digits")
+        .infer({{"VALUE", std::vector<std::int64_t>{2}}})
+        .get();
+  });
   TP_CHECK(tagger::Model(client).infer(oneHit(4)).get().labels(0) == 4);
 }
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..client import Parameter, Tls
+from ..client.headers import Headers
 from ..client.tls import SCHEME
 from ..errors import DevError
 from ..server import wheels
@@ -60,6 +61,7 @@ class Load:
     args: Sequence[str] = ()
     tls: Tls | None = None
     """As for a `Client`."""
+    headers: Headers = field(default_factory=Headers)
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,7 @@ def _arguments(load: Load, report: Path) -> list[str]:
     arguments = [
         *("-m", load.model, "-i", load.protocol, "-b", str(load.batch_size)),
         *_address(load),
+        *(f"-H{name}:{value}" for name, value in load.headers.now().items()),
         *("-f", str(report), "--verbose-csv"),
         f"--concurrency-range={load.concurrency}",
         f"--shared-memory={load.shared_memory}",

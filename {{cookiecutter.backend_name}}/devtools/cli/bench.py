@@ -143,6 +143,7 @@ def _load(client: Client, model: str, options: BenchOptions, selection: Selectio
         parameters=options.parameters,
         seconds=options.seconds,
         tls=client.tls,
+        headers=client.headers,
     )
     signature = options.signature(client, model)
     events = DataSet(selection, signature)

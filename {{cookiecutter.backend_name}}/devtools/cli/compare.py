@@ -76,9 +76,9 @@ class CompareOptions(SendOptions):
             if self.against_model or self.against_columns:
                 raise click.UsageError("--against-model and --against-column need --against")
             return None
-        tls = self.tls_for(self.against)
+        tls, headers = self.tls_for(self.against), self.all_headers()
         return sides.Reference(
-            self.against, self.against_model, tls, self.hosting(), self.against_columns
+            self.against, self.against_model, tls, self.hosting(), self.against_columns, headers
         )
 
 

@@ -15,8 +15,7 @@ import numpy as np
 
 from ..client.events import responses_in
 from ..config.declaration import describe
-from ..config.file import ConfigFile
-from ..config.model_folder import ModelFolder, check_config_name
+from ..config.model_folder import check_config_name, served_version
 from ..errors import DevError, say
 from ..formats import event_sources, npy_files
 from ..formats.data_set import DataSet
@@ -154,12 +153,4 @@ def _program(project: Project, options: RunOptions, inputs: Path | None) -> list
         return words
     if config.path.exists():
         words += ["--config", str(config.path)]
-    return [*words, "--model-version", str(_served_version(config))]
-
-
-def _served_version(config: ConfigFile) -> int:
-    """The version that a request naming none would get."""
-    allowed = config.message.version_policy.specific.versions
-    entries = ModelFolder.of(config).path.iterdir()
-    versions = [int(path.name) for path in entries if path.is_dir() and path.name.isdecimal()]
-    return max((version for version in versions if version in allowed or not allowed), default=1)
+    return [*words, "--model-version", str(served_version(config))]

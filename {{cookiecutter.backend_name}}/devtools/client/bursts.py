@@ -38,7 +38,8 @@ def relay_to(client: Client) -> Iterator[Client]:
         thread.start()
         try:
             address = f"{LOOPBACK}:{listener.getsockname()[1]}{target.path}"
-            with Client(address, client.protocol, client.timeout) as relayed:
+            access = client.headers.keywords()
+            with Client(address, client.protocol, client.timeout, **access) as relayed:
                 yield relayed
         finally:
             done.set()

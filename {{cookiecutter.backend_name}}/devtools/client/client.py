@@ -1,10 +1,11 @@
 """NumPy in, NumPy out, over gRPC or HTTP. Failures are tritonclient's InferenceServerException."""
 
-import copy
+import functools
 import json
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from http.client import HTTPException
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -25,6 +26,7 @@ from ..tensors import (
     from_wire,
     random_inputs,
 )
+from .headers import Headers, Token
 from .tls import SCHEME, Tls
 
 Parameter = str | int | float | bool
@@ -48,10 +50,18 @@ class Client:
 
     Arrays are sent as they are. Lists and numbers are converted to the model's types.
     A `url` that starts with https:// is reached over TLS, as any is with `tls`.
+    A copy that has been pickled connects anew, and has the token.
     """
 
     def __init__(
-        self, url: str, protocol: str = "grpc", timeout: float = 120, *, tls: Tls | None = None
+        self,
+        url: str,
+        protocol: str = "grpc",
+        timeout: float = 120,
+        *,
+        tls: Tls | None = None,
+        token: Token | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> None:
         if protocol not in PROTOCOLS:
             raise DevError(f'the protocol is "grpc" or "http", not {protocol!r}')
@@ -60,6 +70,7 @@ class Client:
         if tls:
             tls.context()
         self.tls = tls
+        self.headers = Headers(token, dict(headers or {}))
         self.url = url.removeprefix(f"{protocol}://").rstrip("/")
         _check_address(self.url, protocol)
         self.protocol = protocol
@@ -74,6 +85,23 @@ class Client:
 
             self._api = http
 
+    @staticmethod
+    def local(
+        project: str | Path | None = None,
+        *,
+        build_dir: str | Path | None = None,
+        build: bool = True,
+        timeout: float = 120,
+    ) -> "Client":
+        """Runs the pipelines of the project in or around that folder, with no server."""
+        from ..project.local_client import LocalClient
+
+        return LocalClient.of(project, build_dir, build, timeout)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        make = functools.partial(Client, tls=self.tls, **self.headers.keywords())
+        return make, (self.url, self.protocol, self.timeout)
+
     def __enter__(self) -> "Client":
         return self
 
@@ -87,7 +115,8 @@ class Client:
 
     def for_other_threads(self) -> "Client":
         """Over gRPC it borrows this thread's connection, so that they leave none open."""
-        other = copy.copy(self)
+        other = object.__new__(Client)
+        vars(other).update(vars(self))
         other._borrowed = self.triton if self.protocol == "grpc" else None
         return other
 
@@ -202,13 +231,36 @@ class Client:
             raise errors[0]
         return responses
 
+    def infer_columns(
+        self,
+        model: str,
+        events: Any,
+        columns: Mapping[str, str | Sequence[str]] | None = None,
+        outputs: Sequence[str] = (),
+        parameters: Mapping[str, Parameter] | None = None,
+        *,
+        version: str = "",
+        concurrency: int = 8,
+    ) -> Any:
+        """One request for each row of an Awkward or Arrow array; the answers in the same form."""
+        from ..formats.array_calls import infer_rows
+        from .sender import Sender
+
+        signature = self.signature(model, version).with_outputs(outputs)
+        options = {"outputs": outputs, "parameters": parameters, "version": version}
+        choice = {name: [c] if isinstance(c, str) else c for name, c in (columns or {}).items()}
+        return infer_rows(Sender(self, model, signature, concurrency, options), events, choice)
+
     def _connect(self) -> Any:
-        secure = self.tls.client_options(self.protocol) if self.tls else {}
+        options = self.tls.client_options(self.protocol) if self.tls else {}
         if self.protocol == "http":
-            return self._api.InferenceServerClient(self.url, network_timeout=self.timeout, **secure)
-        local = self.url.startswith(("127.", "localhost:", "[::1]:"))
-        channel = [*_CHANNEL, ("grpc.enable_http_proxy", int(not local))]
-        return self._api.InferenceServerClient(self.url, channel_args=channel, **secure)
+            options["network_timeout"] = self.timeout
+        else:
+            local = self.url.startswith(("127.", "localhost:", "[::1]:"))
+            options["channel_args"] = [*_CHANNEL, ("grpc.enable_http_proxy", int(not local))]
+        connection = self._api.InferenceServerClient(self.url, **options)
+        connection.register_plugin(self.headers)
+        return connection
 
     def _over_http(self, call: Callable[[], Any]) -> Any:
         try:
@@ -232,10 +284,7 @@ class Client:
         version: str,
         request_id: str,
     ) -> dict[str, Any]:
-        arrays = dict(inputs)
-        if untyped := [name for name in arrays if not isinstance(arrays[name], np.ndarray)]:
-            signature = self.signature(model, version)
-            arrays.update({name: convert(arrays[name], signature.input(name)) for name in untyped})
+        arrays = self._typed(model, version, inputs)
         return {
             "model_name": model,
             "model_version": version,
@@ -247,6 +296,13 @@ class Client:
             "sequence_start": start,
             "sequence_end": end,
         }
+
+    def _typed(self, model: str, version: str, inputs: Mapping[str, Any]) -> dict[str, Array]:
+        arrays = dict(inputs)
+        if untyped := [name for name in arrays if not isinstance(arrays[name], np.ndarray)]:
+            signature = self.signature(model, version)
+            arrays.update({name: convert(arrays[name], signature.input(name)) for name in untyped})
+        return arrays
 
     def _input(self, name: str, array: Array) -> Any:
         tensor = self._api.InferInput(name, list(array.shape), datatype_of(array))

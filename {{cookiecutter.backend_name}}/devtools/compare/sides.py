@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..client import Client, Tls
 from ..client.events import Event
+from ..client.headers import Headers
 from ..client.sender import Sender
 from ..errors import DevError
 from ..formats import columns, result_tables, tables
@@ -34,6 +35,7 @@ class Reference:
     hosting: old_model.Hosting = field(default_factory=old_model.Hosting)
     columns: Choice = field(default_factory=dict)
     """By output, the columns of a table that make it."""
+    headers: Headers = field(default_factory=Headers)
 
     def __post_init__(self) -> None:
         if not (self.is_server or os.path.lexists(self.path)):
@@ -64,8 +66,8 @@ class Reference:
             else:
                 yield None
                 return
-            tls = self.tls if self.is_server else None
-            client = stack.enter_context(Client(url, protocol, ours.client.timeout, tls=tls))
+            access = {"tls": self.tls, **self.headers.keywords()} if self.is_server else {}
+            client = stack.enter_context(Client(url, protocol, ours.client.timeout, **access))
             signature, options = client.signature(model), {**ours.options, "version": ""}
             yield replace(ours, client=client, model=model, signature=signature, options=options)
 

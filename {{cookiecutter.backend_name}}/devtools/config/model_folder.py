@@ -58,3 +58,11 @@ def check_config_name(name: str, models: Sequence[Path]) -> None:
             f"--model-config-name: there is no configs/{name}.pbtxt in {where}; "
             + (f"name one of: {', '.join(known)}" if known else "add that file")
         )
+
+
+def served_version(config: ConfigFile) -> int:
+    """The version that a request naming none would get."""
+    allowed = config.message.version_policy.specific.versions
+    entries = ModelFolder.of(config).path.iterdir()
+    versions = [int(path.name) for path in entries if path.is_dir() and path.name.isdecimal()]
+    return max((version for version in versions if version in allowed or not allowed), default=1)

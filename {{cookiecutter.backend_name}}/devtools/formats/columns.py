@@ -68,6 +68,19 @@ def offsets_of(lengths: Array) -> Array:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
+def stacked(arrays: Sequence[Array | None], dtype: np.dtype[Any], rank: int) -> Column:
+    """A row of nested lists for each array."""
+    flat = [array.ravel() for array in arrays if array is not None]
+    values = np.concatenate([np.empty(0, dtype), *flat])
+    if dtype.name == "bfloat16":  # which no table has, and FP32 holds exactly
+        values = values.astype(np.float32)
+    shapes = np.array([(0,) * rank if a is None else a.shape for a in arrays], np.int64)
+    shapes = shapes.reshape(len(arrays), rank)
+    lengths = [np.repeat(shapes[:, axis], shapes[:, :axis].prod(axis=1)) for axis in range(rank)]
+    absent = np.array([array is None for array in arrays], bool)
+    return Column(values, [*map(offsets_of, lengths)], [absent, *[None] * rank])
+
+
 def match(names: Sequence[str], wanted: Sequence[Tensor], choice: Choice, fill: bool) -> Choice:
     """The columns for each of `wanted` that has any. With `fill`, an input may go without."""
     found = {t.name: choice.get(t.name, [t.name]) for t in wanted}

@@ -6,11 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from .. import extras
-from ..tensors import Array
-from .columns import Column, chunk_rows, offsets_of
+from .arrow_arrays import array_of, column_of, leaves
+from .columns import Column, chunk_rows
 from .kinds import unreadable
 
 _ABOUT = b"triton_pipeline"
@@ -42,7 +40,7 @@ class ParquetTable:
             schema = file.schema_arrow
         self.about: str | None = (schema.metadata or {}).get(_ABOUT, b"").decode() or None
         self._keys = {name: value for name, value in keys.items() if name not in schema.names}
-        paths = [path for field in schema for path in self._leaves(field.type, (field.name,))]
+        paths = [path for field in schema for path in leaves(field.type, (field.name,))]
         self._paths = {".".join(path): path for path in paths}
         self.names: Sequence[str] = [*map(".".join, paths), *self._keys]
 
@@ -73,60 +71,11 @@ class ParquetTable:
         except (self._arrow.ArrowException, OSError) as error:
             raise unreadable(self._path, "Parquet", error) from None
 
-    def _leaves(self, kind: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-        kind = getattr(kind, "storage_type", kind)
-        if self._arrow.types.is_struct(kind):
-            for field in kind:
-                yield from self._leaves(field.type, (*path, field.name))
-        elif kind.num_fields:  # any kind of list, or a map, which is a list of keys and values
-            yield from self._leaves(kind.field(0).type, path)
-        else:
-            yield path
-
     def _column(self, batch: Any, name: str) -> Column:
-        arrow = self._arrow
         if name in self._keys:
-            array, fields = arrow.repeat(self._keys[name], len(batch)), []
-        else:
-            top, *fields = self._paths[name]
-            array = batch.column(top)
-        offsets: list[Array] = []
-        nulls: list[Array | None] = []
-        while True:
-            if isinstance(array, arrow.FixedShapeTensorArray):
-                array = self._as_lists(array)
-            array = getattr(array, "storage", array)
-            if arrow.types.is_struct(array.type):
-                array = array.flatten()[array.type.get_field_index(fields.pop(0))]
-                continue
-            nulls.append(_numpy(array.is_null()) if array.null_count else None)
-            if not array.type.num_fields:
-                return Column(self._values(array), offsets, nulls)
-            if arrow.types.is_map(array.type):
-                array = array.view(arrow.list_(array.type.field(0)))
-            offsets.append(offsets_of(_numpy(array.value_lengths().fill_null(0))))
-            array = array.flatten()
-
-    def _as_lists(self, tensors: Any) -> Any:
-        array = tensors.drop_null().to_numpy_ndarray()
-        lists = self._arrow.array(array.ravel())
-        for extent in reversed(array.shape[1:]):
-            lists = self._arrow.FixedSizeListArray.from_arrays(lists, extent)
-        present = _numpy(tensors.is_valid())
-        return lists.take(self._arrow.array(np.cumsum(present) - 1, mask=~present))
-
-    def _values(self, array: Any) -> Array:
-        if self._arrow.types.is_dictionary(array.type):
-            array = array.dictionary_decode()
-        if not self._arrow.types.is_primitive(array.type):  # strings and decimals
-            return np.array(array.to_pylist(), object)
-        if not array.null_count:
-            return _numpy(array)
-        # NumPy would turn integers into floats, to make room for NaN.
-        present = _numpy(array.drop_null())
-        values = np.zeros(len(array), present.dtype)
-        values[_numpy(array.is_valid())] = present
-        return values
+            return column_of(self._arrow.repeat(self._keys[name], len(batch)), ())
+        top, *fields = self._paths[name]
+        return column_of(batch.column(top), fields)
 
 
 class ParquetWriter:
@@ -135,7 +84,8 @@ class ParquetWriter:
         self._file: Any = None
 
     def write(self, columns: Mapping[str, Column]) -> None:
-        arrays = {name: self._array(column) for name, column in columns.items()}
+        # Strings in lists are a tensor's, and may be any bytes. Others are text.
+        arrays = {n: array_of(c, "bytes" if c.offsets else "string") for n, c in columns.items()}
         table = self._arrow.table(arrays, metadata={_ABOUT: self._about})
         if not self._file:
             self._file = extras.load("pyarrow.parquet").ParquetWriter(self._path, table.schema)
@@ -144,18 +94,3 @@ class ParquetWriter:
     def close(self) -> None:
         if self._file:
             self._file.close()
-
-    def _array(self, column: Column) -> Any:
-        """Strings in lists are a tensor's, and may be any bytes. Others are text."""
-        arrow, kind = self._arrow, None
-        if column.values.dtype == object:
-            kind = arrow.large_binary() if column.offsets else arrow.string()
-        array = arrow.array(column.values, kind, mask=column.nulls[-1])
-        for offsets, nulls in reversed(list(zip(column.offsets, column.nulls, strict=False))):
-            mask = None if nulls is None else arrow.array(nulls)
-            array = arrow.LargeListArray.from_arrays(offsets, array, mask=mask)
-        return array
-
-
-def _numpy(array: Any) -> Array:
-    return np.asarray(array.to_numpy(zero_copy_only=False))

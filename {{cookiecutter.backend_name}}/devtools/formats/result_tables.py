@@ -13,7 +13,7 @@ from ..client.events import Answer, Event, Reply, responses_in
 from ..errors import DevError
 from ..tensors import Array, Signature, Tensor, datatype_of, format_shape
 from . import columns
-from .columns import CHUNK_BYTES, CHUNK_ROWS, Column, offsets_of
+from .columns import CHUNK_BYTES, CHUNK_ROWS, Column
 from .kinds import kind_of, labelled
 from .parquet_files import ParquetWriter
 from .root_files import RootWriter
@@ -89,17 +89,11 @@ def _texts(texts: Sequence[str | None]) -> Column:
 
 
 def _columns(tensor: Tensor, arrays: Sequence[Array | None]) -> dict[str, Column]:
-    rank, absent = len(tensor.shape), _nulls(arrays)
-    flat = [array.ravel() for array in arrays if array is not None]
-    values = np.concatenate([np.empty(0, tensor.dtype), *flat])
-    if tensor.datatype == "BF16":  # which neither format has, and FP32 holds exactly
-        values = values.astype(np.float32)
-    shapes = np.array([(0,) * rank if a is None else a.shape for a in arrays], np.int64)
-    lengths = [np.repeat(shapes[:, axis], shapes[:, :axis].prod(axis=1)) for axis in range(rank)]
-    table = {tensor.name: Column(values, [*map(offsets_of, lengths)], [absent, *[None] * rank])}
+    rank = len(tensor.shape)
+    table = {tensor.name: columns.stacked(arrays, tensor.dtype, rank)}
     if rank > 1:
-        edges = np.arange(len(arrays) + 1) * rank
-        table[SHAPE.format(tensor.name)] = Column(shapes.ravel(), [edges], [absent, None])
+        shapes = [None if array is None else np.array(array.shape) for array in arrays]
+        table[SHAPE.format(tensor.name)] = columns.stacked(shapes, np.dtype(np.int64), 1)
     return table
 
 

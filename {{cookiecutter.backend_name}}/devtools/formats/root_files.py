@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -12,7 +13,8 @@ import numpy as np
 
 from .. import extras
 from ..errors import DevError
-from .columns import Column, chunk_rows, listed, offsets_of
+from .awkward_arrays import array_of, column_of
+from .columns import Column, chunk_rows, listed
 from .kinds import unreadable
 
 _ABOUT = "triton_pipeline"
@@ -75,7 +77,6 @@ class RootTable:
         )
 
     def _column(self, sources: Sequence[Any], name: str, start: int, stop: int) -> Column:
-        ak, offsets, nulls = self._awkward, [], []
         index, member = self._places[_field_name(name) if self.about else name]
         try:
             array = sources[index].array(entry_start=start, entry_stop=stop)
@@ -86,17 +87,7 @@ class RootTable:
             raise DevError(f'the branch "{name}" has fewer entries than its tree')
         if array.fields:
             raise DevError(f'the branch "{name}" holds whole objects; name one of their members')
-        while True:
-            nulls.append(ak.to_numpy(ak.is_none(array)) if array.layout.is_option else None)
-            if array.ndim == 1:
-                break
-            offsets.append(offsets_of(ak.to_numpy(ak.fill_none(ak.num(array), 0))))
-            array = ak.flatten(array)
-        if array.layout.purelist_parameter("__array__") in {"string", "bytestring"}:
-            texts = [each or b"" for each in ak.to_list(array)]
-            raw = [t if isinstance(t, bytes) else t.encode(errors="surrogateescape") for t in texts]
-            return Column(np.array(raw, object), offsets, nulls)
-        return Column(np.ma.getdata(ak.to_numpy(array)), offsets, nulls)
+        return column_of(array)
 
 
 def _sources(tree: Any) -> list[Any]:
@@ -144,7 +135,7 @@ class RootWriter:
         self._ntuple: Any = None
 
     def write(self, columns: Mapping[str, Column]) -> None:
-        array = self._awkward.Array({_field_name(n): self._array(c) for n, c in columns.items()})
+        array = self._awkward.Array({_field_name(n): _stored(c) for n, c in columns.items()})
         if self._ntuple is None:
             self._ntuple = self._file.mkrntuple("Events", array)
         else:
@@ -154,14 +145,8 @@ class RootWriter:
         with self._raw:
             self._file.close()
 
-    def _array(self, column: Column) -> Any:
-        ak, values = self._awkward, column.values
-        if values.dtype == object:
-            letters = ak.Array(np.frombuffer(b"".join(values), np.uint8))
-            lengths = np.array(list(map(len, values)), np.int64)
-            array = ak.enforce_type(ak.unflatten(letters, lengths), "string")
-        else:  # uproot writes no half floats
-            array = ak.Array(values.astype(np.float32) if values.dtype == np.float16 else values)
-        for offsets in reversed(column.offsets):
-            array = ak.unflatten(array, np.diff(offsets))
-        return array if column.nulls[0] is None else ak.mask(array, ~column.nulls[0])
+
+def _stored(column: Column) -> Any:
+    if column.values.dtype == np.float16:  # which uproot does not write
+        column = replace(column, values=column.values.astype(np.float32))
+    return array_of(column, "string")

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,19 +17,49 @@ from google.protobuf import json_format
 from tritonclient.grpc import model_config_pb2
 
 from ..client import Parameter, Response
-from ..client.events import Answer, Answered, Event, Reply
+from ..client.events import NO_ANSWER, Answer, Answered, Event
 from ..errors import DevError, say
 from ..formats.request_dump import parameters_from
 from ..server.guarded_process import describe_exit
-from ..tensors import Signature, datatype_of, from_wire, to_wire
+from ..tensors import Array, Signature, datatype_of, from_wire, to_wire
 
 _KINDS = {str: "string", int: "integer", bool: "bool", float: "double"}
 _STANDARD_ERROR = 2
+_ENDED = "it ended the pipeline"
+# In the order of tp::ErrorCode.
+_STATUSES = (
+    *("UNKNOWN", "INTERNAL", "NOT_FOUND", "INVALID_ARGUMENT"),
+    *("UNAVAILABLE", "UNIMPLEMENTED", "ALREADY_EXISTS", "CANCELLED"),
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    id: str
+    inputs: Mapping[str, Array]
+    parameters: Mapping[str, Parameter]
+    outputs: Sequence[str]
+    step: tuple[int | str, bool, bool] | None
+    """Its sequence's id, start and end. With none, it is a whole sequence if it must be."""
+
+
+class Refusal(str):
+    """An error's message, with the status that gRPC would give it."""
+
+    status: str
+
+    @classmethod
+    def of(cls, message: str, status: str) -> "Refusal":
+        refusal = cls(message)
+        refusal.status = f"StatusCode.{status}"
+        return refusal
 
 
 class Standalone:
     """An `Answering`. After a crash it starts the program again, unless that is `wrapped`."""
 
+    config: Any
+    """A `ModelConfig` message, with the fields that `signature` needs."""
     signature: Signature
 
     def __init__(
@@ -38,8 +69,10 @@ class Standalone:
         outputs: Sequence[str] = (),
         wrapped: bool = False,
         quiet: bool = False,
+        detached: bool = False,
     ) -> None:
-        """With `quiet`, what the program prints goes to standard error."""
+        """With `quiet`, the program prints to standard error. `detached`, it gets no Ctrl-C."""
+        self._detached = detached
         self._command, self._parameters, self._outputs = command, parameters, outputs
         self._wrapped, self._stdout = wrapped, _STANDARD_ERROR if quiet else None
         self._sequences: dict[str, int] = {}
@@ -69,25 +102,65 @@ class Standalone:
             if event.wanted:
                 yield event, answer
 
+    def ask(self, request: Request, timeout: float | None = None) -> list[Response | Refusal]:
+        """A program that has ended starts again first."""
+        if self._busy:  # an interrupted request's answer must not pass for this one's
+            self._kill()
+        if not self._running:
+            self._start()
+        replies: list[Response | Refusal] = []
+        self._set_timeout(timeout)
+        self._busy = True
+        try:
+            self._send(request)
+            while True:
+                header, response = self._receive()
+                if "error" in header:
+                    replies.append(Refusal.of(header["error"], _STATUSES[header["code"]]))
+                elif "last" not in header:
+                    replies.append(response)
+                if "last" in header:
+                    break
+        except TimeoutError:
+            self._kill()
+            return [Refusal.of(f"{NO_ANSWER} in {timeout:g} s", "DEADLINE_EXCEEDED")]
+        except (EOFError, OSError):
+            self._busy = False
+            return [Refusal.of(f"{_ENDED}: {self._ending(self._stop())}", "INTERNAL")]
+        self._busy = False
+        if header.get("fatal"):
+            self._stop()
+        return replies
+
+    def _kill(self) -> None:
+        self._process.kill()
+        self._stop()
+        self._busy = False
+
     def _start(self) -> None:
         ours, theirs = socket.socketpair()
         with ours, theirs:
             command = [*self._command, "--events", str(theirs.fileno())]
             try:
                 self._process = subprocess.Popen(
-                    command, stdout=self._stdout, pass_fds=[theirs.fileno()]
+                    command,
+                    stdout=self._stdout,
+                    pass_fds=[theirs.fileno()],
+                    start_new_session=self._detached,
                 )
             except OSError as error:
                 raise DevError(f"cannot run {command[0]}: {error.strerror}") from error
             self._channel = ours.makefile("rwb")
-            self._socket = ours.dup()
+            # The file keeps `ours` open, and takes its time-out.
+            self._set_timeout, self._socket = ours.settimeout, ours.dup()
         threading.Thread(target=_hang_up, args=[self._process, self._socket], daemon=True).start()
         self._running = True
         try:
             greeting, _ = self._receive()
         except (EOFError, OSError):
             raise DevError(f"before the first event, {self._ending(self._stop())}") from None
-        self.signature = _signature(greeting["config"], greeting["stream"])
+        self.config = _config(greeting["config"], greeting["stream"])
+        self.signature = Signature.of(self.config)
 
     def _stop(self) -> int:
         self._running = False
@@ -105,45 +178,35 @@ class Standalone:
             if self._wrapped:
                 raise DevError(f"stopped before event {event.name}")
             say("Starting the pipeline again, for the other events.")
-            self._start()
-        replies: list[Reply] = []
-        self._busy = True
+        step = None
+        if event.step:
+            # Numbers, which fit a control of any type.
+            number = self._sequences.pop(event.step.sequence, 0) or next(self._numbers)
+            self._sequences |= {} if event.step.end else {event.step.sequence: number}
+            step = number, event.step.start, event.step.end
+        parameters = {**event.parameters, **self._parameters}
         try:
-            self._send(event)
-            while "last" not in (message := self._receive())[0]:
-                replies.append(message[0].get("error", message[1]))
-        except (EOFError, OSError):
-            self._busy = False
-            where = f"; --event {shlex.quote(event.name)} --under gdb shows where"
-            ending = self._ending(self._stop())
-            return [f"it ended the pipeline: {ending}{'' if self._wrapped else where}"]
+            replies = self.ask(Request(event.name, event.inputs, parameters, self._outputs, step))
         except KeyboardInterrupt:
             say(f"\nEvent {event.name} was running.")
             raise
-        self._busy = False
-        last = message[0]
-        if last.get("fatal"):
-            self._stop()
-        return [*replies, last["error"]] if "error" in last else replies
+        if not (self._running or self._wrapped) and str(replies[-1]).startswith(_ENDED):
+            return [f"{replies[-1]}; --event {shlex.quote(event.name)} --under gdb shows where"]
+        return replies
 
-    def _send(self, event: Event) -> None:
-        raw = {name: to_wire(array) for name, array in event.inputs.items()}
+    def _send(self, request: Request) -> None:
+        raw = {name: to_wire(array) for name, array in request.inputs.items()}
         header: dict[str, Any] = {
-            "id": event.name,
-            "parameters": [
-                _parameter(*item) for item in {**event.parameters, **self._parameters}.items()
-            ],
-            "outputs": self._outputs,
+            "id": request.id,
+            "parameters": [_parameter(*item) for item in request.parameters.items()],
+            "outputs": request.outputs,
             "tensors": [
                 {"name": name, "type": datatype_of(a), "shape": a.shape, "bytes": len(raw[name])}
-                for name, a in event.inputs.items()
+                for name, a in request.inputs.items()
             ],
         }
-        if step := event.step:
-            # Numbers, which fit a control of any type.
-            number = self._sequences.pop(step.sequence, 0) or next(self._numbers)
-            self._sequences |= {} if step.end else {step.sequence: number}
-            header |= {"sequence": number, "start": step.start, "end": step.end}
+        if request.step:
+            header |= dict(zip(("sequence", "start", "end"), request.step, strict=True))
         self._channel.writelines([json.dumps(header).encode(), b"\n", *raw.values()])
         self._channel.flush()
 
@@ -174,7 +237,7 @@ def _parameter(key: str, value: Parameter) -> dict[str, str]:
     return {"key": key, "kind": _KINDS[type(value)], "value": parameter_text(value)}
 
 
-def _signature(config: Mapping[str, Any], streams: bool) -> Signature:
+def _config(config: Mapping[str, Any], streams: bool) -> Any:
     """Of these fields only, as the others may be spelt in ways that only the text format allows."""
 
     def tensor(entry: Mapping[str, Any]) -> dict[str, Any]:
@@ -191,4 +254,4 @@ def _signature(config: Mapping[str, Any], streams: bool) -> Signature:
             "iterative_sequence": bool(batching.get("iterative_sequence"))
         }
     message = model_config_pb2.ModelConfig()
-    return Signature.of(json_format.ParseDict(fields, message, ignore_unknown_fields=True))
+    return json_format.ParseDict(fields, message, ignore_unknown_fields=True)

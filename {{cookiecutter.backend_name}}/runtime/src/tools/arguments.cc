@@ -24,6 +24,7 @@ config.pbtxt, or over the config that was saved with the request.
   --sequence             run the request as a whole sequence
   --verbose              print log().verbose lines
   --events FD            for `dev run`: take events from this socket
+  --quiet                with --events: keep and print no timings
   --describe             print the declared tensors as JSON, and exit
   --describe-models DIR  the same as clients see them, for a model repository
 )";
@@ -44,7 +45,8 @@ bool* flagFor(std::string_view word, CommandLine& line)
   const std::pair<const char*, bool*> flags[] = {
       {"-h", &line.help},           {"--help", &line.help},
       {"--stream", &line.stream},   {"--sequence", &line.sequence},
-      {"--verbose", &line.verbose}, {"--describe", &line.describe}};
+      {"--verbose", &line.verbose}, {"--describe", &line.describe},
+      {"--quiet", &line.quiet}};
   for (const auto& [name, flag] : flags) {
     if (word == name) {
       return flag;

@@ -16,6 +16,7 @@ struct CommandLine {
   bool stream = false;
   bool sequence = false;
   bool verbose = false;
+  bool quiet = false;
   std::string describedRepository;
   std::string inputFolder;
   std::string outputFolder = "outputs";

@@ -34,14 +34,17 @@ Parameters recordedParameters(const Json& list)
   return parameters;
 }
 
+SequenceId sequenceIdOf(const Json& id)
+{
+  return id.kind() == Json::Kind::String
+             ? SequenceId(id.text())
+             : SequenceId(Parameter("id", id.text()).as<std::uint64_t>());
+}
+
 // The state that earlier requests built up is not in a dump.
 void startRecordedSequence(const Json& sequence, CallOptions& call)
 {
-  const Json& id = sequence["id"];
-  call.sequenceId =
-      id.kind() == Json::Kind::String
-          ? SequenceId(id.text())
-          : SequenceId(Parameter("id", id.text()).as<std::uint64_t>());
+  call.sequenceId = sequenceIdOf(sequence["id"]);
   call.sequenceStart = true;
   call.sequenceEnd = sequence["end"].isTrue();
   if (!sequence["start"].isTrue()) {
@@ -204,7 +207,7 @@ CallOptions callForEvent(const Job& job, const Json& header)
     call.outputs.push_back(name.text());
   }
   if (header["start"].exists()) {
-    call.sequenceId = static_cast<std::uint64_t>(header["sequence"].integer());
+    call.sequenceId = sequenceIdOf(header["sequence"]);
     call.sequenceStart = header["start"].isTrue();
     call.sequenceEnd = header["end"].isTrue();
   }

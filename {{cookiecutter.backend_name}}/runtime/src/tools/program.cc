@@ -132,12 +132,16 @@ void runEvents(const CommandLine& line, const Job& job, EventSocket& socket)
     std::vector<Result> results;
     const std::exception_ptr error = attempt(
         [&] { results = runRepeatedly(*runner, event, line.repeat, runs); });
+    if (line.quiet) {
+      runs.clear();
+    }
     std::fflush(stdout);  // or a later crash would lose what it has printed
     for (const Result& result : results) {
       Json header;
       header.set("parameters", listOf(result.parameters()));
       if (const std::optional<Error>& sent = result.error()) {
         header.set("error", Json::string(sent->what()));
+        header.set("code", Json::number(static_cast<int>(sent->code())));
       }
       socket.send(std::move(header), result.tensors());
     }
@@ -146,6 +150,7 @@ void runEvents(const CommandLine& line, const Job& job, EventSocket& socket)
     if (error) {
       const Failure failure(error);
       last.set("error", Json::string(failure.message()));
+      last.set("code", Json::number(static_cast<int>(failure.code())));
       last.set("fatal", Json::boolean(failure.fatal()));
     }
     socket.send(std::move(last));

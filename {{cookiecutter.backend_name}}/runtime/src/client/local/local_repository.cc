@@ -21,6 +21,9 @@ class LocalModel {
       const Tensors& inputs, const CallOptions& options, bool streams,
       const std::function<bool(Result)>& respond)
   {
+    if (config_.sequences && !config_.iterative() && !options.sequenceId) {
+      refuse({"it takes sequences; set CallOptions::sequenceId"});
+    }
     if (std::exchange(running_, true)) {
       raise({"it is waiting for this call, which would wait for ever"});
     }

@@ -1,0 +1,15 @@
+# tp::Client as a load generator. PROJECT is the generated echo, and ALONE what `dev client` wrote.
+cmake_minimum_required(VERSION 3.22)
+project(load LANGUAGES CXX)
+set(CMAKE_BUILD_TYPE Release)
+
+add_executable(load load.cc)
+if(ALONE)
+  add_subdirectory("${ALONE}" echo)
+else()
+  set(TRITON_PIPELINE_CLIENT ON)
+  add_subdirectory("${PROJECT}" echo)
+  target_compile_definitions(load PRIVATE WITH_LOCAL)
+  target_link_libraries(load PRIVATE echo::local)
+endif()
+target_link_libraries(load PRIVATE echo::client)
