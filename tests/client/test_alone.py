@@ -1,6 +1,7 @@
 """The project that `dev client` writes, in a program that has no pipeline."""
 
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -11,8 +12,14 @@ import pytest
 from tests.template.support import run
 
 CONDA_GRPC = os.environ.get("TESTS_CONDA_GRPC")
-# gRPC itself is not instrumented, so TSan cannot see how its threads synchronize.
-WITH_TSAN = os.environ | {"TSAN_OPTIONS": "ignore_noninstrumented_modules=1"}
+
+
+def for_tsan(program):
+    """gRPC's libraries are not instrumented, so TSan cannot see how their threads synchronize."""
+    libraries = re.findall(r"lib(?:grpc|gpr|absl|upb)\S*(?= =>)", run("ldd", program).stdout)
+    path = program.with_name("suppressions.txt")
+    path.write_text("".join(f"called_from_lib:{name}\n" for name in libraries))
+    return os.environ | {"TSAN_OPTIONS": f"suppressions={path}"}
 
 
 def build_for(dev, server, folder, *options):
@@ -26,7 +33,7 @@ def build_for(dev, server, folder, *options):
 def check_a_server_is_killed_and_restarted(program, staying, leaving):
     command = program, f"{staying.grpc_url},{leaving.grpc_url}"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, text=True, env=WITH_TSAN, **pipes) as loop:
+    with subprocess.Popen(command, text=True, env=for_tsan(program), **pipes) as loop:
         watchdog = threading.Timer(500, loop.kill)
         watchdog.start()
         try:
@@ -47,7 +54,7 @@ def test_no_event_is_lost_with_a_server_and_tsan_has_no_report(dev, start_server
     pair = start_server(), start_server()
     program = build_for(dev, pair[0], tmp_path, "-DCMAKE_CXX_FLAGS=-fsanitize=thread -g1")
     assert "triton_pipeline::detail::Scheduler" not in run("nm", "-C", program).stdout
-    assert "data race" in run(program, env=WITH_TSAN, check=False).stdout
+    assert "data race" in run(program, env=for_tsan(program), check=False).stdout
     check_a_server_is_killed_and_restarted(program, *pair)
 
 
