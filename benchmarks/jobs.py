@@ -78,6 +78,7 @@ def jobs() -> dict[str, Job]:
         "echo": Job(echo_peers()),
         "batched": Job((*echo_peers(), "unjoined"), batched=True, note="batched"),
         "isolation": Job(("ours", "worker", "python")),
+        "recording": Job(("ours", "recording")),
         "calls": Job(("infer", "stream", "infer4", "ensemble")),
         "jets": Job(("ours", "python"), _events, _within(1e-12, 1e-8)),
         "boxes": Job(("ours", "python"), _pictures, _check_boxes),

@@ -90,6 +90,17 @@ def add_isolation_models(repository: Path, work: Path) -> None:
         shutil.copytree(repository / model_name("echo", peer), folder)
 
 
+def add_recording_models(repository: Path, work: Path) -> None:
+    """The job `recording`, in workers. This follows `add_isolation_models`."""
+    shutil.rmtree(work / "recorded", ignore_errors=True)
+    for peer, more in ("ours", {}), ("recording", {"record_requests": str(work / "recorded")}):
+        folder = repository / model_name("recording", peer)
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree(repository / model_name("isolation", "worker"), folder)
+        with (folder / "config.pbtxt").open("a") as config:
+            config.write(parameters(more))
+
+
 def add_call_models(repository: Path, work: Path) -> None:
     """The job `calls`, FAN_OUT and SLOW. This follows `add_echo_models`, and uses its project."""
     library, echo = work / "echo/build/libtriton_echo.so", model_name("echo", "ours")

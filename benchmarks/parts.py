@@ -17,7 +17,17 @@ from .fan_out import measure_fan_out
 from .plot import plot
 from .restart import measure_restarts
 from .scaling import measure_scaling
-from .throughput import CALL, ISOLATED_LARGE, ISOLATED_SMALL, LARGE, MB, SMALL, Case, Rates
+from .throughput import (
+    CALL,
+    ISOLATED_LARGE,
+    ISOLATED_SMALL,
+    LARGE,
+    MB,
+    RECORDING,
+    SMALL,
+    Case,
+    Rates,
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,7 @@ PARTS = {
     "sizes": Part(2, [_ECHO]),
     "isolation": Part(10, [_ECHO, models.add_isolation_models]),
     "restart": Part(20, [_ECHO, models.add_isolation_models]),
+    "recording": Part(20, [_ECHO, models.add_isolation_models, models.add_recording_models]),
     "calls": Part(10, [_ECHO, models.add_call_models]),
     "allocators": Part(3, [_ECHO]),
     "jets": Part(2, [example_models.add_jet_models]),
@@ -131,6 +142,10 @@ class Run:
         results = self._rates([ISOLATED_SMALL, ISOLATED_LARGE], self.seconds / 2)
         targets = report.targets_table(results, "worker", report.WORKER_TARGETS)
         return results, f"{report.rates_table(results)}\nThe worker's rate:\n\n{targets}"
+
+    def recording(self) -> tuple[Sequence[Any], str]:
+        results = self._rates([RECORDING], self.seconds / 2)
+        return results, report.targets_table(results, "recording", [(RECORDING, "ours", 0.98)])
 
     def restart(self) -> tuple[Sequence[Any], str]:
         with Server(self.repository, args=models.serve_only([models.FRAGILE])) as server:

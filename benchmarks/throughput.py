@@ -55,6 +55,7 @@ SMALL = Case("echo", 64, "grpc", 4)
 LARGE = Case("echo", 4 * MB, "shm", 4)
 ISOLATED_SMALL, ISOLATED_LARGE = (replace(case, job="isolation") for case in (SMALL, LARGE))
 CALL = replace(SMALL, job="calls")
+RECORDING = replace(SMALL, job="recording")
 
 
 def echo_cases() -> list[Case]:

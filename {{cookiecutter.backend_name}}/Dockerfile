@@ -48,6 +48,6 @@ HEALTHCHECK --start-period=5m CMD ["curl", "--fail", "--silent", "http://localho
 # forward compatibility. With exit_on_fatal, an instance that is out of service
 # ends the container, which can then be restarted. Newer servers may also need:
 #   --allow-client-shm=true       for shared memory, from 26.04
-#   --http-max-input-size=BYTES   for an HTTP body over 64 MiB, from 25.06
+#   --http-max-input-size=BYTES   for a JSON request over 64 MiB, from 25.06
 CMD ["tritonserver", "--model-repository=/opt/backend/model_repository", \
      "--backend-config={{ project.name }},exit_on_fatal=true"]

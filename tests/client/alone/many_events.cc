@@ -71,7 +71,7 @@ void send(const tagger::Model& model, int first, int last)
 int main(int count, char** words)
 {
   if (count == 1) {
-    const auto other =
+    [[maybe_unused]] const auto other =
         std::async(std::launch::async, [] { processes.insert(1); });
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
     return static_cast<int>(processes.size());

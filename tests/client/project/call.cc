@@ -14,11 +14,11 @@ namespace tp = triton_pipeline;
 namespace {
 
 template <typename Words>
-tp::Result settingsOf(Words first, Words last)
+tp::Result settingsOf(Words first, const Words& last)
 {
   tp::Parameters parameters;
   for (; first != last; ++first) {
-    const std::string word = *first;
+    const std::string_view word = *first;
     parameters.emplace_back(
         word.substr(0, word.find('=')), word.substr(word.find('=') + 1));
   }

@@ -302,6 +302,7 @@ void threads()
 {
   std::optional<tagger::Model> shared(connect());
   std::vector<std::future<void>> running;
+  running.reserve(8);
   for (int t = 0; t < 8; ++t) {
     running.push_back(std::async(std::launch::async, [&shared, t] {
       for (int i = 100 * t; i < 100 * t + 30; ++i) {

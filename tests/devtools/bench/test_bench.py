@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from devtools.bench import report, rounds
+from devtools.bench import report, rounds, scan
 from devtools.client import Client
 from devtools.errors import DevError
 from devtools.perf_analyzer import Load, Measurement, measure
@@ -111,3 +111,17 @@ def test_the_table_gives_medians_spread_and_ratios():
     rows = report.table([result(900, 1000, 1400), result(2500, 2500, 2500)]).splitlines()
     assert rows[1].split()[4:] == ["1,000", "50%", "1.00", "1.000", "2.000", "0.500"]
     assert rows[2].split()[4:7] == ["2,500", "0%", "2.50"]
+
+
+def test_a_stages_p99_lies_in_its_bucket():
+    before = {("fit", "0.001"): 50.0, ("fit", "0.002"): 50.0, ("fit", "+Inf"): 50.0}
+    after = {("fit", "0.001"): 148.0, ("fit", "0.002"): 150.0, ("fit", "+Inf"): 150.0}
+    assert scan.stage_p99s(before, after | {("fit", "calls"): 9}) == {"fit": pytest.approx(1500)}
+
+
+def test_a_stream_is_timed_to_its_first_response(served, dev, monkeypatch):
+    monkeypatch.chdir(served)
+    words = "bench", "-m", "count", "N=20", "-c", 1, *QUICK
+    (result,) = json.loads(dev(*words, "--json").stdout)["results"]
+    median = result["median"]
+    assert 0 < median["first_response_p50"] < median["latency_p50"]

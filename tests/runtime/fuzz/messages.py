@@ -50,6 +50,7 @@ SENSE = [
     say("Send", STREAM, response(output())) + finish(STREAM),
     say("Send", STREAM, 1, 1, True, four(3), "an error"),
     finish(STEP, rescheduled=True),
+    say("Span", PLAIN, "fit", 2, 1),
     say("AskCancelled", PLAIN) + say("AskTimeout", PLAIN) + say("AskTraceContext", STEP),
     SERIES + say("Observe", 0, 0.5) + say("ReadSeries", 0),
     say("Readiness", False) + say("AskModelReady", "m", -1) + say("CancelCall", 9),

@@ -162,6 +162,17 @@ class Sharing : public tp::Pipeline<Inputs, Outputs> {
   std::vector<int> numbers_;
 };
 
+// Its two stages overlap, and neither is inside the other.
+void timeOddly(const Inputs& in, Outputs& out, tp::Context& context)
+{
+  tp::Timer first = context.timer("a \"quote\"");
+  usleep(1);
+  const tp::Timer second = context.timer("next");
+  first.stop();
+  usleep(1);
+  out.y.assign(in.x);
+}
+
 }  // namespace
 
 TRITON_PIPELINE(Measured)
@@ -171,3 +182,4 @@ TRITON_PIPELINE_FUNCTION(readTimeout)
 TRITON_PIPELINE_FUNCTION(setReady)
 TRITON_PIPELINE_FUNCTION(describe)
 TRITON_PIPELINE(Sharing)
+TRITON_PIPELINE_FUNCTION(timeOddly)

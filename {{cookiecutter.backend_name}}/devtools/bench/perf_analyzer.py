@@ -9,8 +9,10 @@ import ssl
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import numpy as np
 
 from ..client import Parameter, Tls
 from ..client.headers import Headers
@@ -33,6 +35,7 @@ LD_LIBRARY_PATH="$here/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" exec "$here/per
 # callers judge noise from interleaved rounds, and want a known duration.
 _WINDOWS = 3
 _ANY_SPREAD = "--stability-percentage=100000"
+_PROFILE = "profile.json"
 
 Example = Mapping[str, Array]
 
@@ -62,6 +65,7 @@ class Load:
     tls: Tls | None = None
     """As for a `Client`."""
     headers: Headers = field(default_factory=Headers)
+    times_first_response: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,9 @@ class Measurement:
     server_queue: float
     server_compute: float
     """In the backend: reading inputs, running, and writing outputs."""
+    first_response_p50: float = 0
+    """Of a stream, where the load asks for that."""
+    first_response_p99: float = 0
 
 
 def install() -> Path:
@@ -112,11 +119,24 @@ def measure(load: Load, executable: Path | None = None, timeout: float = 600) ->
         except subprocess.TimeoutExpired:
             raise DevError(f"perf_analyzer did not finish in {timeout:g} s") from None
         rows = list(csv.DictReader(report.read_text().splitlines())) if report.exists() else []
+        waits = _first_responses(report.with_name(_PROFILE)) if rows else []
     if done.returncode != 0 or not rows:
         said = (done.stderr.strip() or done.stdout).decode(errors="replace")
         lines = dict.fromkeys(said.partition("Usage:")[0].strip().splitlines())
         raise DevError(f'perf_analyzer could not measure "{load.model}":\n' + "\n".join(lines))
-    return _measurement(rows[0], load.batch_size)
+    p50, p99 = map(float, np.percentile(waits or [0], [50, 99]))
+    measured = _measurement(rows[0], load.batch_size)
+    return replace(measured, first_response_p50=p50, first_response_p99=p99)
+
+
+def _first_responses(profile: Path) -> list[float]:
+    experiments = json.loads(profile.read_bytes())["experiments"] if profile.exists() else []
+    requests = (request for each in experiments for request in each["requests"])
+    return [
+        (r["response_timestamps"][0] - r["timestamp"]) / 1000
+        for r in requests
+        if r["response_timestamps"]
+    ]
 
 
 def _arguments(load: Load, report: Path) -> list[str]:
@@ -141,6 +161,8 @@ def _arguments(load: Load, report: Path) -> list[str]:
         arguments.append(f"--output-shared-memory-size={load.output_bytes}")
     if load.streaming:
         arguments += ["--streaming", "--async"]
+    if load.times_first_response:
+        arguments.append(f"--profile-export-file={report.with_name(_PROFILE)}")
     return arguments
 
 

@@ -17,20 +17,23 @@ def table(results: Sequence[Result]) -> str:
     header = "model,protocol,batch,concurrency,requests/s,spread,ratio,p50 ms,p99 ms,in backend ms"
     stages = _stages(results)
     scans = any(result.instances for result in results)
-    rows = [[*header.split(","), *(f"{stage} ms" for stage in stages)]]
+    streams = any(result.median.first_response_p50 for result in results)
+    header += ",first p50 ms,first p99 ms" * streams
+    rows = [[*header.split(","), *(f"{s} {unit}" for s in stages for unit in ("ms", "p99 ms"))]]
     first = results[0].median.requests_per_second
     for result in results:
         load, median, (low, high) = result.load, result.median, result.extremes
         rate = median.requests_per_second
-        times = median.latency_p50, median.latency_p99, median.server_compute
+        times = [median.latency_p50, median.latency_p99, median.server_compute]
+        times += [median.first_response_p50, median.first_response_p99] * streams
+        times += [each.get(s, 0) for s in stages for each in (result.stages, result.stage_p99s)]
         rows.append(
             [
                 *(result.name, _transport(load), str(load.batch_size), str(load.concurrency)),
                 f"{rate:,.{0 if rate >= 100 else 2}f}",
                 f"{(high - low) / rate:.0%}" if len(result.rounds) > 1 else "-",
                 f"{rate / first:.2f}",
-                *(f"{microseconds / 1000:.3f}" for microseconds in times),
-                *(f"{result.stages[s] / 1000:.3f}" if s in result.stages else "-" for s in stages),
+                *(f"{us / 1000:.3f}" if us else "-" for us in times),
             ]
         )
     if scans:
@@ -47,6 +50,7 @@ def to_json(results: Sequence[Result]) -> str:
             "reference": result.is_reference,
             "instances": result.instances,
             "stages": result.stages,
+            "stages_p99": result.stage_p99s,
             "median": asdict(result.median),
             "rounds": [asdict(measurement) for measurement in result.rounds],
         }

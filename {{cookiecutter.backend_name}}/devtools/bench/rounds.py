@@ -25,6 +25,7 @@ class Result:
     """None: as the config says."""
     stage_rounds: list[Mapping[str, float]] = field(default_factory=list)
     """In each round, the mean microseconds of each of the pipeline's timers."""
+    stage_p99_rounds: list[Mapping[str, float]] = field(default_factory=list)
     server: Address = field(default_factory=Address)
     is_reference: bool = False
 
@@ -34,8 +35,11 @@ class Result:
 
     @property
     def stages(self) -> dict[str, float]:
-        names = dict.fromkeys(name for each in self.stage_rounds for name in each)
-        return {n: statistics.median(r[n] for r in self.stage_rounds if n in r) for n in names}
+        return _medians(self.stage_rounds)
+
+    @property
+    def stage_p99s(self) -> dict[str, float]:
+        return _medians(self.stage_p99_rounds)
 
     @property
     def median(self) -> Measurement:
@@ -46,6 +50,11 @@ class Result:
     def extremes(self) -> tuple[float, float]:
         rates = [measurement.requests_per_second for measurement in self.rounds]
         return min(rates), max(rates)
+
+
+def _medians(rounds: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    names = dict.fromkeys(name for each in rounds for name in each)
+    return {n: statistics.median(each[n] for each in rounds if n in each) for n in names}
 
 
 def with_events(load: Load, events: Iterable[Event], client: Client) -> Load:
@@ -82,6 +91,7 @@ def with_events(load: Load, events: Iterable[Event], client: Client) -> Load:
         parameters=parameters,
         batch_size=batch_size,
         streaming=signature.streams or (signature.sequences and load.protocol == "grpc"),
+        times_first_response=signature.streams,
         output_bytes=max(_MIN_OUTPUT_BYTES, 2 * largest),
     )
 
@@ -118,6 +128,7 @@ def run_rounds(results: Sequence[Result], rounds: int, executable: Path | None =
             result.rounds.append(measure(result.load, executable))
             after = scan.stage_totals(server.metrics_url, model)
             result.stage_rounds.append(scan.stage_means(before, after))
+            result.stage_p99_rounds.append(scan.stage_p99s(before, after))
 
 
 def _examples(inputs: Mapping[str, Array], signature: Signature) -> list[dict[str, Array]]:

@@ -1,8 +1,10 @@
 """Changes a served model's instance count, and reads its stage timers."""
 
+import math
 import re
 from collections import defaultdict
 
+import numpy as np
 from google.protobuf import json_format
 
 from ..client import Client
@@ -10,10 +12,13 @@ from ..errors import DevError
 from ..server import ports
 
 Totals = dict[tuple[str, str], float]
-"""By stage, and by "seconds" or "calls"."""
+"""By stage, and by "seconds", "calls" or a bucket's upper bound."""
 SERVER_ARGS = ("--model-control-mode=explicit", "--load-model=*")
 """What a server needs for `set_instances`."""
-_SERIES = re.compile(r"^pipeline_stage_(seconds|calls)_total\{(.*)\} (\S+)$", re.MULTILINE)
+_SERIES = re.compile(
+    r"^pipeline_stage_(seconds|calls|duration_seconds)_(?:total|bucket)\{(.*)\} (\S+)$",
+    re.MULTILINE,
+)
 _LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
 
 
@@ -35,7 +40,7 @@ def stage_totals(metrics_url: str, model: str) -> Totals:
     totals: Totals = defaultdict(float)
     for kind, labels, value in _SERIES.findall(page.decode(errors="replace")):
         if (named := dict(_LABEL.findall(labels)))["model"] == model:
-            totals[named["stage"], kind] += float(value)
+            totals[named["stage"], named.get("le", kind)] += float(value)
     return totals
 
 
@@ -44,3 +49,17 @@ def stage_means(before: Totals, after: Totals) -> dict[str, float]:
     grown = {key: value - before.get(key, 0) for key, value in after.items()}
     calls = {stage: n for (stage, kind), n in grown.items() if kind == "calls" and n > 0}
     return {stage: 1e6 * grown[stage, "seconds"] / n for stage, n in calls.items()}
+
+
+def stage_p99s(before: Totals, after: Totals) -> dict[str, float]:
+    """Microseconds, estimated within a bucket as Prometheus does. Old servers have no buckets."""
+    buckets: dict[str, dict[float, float]] = defaultdict(lambda: {0: 0})
+    for (stage, bound), count in after.items():
+        if bound not in ("seconds", "calls"):
+            buckets[stage][float(bound)] = count - before.get((stage, bound), 0)
+    found = {}
+    for stage, counts in buckets.items():
+        if total := counts.pop(math.inf, 0):
+            bounds = sorted(counts)
+            found[stage] = 1e6 * float(np.interp(0.99 * total, [counts[b] for b in bounds], bounds))
+    return found

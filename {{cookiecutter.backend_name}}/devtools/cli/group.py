@@ -13,6 +13,7 @@ from .compare import compare
 from .config import config
 from .doctor import doctor
 from .infer import infer
+from .publish import publish
 from .run import run
 from .serve import serve
 
@@ -29,7 +30,7 @@ class _Commands(click.Group):
 
 main = _Commands(
     "dev",
-    [serve, infer, run, compare, config, add_model, doctor, bench, client],
+    [serve, infer, run, compare, config, add_model, doctor, bench, client, publish],
     help="Build, serve, call and debug this Triton backend.",
     context_settings={"help_option_names": ["-h", "--help"]},
 )

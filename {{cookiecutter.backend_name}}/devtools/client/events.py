@@ -44,6 +44,8 @@ class Event:
     """Why it could not be read. That is then its answer."""
     wanted: bool = True
     """False for a step that is sent only to build up the state of a later one."""
+    outputs: Sequence[str] = ()
+    """Those that a recorded request asked for. A command's own choice wins."""
 
     @property
     def sequence(self) -> str | None:

@@ -167,6 +167,7 @@ class _Run:
         sender, event = self._sender, request.event
         options = {"request_id": event.name, **options}
         options["parameters"] = {**event.parameters, **(options.get("parameters") or {})}
+        options["outputs"] = options.get("outputs") or event.outputs
         if "sequence_id" in options:
             options |= {"start": request.step.start, "end": request.step.end}
 

@@ -3,13 +3,24 @@
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from ..client.events import Event, Step
 from ..errors import DevError, say
 from ..tensors import Array, Signature, random_inputs
 from . import columns
 from .event_sources import Entry
+from .kinds import stem
+from .request_dump import earlier_steps
 from .selection import RANDOM_STEPS, Contents, Selection
+
+
+def _with_earlier_steps(selection: Selection) -> Selection:
+    """One recorded step needs the state that those before it built up."""
+    sources = selection.sources
+    if len(sources) == 1 and (steps := earlier_steps(Path(sources[0]))):
+        return replace(selection, sources=[*steps, *sources], names=[stem(sources[0])])
+    return selection
 
 
 class DataSet:
@@ -18,6 +29,7 @@ class DataSet:
     def __init__(self, selection: Selection, signature: Signature) -> None:
         if (selection.one_sequence or selection.keys.sequence) and not signature.keeps_state:
             raise DevError("sequences are for a model whose config has sequence_batching")
+        selection = _with_earlier_steps(selection)
         self.selection, self._signature = selection, signature
         self.contents = Contents(selection, signature)
         if self.contents.unread:
@@ -43,7 +55,10 @@ class DataSet:
                 if step and (earlier := started.setdefault(step.sequence, None)):
                     raise DevError(f"an earlier step of its sequence cannot be read: {earlier}")
                 inputs, parameters = entry.read()
-                event = Event(entry.name, self._completed(inputs), parameters, step, None, wanted)
+                outputs = entry.recorded.outputs if entry.recorded else ()
+                event = Event(
+                    entry.name, self._completed(inputs), parameters, step, None, wanted, outputs
+                )
             except DevError as error:
                 event = Event(entry.name, {}, {}, step, str(error), wanted)
                 if step and not started[step.sequence]:
@@ -72,6 +87,8 @@ class DataSet:
     def _is_last(self, index: int, entry: Entry) -> bool:
         if self.selection.one_sequence:
             return index == self._total - 1
+        if entry.recorded:
+            return entry.recorded.end
         if self.selection.is_random:
             return (int(entry.name) - self.selection.seed) % RANDOM_STEPS == RANDOM_STEPS - 1
         return index == self._last_steps[entry.sequence or ""]

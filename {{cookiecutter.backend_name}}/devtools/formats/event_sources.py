@@ -12,7 +12,7 @@ from ..tensors import Signature
 from . import columns, json_files, npy_files, tables
 from .event_files import EventReader, Request
 from .kinds import labelled, stem
-from .request_dump import is_dump
+from .request_dump import Recorded, is_dump, recorded_among
 from .tables import Rows, TableFile
 
 
@@ -23,6 +23,7 @@ class Entry:
     name: str
     read: Callable[[], Request]
     sequence: str | None = None
+    recorded: Recorded | None = None
 
 
 @dataclass(frozen=True)
@@ -99,12 +100,13 @@ def of_files(
     saved: Mapping[str, tuple[str, str | None]] | None = None,
 ) -> Source:
     """Each file or folder is an event. `saved` has, by path, a saved one's name and sequence."""
-    saved = saved or {}
+    recorded = {} if saved else recorded_among(paths)
+    saved = saved or {path: (stem(path), each.sequence) for path, each in recorded.items()}
 
     def entries(_: str) -> Iterator[Entry]:
         for path in paths:
             name, sequence = saved.get(path) or (stem(path), None)
-            yield Entry(name, functools.partial(read, path), sequence)
+            yield Entry(name, functools.partial(read, path), sequence, recorded.get(path))
 
     return Source(len(paths), entries, has_sequences=any(each for _, each in saved.values()))
 

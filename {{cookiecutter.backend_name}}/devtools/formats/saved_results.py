@@ -3,7 +3,7 @@
 import functools
 import pickle
 import tempfile
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from ..errors import DevError
 from ..tensors import Array, Signature, convert, for_wire
 from . import columns, json_files, npy_files, output_folder, result_tables, tables
 from .kinds import TABLES, in_order, kind_of, labelled, stem
+from .request_dump import is_dump, read_dump
 from .result_tables import Stored
 
 MISSING: Answer = ["the saved results have no such event"]
@@ -71,7 +72,7 @@ class SavedResults:
         self.unasked = [*waiting, *(name for name, _ in stored)]
 
     def _holds_one_answer(self) -> bool:
-        if not self._path.is_dir():
+        if not self._path.is_dir() or is_dump(self._path):
             return True
         at_top = not npy_files.in_folder(self._path).keys().isdisjoint(self._signature.outputs)
         # A stream's responses are numbered, as rows are, but hold no further folders.
@@ -110,6 +111,8 @@ class SavedResults:
     def _answer_in(self, path: Path) -> Answer:
         outputs, streams = self._signature.outputs, self._signature.streams
         with labelled(path):
+            if dump := read_dump(path):
+                return [r if isinstance(r, str) else self._recorded(r) for r in dump.replies]
             if path.is_dir():
                 numbered = [Path(each) for each in in_order(path) if Path(each).name.isdecimal()]
                 return list(map(_reply_in, numbered if streams else [path]))
@@ -124,6 +127,15 @@ class SavedResults:
                 index, _, name = key.partition("/") if streams else ("", "", key)
                 replies.setdefault(index, {})[name] = array
             return list(replies.values()) or ([] if streams else [{}])
+
+    def _recorded(self, files: Mapping[str, Path]) -> Reply:
+        """A recording has what the pipeline wrote, before a config's reshape is undone."""
+        arrays = {name: np.atleast_1d(npy_files.load(file)) for name, file in files.items()}
+        for name, tensor in self._signature.outputs.items():
+            if name in arrays and tensor.reshape is not None:
+                shape = arrays[name].shape + (1,) * (tensor.batched and not tensor.reshape)
+                arrays[name] = arrays[name].reshape(tensor.before_reshape(shape))
+        return arrays
 
     def _from_json(self, document: Any) -> Answer:
         """JSON has no types, so its values take the model's."""

@@ -50,7 +50,7 @@ def describe_served(signatures: Mapping[str, Signature]) -> Description:
     return {"format": 1, "models": models}
 
 
-def describe_own(project: Project, names: Sequence[str]) -> Description:
+def describe_own(project: Project, names: Sequence[str] = ()) -> Description:
     """With no `names`, every model of the project."""
     found: dict[str, Any] = {}
     for backend in project.backends():

@@ -185,8 +185,9 @@ class Standalone:
             self._sequences |= {} if event.step.end else {event.step.sequence: number}
             step = number, event.step.start, event.step.end
         parameters = {**event.parameters, **self._parameters}
+        outputs = self._outputs or event.outputs
         try:
-            replies = self.ask(Request(event.name, event.inputs, parameters, self._outputs, step))
+            replies = self.ask(Request(event.name, event.inputs, parameters, outputs, step))
         except KeyboardInterrupt:
             say(f"\nEvent {event.name} was running.")
             raise

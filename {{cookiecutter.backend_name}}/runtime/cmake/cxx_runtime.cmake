@@ -1,9 +1,8 @@
 # A process has one libstdc++, so it must be the newest that the compiler or any linked library
 # brings. Left alone, the linker takes the compiler's and the loader the system's.
 
-# The files on a target's link line, as far as they are known before the build.
-function(_triton_pipeline_linked_files result target)
-  set(files "")
+# The targets, files and flags on a target's link line, as far as they are known before the build.
+function(_triton_pipeline_linked_items result target)
   set(seen "")
   set(waiting ${target})
   while(NOT waiting STREQUAL "")
@@ -21,12 +20,10 @@ function(_triton_pipeline_linked_files result target)
         get_property(more TARGET ${item} PROPERTY ${property})
         list(APPEND waiting ${more})
       endforeach()
-    elseif(IS_ABSOLUTE "${item}" AND EXISTS "${item}")
-      list(APPEND files "${item}")
     endif()
     list(APPEND seen "${item}")
   endwhile()
-  set(${result} "${files}" PARENT_SCOPE)
+  set(${result} "${seen}" PARENT_SCOPE)
 endfunction()
 
 # Each is a link to libstdc++.so.6.0.N. The first wins a tie.
@@ -63,7 +60,8 @@ function(_triton_pipeline_use_newest_libstdcxx target)
   cmake_path(GET CMAKE_CXX_COMPILER PARENT_PATH bin)
   list(PREPEND compilers "${bin}/../lib/${name}")  # conda's compiler has a second copy for itself
   set(libraries "")
-  _triton_pipeline_linked_files(files ${target})
+  _triton_pipeline_linked_items(files ${target})
+  list(FILTER files INCLUDE REGEX ^/)
   foreach(file IN LISTS files)
     cmake_path(REPLACE_FILENAME file ${name} OUTPUT_VARIABLE beside)
     list(APPEND libraries "${beside}")

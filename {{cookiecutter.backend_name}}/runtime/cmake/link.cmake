@@ -97,7 +97,7 @@ endfunction()
 function(_triton_pipeline_link_library target launcher mover)
   target_link_libraries(${target} PRIVATE triton_pipeline_${launcher} triton_pipeline_${mover}_mover)
   # By this a loaded library knows that its file has been rebuilt.
-  target_link_options(${target} PRIVATE "LINKER:--build-id")
+  target_link_options(${target} PRIVATE "LINKER:--build-id=sha1")
   # Anything exported beside Triton's entry points could clash with another backend in the server.
   _triton_pipeline_list_symbols(${target} --version-script
                                 "global: TRITONBACKEND_*;" "local: *;" ${ARGN})

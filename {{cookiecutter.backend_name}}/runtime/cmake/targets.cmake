@@ -69,9 +69,16 @@ function(_triton_pipeline_add_models result suffix name models)
   set(${result} ${target} PARENT_SCOPE)
 endfunction()
 
+# CMake sets a file's RPATH as it installs it in lib/, and it is copied from there to each model. A
+# shared library also stays there, for run_pipeline.
 function(_triton_pipeline_install name models library)
-  # CMake sets its RPATH as it installs it in lib/; it is copied from there.
   install(TARGETS ${library} LIBRARY DESTINATION lib RUNTIME DESTINATION lib)
+  get_target_property(type ${library} TYPE)
+  string(COMPARE EQUAL ${type} SHARED_LIBRARY stays)
+  set(file "$<TARGET_FILE_NAME:${library}>")
+  if(stays)
+    set(file "$<TARGET_SONAME_FILE_NAME:${library}>")
+  endif()
   set(backends "")
   if(TRITON_PIPELINE_INSTALL_IN_BACKENDS)
     set(backends "\$ENV{DESTDIR}\${prefix}/backends")
@@ -83,9 +90,29 @@ function(_triton_pipeline_install name models library)
     set(PROJECT [==[${CMAKE_SOURCE_DIR}]==])
     set(BACKENDS \"${backends}\")
     set(DESTINATION \"\$ENV{DESTDIR}\${prefix}/model_repository\")
-    set(LIBRARIES \"\$ENV{DESTDIR}\${prefix}/lib/$<TARGET_FILE_NAME:${library}>\")
+    set(LIBRARIES \"\$ENV{DESTDIR}\${prefix}/lib/${file}\")
     include([==[${CMAKE_CURRENT_FUNCTION_LIST_DIR}/model_repository.cmake]==])
-    file(REMOVE \"\${LIBRARIES}\")")
+    if(NOT ${stays})
+      file(REMOVE \"\${LIBRARIES}\")
+    endif()")
+endfunction()
+
+# So that a model's folder works wherever it is copied.
+function(_triton_pipeline_install_own_libraries name models pipeline)
+  _triton_pipeline_linked_items(items ${pipeline})
+  foreach(item IN LISTS items)
+    if(TARGET "${item}")
+      get_target_property(type ${item} TYPE)
+      get_target_property(imported ${item} IMPORTED)
+      get_target_property(aliased ${item} ALIASED_TARGET)
+      if(aliased)
+        set(item ${aliased})
+      endif()
+      if(type MATCHES "^SHARED" AND NOT imported)
+        _triton_pipeline_install(${name} "${models}" ${item})
+      endif()
+    endif()
+  endforeach()
 endfunction()
 
 # The backend finds a library beside its model through $ORIGIN. The programs need each folder named.
@@ -177,6 +204,8 @@ function(triton_pipeline_add_backend name)
   foreach(part IN LISTS parts)
     _triton_pipeline_install(${name} "${models}" ${part})
   endforeach()
+  cmake_language(EVAL CODE "cmake_language(DEFER CALL
+    _triton_pipeline_install_own_libraries ${name} [==[${models}]==] ${arg_PIPELINE})")
 
   # Where `dev` finds all this, whatever the generator and the output folders.
   file(GENERATE OUTPUT "${CMAKE_BINARY_DIR}/triton_pipeline/${name}-$<CONFIG>.txt" CONTENT "format=1

@@ -2,6 +2,8 @@
 // any thread, and valid while the model is loaded.
 #pragma once
 
+#include <triton_pipeline/request_ref.h>
+
 #include <chrono>
 #include <string>
 #include <vector>
@@ -54,10 +56,10 @@ class Histogram : public detail::Metric {
   void observe(double value) const;
 };
 
-// Adds the time until its end, or until stop(), to a stage's total.
+// Times a stage until its end, or until stop(), for the metrics and the traces.
 class [[nodiscard]] Timer {
  public:
-  explicit Timer(detail::Stage& stage);
+  Timer(detail::Stage& stage, std::vector<detail::RequestRef> traced);
   Timer(const Timer&) = delete;
   Timer& operator=(const Timer&) = delete;
   ~Timer() { stop(); }
@@ -66,7 +68,8 @@ class [[nodiscard]] Timer {
 
  private:
   detail::Stage* stage_;
-  std::chrono::steady_clock::time_point start_;
+  std::vector<detail::RequestRef> traced_;
+  std::uint64_t start_;
 };
 
 }  // namespace triton_pipeline

@@ -26,7 +26,8 @@ constexpr bool fitsIn(From number)
 {
   using Limits = std::numeric_limits<To>;
   if constexpr (std::is_floating_point_v<From>) {
-    const From tooLarge = static_cast<From>(Limits::max() / 2 + 1) * 2;
+    constexpr auto kHalf = Limits::max() / 2 + 1;
+    const From tooLarge = static_cast<From>(kHalf) * 2;
     return number < tooLarge && number - static_cast<From>(Limits::min()) > -1;
   } else if constexpr (std::is_same_v<From, char> && sizeof(To) == 1) {
     return true;  // a byte of text, whatever its sign

@@ -168,8 +168,7 @@ std::exception_ptr Scheduler::call(PipelineBase& pipeline) noexcept
   }
   groupsInCall_.assign(inCall_.begin(), inCall_.end());
   environment_.current.enter(
-      config_.signature.takesBatches ? nullptr : inCall_.front(),
-      frames_.anyDeferred());
+      groupsInCall_, config_.signature.takesBatches, frames_.anyDeferred());
   watchdog_.enterPipeline(*inCall_.front());
   std::exception_ptr error = attempt([&] { invoke(pipeline); });
   if (error) {

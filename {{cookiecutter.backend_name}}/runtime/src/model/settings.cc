@@ -26,11 +26,18 @@ Settings readSettings(const Parameters& parameters)
   read("max_sequences", settings.maxSequences);
   read("dump_failed_requests", settings.dumpFolder);
   read("dump_limit_bytes", settings.dumpLimitBytes);
+  read("record_requests", settings.recordFolder);
+  read("record_one_in", settings.recordOneIn);
+  read("record_slower_than_seconds", settings.recordSlowerThanSeconds);
   constexpr double kYear = 365 * 24 * 3600;
-  if (!(settings.maxRequestSeconds >= 0)) {
-    refuse(
-        {"parameter \"max_request_seconds\": expected a number above 0, or 0 "
-         "for no limit"});
+  for (const char* key :
+       {"max_request_seconds", "record_slower_than_seconds"}) {
+    const Parameter* given = findIn(parameters, key);
+    if (given != nullptr && !(given->as<double>() >= 0)) {
+      refuse(
+          {"parameter \"", key,
+           "\": expected a number above 0, or 0 for no limit"});
+    }
   }
   settings.maxRequestSeconds = std::min(settings.maxRequestSeconds, kYear);
   return settings;

@@ -16,6 +16,9 @@ struct Settings {
   std::size_t maxDeferredRequests = 1024;
   std::size_t maxSequences = 65536;
   std::string dumpFolder;
+  std::string recordFolder;
+  std::uint64_t recordOneIn = 100;     // 0: none by chance
+  double recordSlowerThanSeconds = 0;  // 0: none for being slow
   std::uint64_t dumpLimitBytes = std::uint64_t{1} << 30U;
 
   std::vector<std::string> given;  // the keys above that the config has

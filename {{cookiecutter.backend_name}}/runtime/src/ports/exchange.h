@@ -95,6 +95,13 @@ class Exchange {
   // Sends the open response of a stream, or `failure` where that is set.
   virtual void send(const std::exception_ptr& failure) = 0;
 
+  // For a request that is `traced`: a stage ran between these times.
+  virtual void addSpan(
+      std::string_view /*stage*/, std::uint64_t /*start*/,
+      std::uint64_t /*end*/)
+  {
+  }
+
   // The pipeline's call for it has returned, so it must never run again.
   virtual void noteReturned() noexcept {}
 
@@ -127,6 +134,7 @@ class Exchange {
   bool streaming = false;
   bool iterative = false;
   bool rescheduled = false;
+  bool traced = false;            // set by readTensors
   ResponseTiming responseTiming;  // of what send() or finish() sends next
   std::exception_ptr error;  // the one home of what the client will be told
 

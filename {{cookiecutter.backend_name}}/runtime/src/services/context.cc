@@ -129,7 +129,9 @@ Histogram Context::histogram(
 
 Timer Context::timer(std::string_view stage) const
 {
-  return Timer(environment_->model.metrics().stage(stage));
+  return Timer(
+      environment_->model.metrics().stage(stage),
+      environment_->current.traced());
 }
 
 Model Context::model(std::string_view name, std::int64_t version) const

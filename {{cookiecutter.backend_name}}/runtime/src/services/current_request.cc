@@ -1,5 +1,6 @@
 #include "services/current_request.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "services/environment.h"
@@ -29,6 +30,25 @@ RequestRef CurrentRequest::known() const noexcept
   }
   RequestGroup* group = isCallsThread() ? running_.load() : nullptr;
   return group != nullptr ? group->ref() : RequestRef();
+}
+
+std::vector<RequestRef> CurrentRequest::traced() const
+{
+  std::vector<RequestRef> found;
+  const auto add = [&found](RequestGroup* group) {
+    if (group != nullptr && group->traced()) {
+      found.push_back(group->ref());
+    }
+  };
+  if (beingAnswered != nullptr &&
+      &beingAnswered->environment().current == this) {
+    add(beingAnswered);
+  } else if (isCallsThread()) {
+    std::for_each(inCall_->begin(), inCall_->end(), add);
+  } else {
+    add(forAnyThread_);
+  }
+  return found;
 }
 
 RequestRef CurrentRequest::get() const

@@ -9,11 +9,15 @@ namespace triton_pipeline::detail {
 
 class CurrentRequest {
  public:
-  // Around a call of the pipeline; `group` is null for runBatch. Helper threads
+  // Around a call of the pipeline; runBatch has no one request. Helper threads
   // get the request too, unless an earlier one is still open: an unknown thread
   // may be working for that, and must not be handed another client's.
-  void enter(RequestGroup* group, bool othersOpen) noexcept
+  void enter(
+      const std::vector<RequestGroup*>& groups, bool isBatch,
+      bool othersOpen) noexcept
   {
+    RequestGroup* group = isBatch ? nullptr : groups.front();
+    inCall_ = &groups;
     thread_.store(std::this_thread::get_id(), std::memory_order_relaxed);
     forAnyThread_.store(
         othersOpen ? nullptr : group, std::memory_order_release);
@@ -50,7 +54,11 @@ class CurrentRequest {
   // The same, or a helper thread's; throws where there is none.
   RequestRef get() const;
 
+  // Of the requests that this thread works for, those that Triton traces.
+  std::vector<RequestRef> traced() const;
+
  private:
+  const std::vector<RequestGroup*>* inCall_ = nullptr;  // for the call's thread
   std::atomic<RequestGroup*> running_{nullptr};
   std::atomic<RequestGroup*> forAnyThread_{nullptr};
   std::atomic<std::thread::id> thread_{std::thread::id()};

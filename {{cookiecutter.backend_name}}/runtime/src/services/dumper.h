@@ -1,26 +1,22 @@
-// Saves failed requests in the form that run_pipeline replays: a folder with
-// request.json and one input_<n>.npy for each input. No name in it comes from a
-// client or a tensor.
+// Saves the requests that a pipeline fails, for dump_failed_requests.
 #pragma once
 
-#include "core/files.h"
 #include "device/device.h"
-#include "ports/exchange.h"
-#include "services/disk_budget.h"
-#include "services/loaded_model.h"
+#include "services/dump_folder.h"
 
 namespace triton_pipeline::detail {
 
-inline constexpr const char* kDumpManifest = "request.json";
-inline constexpr std::int64_t kDumpFormat = 1;
-
-// By Parameter::Kind.
-inline constexpr const char* kParameterKinds[] = {
-    "string", "integer", "bool", "double"};
+inline constexpr const char* kSavedFailure =
+    "saved a failed request; replay it with: run_pipeline ";
 
 class Dumper {
  public:
-  Dumper(const LoadedModel& model, std::string folder, std::uint64_t limit);
+  explicit Dumper(const LoadedModel& model)
+      : model_(model),
+        folder_(
+            model, "dump_failed_requests", model.config().settings.dumpFolder)
+  {
+  }
 
   // Logs where the dump went, or why there is none.
   void save(Exchange& exchange, const Device& device) noexcept;
@@ -30,16 +26,13 @@ class Dumper {
   FixedText saveInCrash(Exchange& exchange, const char* cause) noexcept;
 
  private:
-  // Gives 0 and the dump's folder, or else an errno; EFBIG past the limit.
+  // As DumpFolder::save.
   int write(
       Exchange& exchange, const std::vector<InputData>& inputs,
       const char* error, FixedText& dump) noexcept;
-  void writeManifest(
-      FileWriter& file, Exchange& exchange, const char* error) const;
 
   const LoadedModel& model_;
-  const std::string folder_;
-  DiskBudget budget_;
+  DumpFolder folder_;
   std::mutex mutex_;
   bool saidFull_ = false;
 };

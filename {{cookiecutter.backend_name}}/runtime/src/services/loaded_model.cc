@@ -32,8 +32,7 @@ LoadedModel::LoadedModel(Host& host, ModelConfig config)
     findParameter(key);
   }
   if (!settings.dumpFolder.empty()) {
-    dumper_ = std::make_unique<Dumper>(
-        *this, settings.dumpFolder, settings.dumpLimitBytes);
+    dumper_ = std::make_unique<Dumper>(*this);
   }
   decideJoining();
 }

@@ -5,7 +5,7 @@
 #include "core/failure.h"
 #include "core/text.h"
 #include "device/cuda_api.h"
-#include "ports/host.h"
+#include "services/request_group.h"
 
 namespace triton_pipeline {
 namespace detail {
@@ -44,6 +44,18 @@ void checkSeries(const SeriesSpec& spec, const Labels& common)
       raise({"histogram \"", spec.name, "\": its buckets must increase"});
     }
   }
+}
+
+// From 10 microseconds to 70 s, each at most 1.7 times the one before.
+std::vector<double> stageBuckets()
+{
+  std::vector<double> buckets;
+  for (std::int64_t unit = 1; unit <= 1'000'000; unit *= 10) {
+    for (const std::int64_t step : {10, 15, 20, 30, 50, 70}) {
+      buckets.push_back(static_cast<double>(step * unit) / 1e6);
+    }
+  }
+  return buckets;
 }
 
 }  // namespace
@@ -96,8 +108,13 @@ Stage& MetricStore::stage(std::string_view name)
   Series* seconds =
       counter("pipeline_stage_seconds_total", "Time spent in a stage");
   Series* calls = counter("pipeline_stage_calls_total", "Runs of a stage");
+  Series* durations = &series(
+      MetricKind::Histogram, "pipeline_stage_duration_seconds",
+      "Time of each run of a stage", {{"stage", std::string(name)}},
+      stageBuckets());
   return *stages_.emplace_back(
-      std::make_unique<Stage>(Stage{std::string(name), seconds, calls}));
+      std::make_unique<Stage>(
+          Stage{std::string(name), seconds, calls, durations}));
 }
 
 const Series* MetricStore::find(std::string_view name, const Labels& labels)
@@ -161,8 +178,8 @@ void Histogram::observe(double value) const
   series().observe(value);
 }
 
-Timer::Timer(detail::Stage& stage)
-    : stage_(&stage), start_(std::chrono::steady_clock::now())
+Timer::Timer(detail::Stage& stage, std::vector<detail::RequestRef> traced)
+    : stage_(&stage), traced_(std::move(traced)), start_(detail::nowNs())
 {
   detail::pushProfilerRange(stage.name.c_str());
 }
@@ -173,12 +190,22 @@ void Timer::stop() noexcept
     return;
   }
   detail::popProfilerRange();
-  const std::chrono::duration<double> elapsed =
-      std::chrono::steady_clock::now() - start_;
+  const std::uint64_t end = detail::nowNs();
+  const double seconds = static_cast<double>(end - start_) / 1e9;
   // A lost measurement is no reason to fail a request.
   detail::attempt([&] {
-    stage_->seconds->add(elapsed.count());
+    stage_->seconds->add(seconds);
     stage_->calls->add(1);
+    stage_->durations->observe(seconds);
+    for (const detail::RequestRef& request : traced_) {
+      if (const detail::LockedRequest group{request}) {
+        for (detail::Exchange* exchange : group->exchanges()) {
+          if (exchange->traced) {
+            exchange->addSpan(stage_->name, start_, end);
+          }
+        }
+      }
+    }
   });
   stage_ = nullptr;
 }

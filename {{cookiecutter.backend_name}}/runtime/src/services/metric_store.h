@@ -17,6 +17,7 @@ struct Stage {
   std::string name;
   Series* seconds;
   Series* calls;
+  Series* durations;
 };
 
 class MetricStore {
@@ -46,7 +47,7 @@ class MetricStore {
 
   Host& host_;
   Labels common_;
-  std::recursive_mutex mutex_;  // a stage makes two series
+  std::recursive_mutex mutex_;  // a stage makes its series
   std::map<std::string, Entry, std::less<>> series_;
   std::vector<std::unique_ptr<Stage>> stages_;
 };

@@ -9,6 +9,10 @@ namespace triton_pipeline::detail {
 
 void RequestGroup::open(Exchanges exchanges)
 {
+  const auto isTraced = [](const Exchange* each) { return each->traced; };
+  traced_.store(
+      std::any_of(exchanges.begin(), exchanges.end(), isTraced),
+      std::memory_order_relaxed);
   exchanges_.assign(exchanges.begin(), exchanges.end());
   needsOwnCalls_ = false;
   rows_ = 0;

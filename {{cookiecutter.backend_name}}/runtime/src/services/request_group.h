@@ -47,6 +47,7 @@ class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
   bool joined() const noexcept { return exchanges_.size() > 1; }
   std::size_t rows() const noexcept { return rows_; }
   bool cancelled() const noexcept;
+  bool traced() const noexcept { return traced_; }  // from any thread
 
   // For what a pipeline does that can be right for only one client. True where
   // requests are joined: the call's results are then dropped, each request runs
@@ -101,6 +102,7 @@ class RequestGroup : public std::enable_shared_from_this<RequestGroup> {
   std::atomic<std::uint64_t> openTurn_{0};
   std::vector<Exchange*> exchanges_;
   bool needsOwnCalls_ = false;
+  std::atomic<bool> traced_{false};
   std::size_t rows_ = 0;
   std::optional<Parameters> parameters_;
   std::optional<SequenceId> sequenceId_;

@@ -6,7 +6,7 @@
 
 #include "core/files.h"
 #include "hosts/local/local_config.h"
-#include "services/dumper.h"
+#include "services/dump_folder.h"
 #include "tensor/npy.h"
 
 namespace triton_pipeline::detail {
@@ -41,13 +41,41 @@ SequenceId sequenceIdOf(const Json& id)
              : SequenceId(Parameter("id", id.text()).as<std::uint64_t>());
 }
 
-// The state that earlier requests built up is not in a dump.
-void startRecordedSequence(const Json& sequence, CallOptions& call)
+Runner::Submission requestIn(const std::string& folder, const Json& manifest)
 {
-  call.sequenceId = sequenceIdOf(sequence["id"]);
-  call.sequenceStart = true;
-  call.sequenceEnd = sequence["end"].isTrue();
-  if (!sequence["start"].isTrue()) {
+  Runner::Submission request;
+  CallOptions& call = request.options;
+  call.requestId = manifest["id"].text();
+  call.parameters = recordedParameters(manifest["request_parameters"]);
+  for (const Json& name : manifest["outputs"].items()) {
+    call.outputs.push_back(name.text());
+  }
+  if (const Json& sequence = manifest["sequence"]; sequence.exists()) {
+    call.sequenceId = sequenceIdOf(sequence["id"]);
+    call.sequenceStart = sequence["start"].isTrue();
+    call.sequenceEnd = sequence["end"].isTrue();
+  }
+  const Json& files = manifest["inputs"];
+  for (const std::string& name : files.keys()) {
+    request.inputs.push_back(
+        readNpy(name, concat({folder, "/", files[name].text()})));
+  }
+  return request;
+}
+
+// Only a recording has the steps that built up a sequence's state.
+void readEarlierSteps(const std::string& folder, const Json& manifest, Job& job)
+{
+  const std::string first =
+      concat({folder, "/../", manifest["first_step"].text()});
+  for (std::int64_t step = 0; step < manifest["step"].integer(); ++step) {
+    const std::string earlier =
+        folderOfStep(first, static_cast<std::size_t>(step));
+    job.earlierSteps.push_back(requestIn(
+        earlier, Json::parse(readFile(concat({earlier, "/", kDumpManifest})))));
+  }
+  if (job.earlierSteps.empty() && job.call.sequenceId &&
+      !std::exchange(job.call.sequenceStart, true)) {
     std::fputs(
         "note: the request came in mid-sequence, and replays as a start\n",
         stderr);
@@ -69,20 +97,11 @@ void readDump(const std::string& folder, const Json& manifest, Job& job)
   if (manifest["config"].exists()) {
     job.runner.configJson = manifest["config"].dump();
   }
-  job.call.requestId = manifest["id"].text();
-  job.call.parameters = recordedParameters(manifest["request_parameters"]);
   job.stream = manifest["stream"].isTrue();
-  for (const Json& name : manifest["outputs"].items()) {
-    job.call.outputs.push_back(name.text());
-  }
-  if (manifest["sequence"].exists()) {
-    startRecordedSequence(manifest["sequence"], job.call);
-  }
-  const Json& files = manifest["inputs"];
-  for (const std::string& name : files.keys()) {
-    job.inputs.push_back(
-        readNpy(name, concat({folder, "/", files[name].text()})));
-  }
+  Runner::Submission request = requestIn(folder, manifest);
+  job.inputs = std::move(request.inputs);
+  job.call = std::move(request.options);
+  readEarlierSteps(folder, manifest, job);
 }
 
 void readInputFiles(

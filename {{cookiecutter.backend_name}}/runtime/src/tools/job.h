@@ -12,6 +12,7 @@ struct Job {
   RunnerOptions runner;
   CallOptions call;
   Tensors inputs;
+  std::vector<Runner::Submission> earlierSteps;  // of a recorded sequence
   bool stream = false;
   std::string configJson;  // the one in force, with every tensor
 };

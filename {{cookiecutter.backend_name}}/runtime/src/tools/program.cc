@@ -6,7 +6,7 @@
 
 #include "core/failure.h"
 #include "core/text.h"
-#include "services/dumper.h"
+#include "services/dump_folder.h"
 #include "tools/describe.h"
 #include "tools/event_socket.h"
 #include "tools/job.h"
@@ -98,20 +98,6 @@ std::vector<Result> runRepeatedly(
   return results;
 }
 
-Json listOf(const Parameters& parameters)
-{
-  Json list(Json::Kind::Array);
-  for (const Parameter& parameter : parameters) {
-    const char* kind = kParameterKinds[static_cast<int>(parameter.kind())];
-    Json entry;
-    entry.set("key", Json::string(parameter.key()));
-    entry.set("kind", Json::string(kind));
-    entry.set("value", Json::string(parameter.text()));
-    list.push(std::move(entry));
-  }
-  return list;
-}
-
 // Says that it is ready, with the config. Each event then gets a message for
 // each response, and one that is `last`.
 void runEvents(const CommandLine& line, const Job& job, EventSocket& socket)
@@ -166,6 +152,16 @@ void runJob(const CommandLine& line, const Job& job)
   const double startUp =
       secondsFor([&] { runner = std::make_unique<Runner>(job.runner); });
 
+  // A step that failed in the server has the same effect on the state here.
+  for (const Runner::Submission& step : job.earlierSteps) {
+    attempt([&] {
+      if (job.stream) {
+        runner->stream(step.inputs, step.options);
+      } else {
+        runner->run(step.inputs, step.options);
+      }
+    });
+  }
   std::vector<double> runs;
   const std::vector<Result> results =
       runRepeatedly(*runner, job, line.repeat, runs);

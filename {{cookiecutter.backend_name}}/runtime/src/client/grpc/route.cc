@@ -96,8 +96,8 @@ void Route::noteOutage(const Error& error)
   tensors_.reset();
   outage_ = Outage{error, Clock::now()};
   // Up to 2 s, and at random, so that a cluster's jobs do not return together.
-  failures_ = std::min(failures_ + 1, 6);
-  const int longest = 32 << failures_;
+  failures_ = std::min(failures_ + 1, 6U);
+  const unsigned longest = 32U << failures_;
   std::random_device random;
   checkAt_ = Clock::now() +
              std::chrono::milliseconds(

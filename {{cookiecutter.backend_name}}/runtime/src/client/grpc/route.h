@@ -52,7 +52,7 @@ class Route {
   std::optional<ExpectedTensors> tensors_;
   std::optional<Outage> outage_;
   bool checking_ = false;
-  int failures_ = 0;
+  unsigned failures_ = 0;
   Clock::time_point checkAt_;
 };
 

@@ -16,7 +16,7 @@ namespace triton_pipeline::detail {
 
 // The worker's one argument. Change the number with any message.
 inline constexpr const char* kProtocol =
-    "triton_pipeline " TRITON_PIPELINE_VERSION " protocol 3";
+    "triton_pipeline " TRITON_PIPELINE_VERSION " protocol 4";
 
 // Either side may be the first to notice.
 inline constexpr const char* kSocketsClosed =
@@ -49,6 +49,7 @@ enum class Say : std::uint8_t {
   Done,
   // Of a request
   Send,
+  Span,
   Returned,
   Finish,
   AskCancelled,

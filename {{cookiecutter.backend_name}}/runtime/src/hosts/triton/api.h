@@ -272,6 +272,9 @@ TRITONBACKEND_ModelInstanceResponseStatisticsSetError(
 [[gnu::weak]] TRITONSERVER_Error*
 TRITONBACKEND_ModelInstanceReportResponseStatistics(
     TRITONBACKEND_ModelInstanceResponseStatistics*);
+// 24.07
+[[gnu::weak]] TRITONSERVER_Error* TRITONSERVER_InferenceTraceReportActivity(
+    TRITONSERVER_InferenceTrace*, uint64_t timestamp, const char* name);
 // 24.08
 [[gnu::weak]] TRITONSERVER_Error* TRITONSERVER_MetricArgsNew(
     TRITONSERVER_MetricArgs**);

@@ -45,14 +45,24 @@ bool isBuildOf(const dl_phdr_info& loaded, const std::string& path)
   }
   const std::string notes = notesInFile(file.number());
   const auto isInFile = [&](const Elf64_Phdr& segment) {
+    const Elf64_Addr address = loaded.dlpi_addr + segment.p_vaddr;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives a number
-    const auto* mapped =
-        reinterpret_cast<const char*>(loaded.dlpi_addr + segment.p_vaddr);
+    const auto* mapped = reinterpret_cast<const char*>(address);
     return segment.p_type != PT_NOTE ||
            notes.find(mapped, 0, segment.p_filesz) != std::string::npos;
   };
   return std::all_of(
       loaded.dlpi_phdr, loaded.dlpi_phdr + loaded.dlpi_phnum, isInFile);
+}
+
+std::string inHex(std::string_view bytes)
+{
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text;
+  for (const unsigned char byte : bytes) {
+    text += {kDigits[byte / 16], kDigits[byte % 16]};
+  }
+  return text;
 }
 
 std::string buildIdOf(int file)

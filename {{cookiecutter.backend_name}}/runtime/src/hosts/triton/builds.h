@@ -13,4 +13,6 @@ bool isBuildOf(const dl_phdr_info& loaded, const std::string& path);
 // The 20 bytes of an open program's id; "" where it has none.
 std::string buildIdOf(int file);
 
+std::string inHex(std::string_view bytes);
+
 }  // namespace triton_pipeline::detail

@@ -15,6 +15,8 @@ class Launcher {
   Launcher& operator=(const Launcher&) = delete;
   virtual ~Launcher() = default;
 
+  // Of the file that has the pipeline's code, as `readelf -n` shows it.
+  virtual std::string buildId() const = 0;
   virtual Signature describe(const std::string& pipeline) = 0;
   virtual std::unique_ptr<Instance> start(
       LoadedModel& model, std::string name, int device,

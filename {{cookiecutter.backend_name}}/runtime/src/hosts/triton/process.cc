@@ -16,6 +16,13 @@ std::string_view fileNameOf(std::string_view path)
   return path.substr(path.rfind('/') + 1);
 }
 
+// A library in a version's folder is meant to be another copy.
+bool isOfOneVersion(std::string_view path)
+{
+  const std::string_view folder = fileNameOf(path.substr(0, path.rfind('/')));
+  return folder.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
 }  // namespace
 
 const char* libraryPath() noexcept
@@ -36,7 +43,8 @@ std::string otherCopiesOfLibrary()
   std::string copies;
   forEachLoadedObject([&](const dl_phdr_info& object) {
     const std::string_view name = object.dlpi_name;
-    if (name != ownPath && fileNameOf(name) == fileNameOf(ownPath)) {
+    if (name != ownPath && fileNameOf(name) == fileNameOf(ownPath) &&
+        !isOfOneVersion(name) && !isOfOneVersion(ownPath)) {
       addToList(copies, {name});
     }
   });

@@ -95,6 +95,17 @@ ModelConfig configOf(ServedModel& served)
   return config;
 }
 
+// Triton keeps its own copy of a config's parameters, without the overrides.
+Parameters infoOf(const ServedModel& model)
+{
+  Parameters info{{"pipeline_build", model.launcher->buildId()}};
+  for (const Parameter& parameter : model.loaded.config().parameters) {
+    info.emplace_back(
+        "pipeline_parameter." + parameter.key(), parameter.text());
+  }
+  return info;
+}
+
 // 25.10 is Triton 2.62.
 bool isBefore2510(TRITONBACKEND_Model* model)
 {
@@ -118,8 +129,12 @@ int deviceOf(TRITONBACKEND_ModelInstance* instance)
 ServedModel::ServedModel(TRITONBACKEND_Model* model)
     : handle(model),
       host(get(TRITONBACKEND_ModelServer, model)),
-      loaded(host, configOf(*this))
+      loaded(host, configOf(*this)),
+      info(infoOf(*this))
 {
+  if (!loaded.config().settings.recordFolder.empty()) {
+    recorder.emplace(loaded, launcher->buildId());
+  }
 }
 
 ServedInstance::ServedInstance(
@@ -127,7 +142,8 @@ ServedInstance::ServedInstance(
     : model_(model),
       pool_(
           handle, model.loaded.config(),
-          model.loaded.config().iterative() && isBefore2510(model.handle)),
+          model.loaded.config().iterative() && isBefore2510(model.handle),
+          model.recorder ? &*model.recorder : nullptr, model.info),
       instance_(model.launcher->start(
           model.loaded, get(TRITONBACKEND_ModelInstanceName, handle),
           deviceOf(handle), [&model](const Device& device) {

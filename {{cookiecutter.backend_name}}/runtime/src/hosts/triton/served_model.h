@@ -16,6 +16,8 @@ struct ServedModel {
   TritonHost host;
   std::unique_ptr<Launcher> launcher;
   LoadedModel loaded;
+  const Parameters info;  // the build, and the parameters in force
+  std::optional<Recorder> recorder;
   std::atomic<bool> inUseForEver{false};  // by a call that timed out
 };
 

@@ -1,5 +1,6 @@
 #include "hosts/triton/triton_exchange.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/failure.h"
@@ -36,6 +37,11 @@ TRITONBACKEND_Response* TritonExchange::response()
 {
   if (response_ == nullptr) {
     check(TRITONBACKEND_ResponseNew(&response_, request_));
+    if (wantsInfo_) {
+      for (const Parameter& fact : pool_.info) {
+        setParameter(fact);
+      }
+    }
   }
   return response_;
 }
@@ -49,9 +55,15 @@ void TritonExchange::noteFinalResponseSent() noexcept
 
 bool TritonExchange::readSequence()
 {
-  if (!pool_.config.sequences) {
-    return true;
+  const bool real = !pool_.config.sequences || readSequenceStep();
+  if (real && !warmup_ && pool_.recorder != nullptr && !recorded_) {
+    recorded_ = pool_.recorder->begin(*this);
   }
+  return real;
+}
+
+bool TritonExchange::readSequenceStep()
+{
   sequence.id = {};
   // Only the getter for the id's own kind succeeds.
   std::uint64_t number = 0;
@@ -101,6 +113,11 @@ void TritonExchange::readTensors()
       requested[port->index] = 1;
     }
   }
+  traced = TRITONSERVER_InferenceTraceReportActivity != nullptr &&
+           trace() != nullptr;
+  if (recorded_) {
+    recorded_->noteInputsRead();
+  }
 }
 
 void TritonExchange::readInput(TRITONBACKEND_Input* handle)
@@ -129,6 +146,15 @@ const Parameters& TritonExchange::parameters()
     parameters_ = readParameters(
         request_, TRITONBACKEND_RequestParameterCount,
         TRITONBACKEND_RequestParameter);
+    const auto isOurs = [](const Parameter& each) {
+      return each.key() == "pipeline_info";
+    };
+    const auto ours =
+        std::find_if(parameters_->begin(), parameters_->end(), isOurs);
+    if (ours != parameters_->end()) {
+      wantsInfo_ = ours->text() != "false";
+      parameters_->erase(ours);
+    }
   }
   return *parameters_;
 }
@@ -205,10 +231,30 @@ Memory TritonExchange::addOutput(
   if (data == nullptr && size > 0) {
     raise({"output \"", port.name, "\": Triton gave no buffer for it"});
   }
-  return {data, size, where.place()};
+  const Memory memory{data, size, where.place()};
+  if (recorded_) {
+    recorded_->noteOutput(port, shape, memory);
+  }
+  return memory;
 }
 
 void TritonExchange::addParameter(const Parameter& parameter)
+{
+  setParameter(parameter);
+  if (recorded_) {
+    recorded_->noteParameter(parameter);
+  }
+}
+
+void TritonExchange::addSpan(
+    std::string_view stage, std::uint64_t start, std::uint64_t end)
+{
+  if (traced) {
+    spans_.add(stage, start, end);
+  }
+}
+
+void TritonExchange::setParameter(const Parameter& parameter)
 {
   const ParameterSetters<TRITONBACKEND_Response> setters{
       TRITONBACKEND_ResponseSetStringParameter,
@@ -224,6 +270,9 @@ void TritonExchange::addParameter(const Parameter& parameter)
 void TritonExchange::send(const std::exception_ptr& failure)
 {
   response();
+  if (recorded_) {
+    recorded_->copyResponse(failure);
+  }
   const ErrorHandle sent(failure ? toTriton(failure) : nullptr);
   reportResponse(
       pool_.instance, request_, std::exchange(responseTiming, {}), sent.get());
@@ -258,8 +307,16 @@ void TritonExchange::answerAndRelease(const Timing& timing) noexcept
 {
   const bool again = shouldRunAgain();
   rescheduled = false;
+  if (!spans_.empty()) {
+    spans_.report(trace());
+  }
   if (again && releaseToRunAgain()) {
+    recorded_.reset();
+    wantsInfo_ = false;
     return;
+  }
+  if (recorded_) {
+    pool_.recorder->end(std::exchange(recorded_, nullptr), *this);
   }
   if (!std::exchange(finalSent_, false)) {
     sendFinal();
@@ -273,6 +330,7 @@ void TritonExchange::answerAndRelease(const Timing& timing) noexcept
   }
   error = nullptr;
   parameters_.reset();
+  wantsInfo_ = false;
   logged(
       TRITONBACKEND_RequestRelease(request_, TRITONSERVER_REQUEST_RELEASE_ALL),
       "releasing a request");
@@ -328,10 +386,8 @@ void TritonExchange::sendFinal() noexcept
     sendFinalFlag();
     return;
   }
-  if (response_ == nullptr &&
-      !logged(
-          TRITONBACKEND_ResponseNew(&response_, request_),
-          "creating a response")) {
+  if (!logged(guarded([this] { response(); }), "creating a response") &&
+      response_ == nullptr) {
     return;
   }
   logged(
@@ -352,8 +408,12 @@ void TritonExchange::sendFinalFlag() const noexcept
 
 ExchangePool::ExchangePool(
     TRITONBACKEND_ModelInstance* owner, const ModelConfig& model,
-    bool takesCancelledBack)
-    : instance(owner), config(model), reschedulesCancelled(takesCancelledBack)
+    bool takesCancelledBack, Recorder* ofModel, const Parameters& modelInfo)
+    : instance(owner),
+      config(model),
+      reschedulesCancelled(takesCancelledBack),
+      recorder(ofModel),
+      info(modelInfo)
 {
 }
 

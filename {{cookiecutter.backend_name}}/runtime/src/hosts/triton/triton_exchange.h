@@ -5,6 +5,8 @@
 
 #include "core/task_timer.h"
 #include "hosts/triton/bridge.h"
+#include "hosts/triton/recorder.h"
+#include "hosts/triton/spans.h"
 #include "model/config.h"
 #include "ports/exchange.h"
 
@@ -27,6 +29,9 @@ class TritonExchange final : public Exchange {
   // For a mover that has sent the open response itself. The inputs go with it.
   void noteFinalResponseSent() noexcept;
 
+  // Its outputs must then be added through addOutput.
+  bool mayBeRecorded() const noexcept { return recorded_ != nullptr; }
+
   bool readSequence() override;
   void readTensors() override;
   const Parameters& parameters() override;
@@ -41,6 +46,8 @@ class TritonExchange final : public Exchange {
       Place preferred) override;
   void addParameter(const Parameter& parameter) override;
   void send(const std::exception_ptr& failure) override;
+  void addSpan(
+      std::string_view stage, std::uint64_t start, std::uint64_t end) override;
   void finish(const Timing& timing) noexcept override;
 
   // finish(), for an exchange that no pool owns.
@@ -49,6 +56,8 @@ class TritonExchange final : public Exchange {
  private:
   // Null where the request is not traced.
   TRITONSERVER_InferenceTrace* trace() const noexcept;
+  bool readSequenceStep();
+  void setParameter(const Parameter& parameter);
   void readInput(TRITONBACKEND_Input* handle);
   void finishNow(const Timing& timing) noexcept;
   bool shouldRunAgain() const noexcept;
@@ -60,6 +69,9 @@ class TritonExchange final : public Exchange {
   TRITONBACKEND_Request* request_ = nullptr;
   TRITONBACKEND_Response* response_ = nullptr;
   std::optional<Parameters> parameters_;
+  std::shared_ptr<RecordedRequest> recorded_;
+  Spans spans_;
+  bool wantsInfo_ = false;
   bool filler_ = false;
   bool warmup_ = false;  // which Triton cannot reschedule
   bool finalSent_ = false;
@@ -73,7 +85,7 @@ class ExchangePool {
  public:
   ExchangePool(
       TRITONBACKEND_ModelInstance* owner, const ModelConfig& model,
-      bool takesCancelledBack);
+      bool takesCancelledBack, Recorder* ofModel, const Parameters& modelInfo);
 
   ExchangePool(const ExchangePool&) = delete;
   ExchangePool& operator=(const ExchangePool&) = delete;
@@ -85,6 +97,8 @@ class ExchangePool {
   TRITONBACKEND_ModelInstance* const instance;
   const ModelConfig& config;
   const bool reschedulesCancelled;  // see shouldRunAgain
+  Recorder* const recorder;         // or null
+  const Parameters& info;   // for a request with the parameter pipeline_info
   std::size_t fillers = 0;  // among the requests of the running execution
 
  private:

@@ -94,9 +94,9 @@ pid_t spawn(const WorkerProgram& program, const WorkerFiles& files)
   sigset_t before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
+  const bool forks = std::getenv("TRITON_PIPELINE_FORK") != nullptr;
   // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork,bugprone-unsafe-functions)
-  const pid_t pid =
-      std::getenv("TRITON_PIPELINE_FORK") != nullptr ? fork() : vfork();
+  const pid_t pid = forks ? fork() : vfork();
   if (pid == 0) {
     becomeWorker(
         files, server, words, mostFiles);  // NOLINT(clang-analyzer-unix.Vfork)

@@ -99,7 +99,8 @@ void OpenRequests::describeInputs(
 {
   Exchange& exchange = *open.exchange;
   message.put(
-      exchange.parameters(), open.inputs.offset, open.inputs.capacity, size);
+      exchange.parameters(), exchange.traced, open.inputs.offset,
+      open.inputs.capacity, size);
   std::size_t offset = 0;
   for (const InputData& input : exchange.inputs) {
     message.put(input.present);
@@ -128,6 +129,10 @@ bool OpenRequests::handle(Reader& message, Writer& reply)
       std::rethrow_exception(exchange.error);
     }
     exchange.send(failure);
+  } else if (message.kind == Say::Span) {
+    const std::string_view stage = message.text();
+    const std::uint64_t start = message.count();
+    exchange.addSpan(stage, start, std::max(start, message.count()));
   } else if (message.kind == Say::Returned) {
     open.returned = true;
   } else if (message.kind == Say::AskCancelled) {

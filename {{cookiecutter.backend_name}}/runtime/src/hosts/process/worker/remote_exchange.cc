@@ -21,6 +21,7 @@ void RemoteExchange::begin(Reader& message)
     return;
   }
   parameters_ = message.parameters();
+  traced = message.flag();
   const Segment segment{message.count(), message.count()};
   const Memory memory = requests_.inputs_.map(segment, message.count());
   inputs.resize(signature.inputs.size());
@@ -135,6 +136,13 @@ void RemoteExchange::send(const std::exception_ptr& failure)
   if (refusal) {
     std::rethrow_exception(refusal);
   }
+}
+
+void RemoteExchange::addSpan(
+    std::string_view stage, std::uint64_t start, std::uint64_t end)
+{
+  requests_.link_.tell(
+      Say::Span, [&](Writer& out) { out.put(number_, stage, start, end); });
 }
 
 void RemoteExchange::noteReturned() noexcept

@@ -35,6 +35,8 @@ class RemoteExchange final : public Exchange {
       Place preferred) override;
   void addParameter(const Parameter& parameter) override;
   void send(const std::exception_ptr& failure) override;
+  void addSpan(
+      std::string_view stage, std::uint64_t start, std::uint64_t end) override;
   void noteReturned() noexcept override;
   void finish(const Timing& timing) noexcept override;
 

@@ -1,7 +1,11 @@
 // ISOLATION none: the pipeline is in this library, and runs in the server.
+#include <fcntl.h>
+
 #include <algorithm>
 #include <list>
 
+#include "core/descriptor.h"
+#include "core/files.h"
 #include "crash/report.h"
 #include "engine/threaded_engine.h"
 #include "hosts/triton/builds.h"
@@ -24,10 +28,12 @@ void requireLoadedBuild(const std::string& folder)
 {
   const std::vector<std::string> own = ownLibraries();
   const std::string backend = libraryPath();
-  const std::string backendNow = libraryFileIn(folder);
   forEachLoadedObject([&](const dl_phdr_info& object) {
     const std::string name = object.dlpi_name;
-    const std::string path = name == backend ? backendNow : name;
+    // The loader takes any library of the same name for the one beside ours.
+    const std::string beside =
+        folder + name.substr(std::min(name.rfind('/'), name.size()));
+    const std::string path = fileExists(beside) ? beside : name;
     if (std::count(own.begin(), own.end(), name) > 0 &&
         !isBuildOf(object, path)) {
       raise(
@@ -58,7 +64,8 @@ LoadedModels& loadedModels()
 
 class InProcess final : public Launcher {
  public:
-  explicit InProcess(const ModelIdentity& model)
+  InProcess(const ModelIdentity& model, const std::string& folder)
+      : library_(libraryFileIn(folder))
   {
     std::list<std::string> own{
         concat({model.name, " version ", model.version})};
@@ -72,6 +79,12 @@ class InProcess final : public Launcher {
   {
     const std::lock_guard lock(loadedModels().mutex);
     loadedModels().names.erase(entry_);
+  }
+
+  std::string buildId() const override
+  {
+    const Descriptor file(open(library_.c_str(), O_RDONLY | O_CLOEXEC));
+    return inHex(buildIdOf(file.number()));
   }
 
   Signature describe(const std::string& pipeline) override
@@ -114,6 +127,7 @@ class InProcess final : public Launcher {
     }
   }
 
+  const std::string library_;
   std::list<std::string>::iterator entry_;
   std::size_t instances_ = 0;
 };
@@ -137,7 +151,7 @@ std::unique_ptr<Launcher> makeLauncher(
   }
   requireOwnSymbols();
   showSymbolsToPlugins();
-  return std::make_unique<InProcess>(model);
+  return std::make_unique<InProcess>(model, folder);
 }
 
 bool pipelinesUseCuda() noexcept

@@ -35,6 +35,11 @@ class InWorkers final : public Launcher {
     }
   }
 
+  std::string buildId() const override
+  {
+    return inHex(buildIdOf(program_.descriptor.number()));
+  }
+
   Signature describe(const std::string& pipeline) override
   {
     return describeInWorker(program_, pipeline);

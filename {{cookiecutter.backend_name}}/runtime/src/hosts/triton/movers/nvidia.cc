@@ -195,7 +195,11 @@ class NvidiaMover final : public Mover {
 
   bool responds(Exchanges exchanges, const Port& port) const noexcept
   {
-    if (!suits(exchanges, port)) {
+    const auto mayBeRecorded = [](const Exchange* each) {
+      return static_cast<const TritonExchange*>(each)->mayBeRecorded();
+    };
+    if (!suits(exchanges, port) ||
+        std::any_of(exchanges.begin(), exchanges.end(), mayBeRecorded)) {
       return false;
     }
     return handlesGpuMemory() ||

@@ -1,0 +1,6 @@
+int gain();
+
+int calibrated(int value)
+{
+  return gain() * value;
+}

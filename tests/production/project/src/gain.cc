@@ -1,0 +1,4 @@
+int gain()
+{
+  return 1;
+}
