@@ -10,7 +10,7 @@ from pathlib import Path
 from google.protobuf import text_format
 
 from ..scaffold import Project, RefusalError, backend_name_like, format_tensors, quote, shown
-from . import pruning, scheduling, signature, supplied
+from . import pruning, ragged, scheduling, signature, supplied
 from .old_model import OldModel, old_model
 from .reading import Message, read_config
 
@@ -86,6 +86,7 @@ def adapt_config(imported: Imported, project: Project) -> Adapted:
         if not (entries and is_any):
             signature.replace_tensors(entries, tensors)
     notices += scheduling.schedule(config, project)
+    notices += ragged.prune(config, project)
     if clash := sorted(supplied.input_names(config) & {entry.name for entry in config.input}):
         raise RefusalError(f"inputs: the server supplies {shown(clash[0])}; leave it out")
     files = dict(imported.old.data)
@@ -102,6 +103,7 @@ def adapt_config(imported: Imported, project: Project) -> Adapted:
             "outputs": format_tensors(signature.declared(config.output)),
             "iterative": config.sequence_batching.iterative_sequence,
             **supplied.declared(config),
+            **ragged.declared(config),
         },
         files=files,
         notices=tuple(dict.fromkeys([*_what_is_replaced(imported.old, project, files), *notices])),

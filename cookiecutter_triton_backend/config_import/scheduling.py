@@ -36,7 +36,8 @@ def schedule(config: Message, project: Project) -> Iterator[str]:
 def note_joining(config: Message, old: OldModel) -> Iterator[str]:
     """A Python model gets each request on its own, as a pipeline does. Other backends may not."""
     is_batched = config.max_batch_size > 1 and config.HasField("dynamic_batching")
-    if is_batched and old.backend != "python" and "join_requests" not in config.parameters:
+    has_asked = config.batch_input or config.batch_output or "join_requests" in config.parameters
+    if is_batched and old.backend != "python" and not has_asked:
         yield (
             "each request of a batch gets a call of its own: if the old backend ran a batch as one "
             "tensor, set the parameter join_requests to true"

@@ -99,7 +99,6 @@ def test_dev_run_refuses_more_rows_than_max_batch_size(root, tmp_path):
 
 CACHE = "response_cache { enable: true } "
 CONSENT = 'parameters {{ key: "allow_response_cache" value {{ string_value: "{}" }} }}'.format
-BATCH_INPUT = 'kind: BATCH_ELEMENT_COUNT target_name: "C" data_type: TYPE_FP32 source_input: "G"'
 
 
 def grid(rest, data_type="FP32"):
@@ -113,8 +112,6 @@ def scalar(rest):
 # Each with the field that is refused, if any.
 SETTINGS = [
     ("", None),
-    (f"batch_input {{ {BATCH_INPUT} }}", "batch_input"),
-    ('batch_output { target_name: "O" source_input: "G" }', "batch_output"),
     ("sequence_batching {}", None),
     (grid("dims: [-1, 2] is_shape_tensor: false"), None),
     (grid("dims: [-1, 2] is_shape_tensor: true"), "is_shape_tensor"),

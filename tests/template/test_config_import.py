@@ -78,13 +78,13 @@ def test_what_cannot_stay_is_removed_and_listed():
     kept = str(config)
     removed = """
         platform runtime version_policy default_model_filename cc_model_filenames is_shape_tensor
-        is_non_linear_format_io label_filename batch_input batch_output graph cuda profile
+        is_non_linear_format_io label_filename graph cuda profile
         execution_accelerators preserve_ordering priority_queue_policy secondary_devices pipeline
         TRITON_BATCH_STRATEGY_PATH recorded model_operations model_repository_agents response_cache
         model_metrics
     """
     assert [word for word in removed.split() if word in kept or word not in notices] == []
-    assert "override runBatch" in notices
+    assert [len(config.batch_input), len(config.batch_output)] == [1, 1]
 
 
 def test_model_metrics_must_go_because_the_default_server_refuses_it(tmp_path):
@@ -150,7 +150,10 @@ def test_naming_a_dim_or_answering_any_keeps_the_config_s_entries():
     path = CONFIGS / "everything.pbtxt"
     kept = adapt(path)[0]
     assert adapt(path, inputs="tracks:fp16[N,2,3]")[0].input[0] == kept.input[0]
-    assert adapt(path, inputs="any", outputs="any")[0] == kept
+    config, notices = adapt(path, inputs="any", outputs="any")
+    assert "the stub for `any` tensors cannot fill it" in notices
+    del kept.batch_input[:], kept.batch_output[:]
+    assert config == kept
 
 
 def test_overrides_leave_a_config_that_agrees_with_them():

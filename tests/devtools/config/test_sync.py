@@ -256,3 +256,35 @@ def test_a_side_that_is_any_is_left_alone():
     wider = Tensor("LABELS", "TYPE_INT32", (-1,))
     one = plan(config, Declaration("P", True, [], [wider, AFTER], any_inputs=True))
     assert (one.text, one.obstacles) == (text.replace("INT64", "INT32"), [])
+
+
+RAGGED = """\
+max_batch_size: 8
+input { name: "X" data_type: TYPE_FP32 dims: [-1, 3] allow_ragged_batch: true }
+output { name: "Y" data_type: TYPE_FP32 dims: [-1] }
+batch_input { kind: BATCH_ELEMENT_COUNT target_name: "N" data_type: TYPE_INT32 source_input: "X" }
+batch_output { target_name: "Y" source_input: "X" }
+"""
+X, Y, COUNTS = (
+    Tensor(n, f"TYPE_{t}", (-1,)) for n, t in [("X", "FP32"), ("Y", "FP32"), ("N", "INT32")]
+)
+
+
+def test_a_ragged_config_keeps_its_dims_and_its_batching():
+    agreeing = planned(RAGGED, (X, COUNTS), (Y,))
+    assert (agreeing.text, agreeing.differences, agreeing.obstacles) == (RAGGED, [], [])
+    wider = planned(RAGGED, (Tensor("X", "TYPE_FP64", (-1,)), COUNTS), (Y,))
+    assert wider.text == RAGGED.replace("FP32", "FP64", 1)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "said"),
+    [
+        ((Tensor("X", "TYPE_FP32", (-1, 3), batched=True),), "declare it with the dims -1 alone"),
+        ((X, Tensor("N", "TYPE_FP32", (-1,))), "is a batch_input: declare it as INT32 with [-1]"),
+        ((X, Tensor("W", "TYPE_INT8", (-1,))), 'input "W" has no tp::Batch'),
+        ((COUNTS,), 'the source_input "X" must be an input'),
+    ],
+)
+def test_what_only_the_author_can_settle_of_a_ragged_config(inputs, said):
+    assert said in planned(RAGGED, inputs, (Y,)).obstacles[0]

@@ -436,8 +436,31 @@ void iterateAffine(
   tp::checkCuda(cudaStreamSynchronize(cudaStreamPerThread));
 }
 
+struct EventsIn {
+  tp::DeviceInput<int, -1> x{"X"};
+  tp::DeviceInput<int, -1> ends{"ENDS"};
+};
+
+struct EventsOut {
+  tp::DeviceOutput<int, -1> y{"Y"};
+  tp::DeviceOutput<int, tp::Batch, 1> end{"END"};
+};
+
+// A ragged batch. END is affine() of where each event ends in it.
+void affineEvents(const EventsIn& in, EventsOut& out, tp::Context& context)
+{
+  const auto apply = [&context](const auto& from, int* to) {
+    launchAffine(
+        InputRows(from.data(), 1, from.size()), OutputRows(to, 1, from.size()),
+        context.stream());
+  };
+  apply(in.x, out.y.allocate(in.x.size()).data());
+  apply(in.ends, out.end.allocate().data());
+}
+
 }  // namespace
 
+TRITON_PIPELINE_FUNCTION(affineEvents)
 TRITON_PIPELINE_FUNCTION(lastList)
 TRITON_PIPELINE_FUNCTION(iterateAffine)
 TRITON_PIPELINE(HostToHost)

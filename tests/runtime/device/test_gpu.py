@@ -109,6 +109,27 @@ def test_rows_and_lists_of_a_device_tensor(served, hardware):
     assert out["LENGTHS"].tolist() == [[2, 0, 3]]
 
 
+def test_a_ragged_batch_on_the_device(served, hardware, region):
+    config = """
+    input { name: "X" data_type: TYPE_INT32 dims: [-1] allow_ragged_batch: true }
+    output { name: "Y" data_type: TYPE_INT32 dims: [-1] }
+    batch_input { kind: BATCH_ACCUMULATED_ELEMENT_COUNT target_name: "ENDS"
+                  data_type: TYPE_INT32 source_input: "X" }
+    batch_output { target_name: "Y" source_input: "X" }"""
+    served.load("events", hardware.model("affineEvents", config + JOINED.replace(OPT_IN, "")))
+    on_host = [rows(1, length, start=length) for length in (3, 0, 700, 1, 40)]
+    on_gpu, ends = rows(1, 9), (region("in", "own"), region("out", "own"))
+    *answers, shared = at_once(
+        *(partial(served.grpc.infer, "events", {"X": x}) for x in on_host),
+        partial(infer_through, served.grpc, "events", on_gpu, *ends),
+    )
+    assert_array_equal(shared, affine(on_gpu))
+    for x, answer in zip(on_host, answers, strict=True):
+        assert_array_equal(answer["Y"], affine(x))
+    # The last to arrive ends where the batch does. That may be the one in shared memory.
+    assert max(answer["END"].item() for answer in answers) in (affine(753), affine(744))
+
+
 def test_an_engines_tensors_and_state_are_on_the_device(served, hardware):
     kind = "data_type: TYPE_INT32 dims: [-1]"
     config = f"""input {{ name: "X" {kind} }} output {{ name: "Y" {kind} }}

@@ -48,7 +48,7 @@ def load(served, model):
         (
             'batch_input { kind: BATCH_ELEMENT_COUNT target_name: "N" data_type: TYPE_INT32 '
             'source_input: "HITS" }',
-            "batch_input is not supported; remove it, and override runBatch",
+            "batch_input and batch_output need a max_batch_size above 0",
         ),
         (
             'sequence_batching { state { input_name: "A" output_name: "B" data_type: TYPE_INT32 '

@@ -66,8 +66,13 @@ def declaration_for(config: ConfigFile, declarations: Sequence[Declaration]) -> 
 
 
 def _tensors(pipeline: dict[str, Any], side: str) -> list[Tensor]:
-    batched = pipeline["batched"]
     return [
-        Tensor(e["name"], e["data_type"], tuple(e["dims"]), e.get("optional", False), batched)
-        for e in pipeline[side]
+        Tensor(
+            entry["name"],
+            entry["data_type"],
+            tuple(entry["dims"]),
+            entry.get("optional", False),
+            entry.get("batched", pipeline["batched"]),
+        )
+        for entry in pipeline[side]
     ]

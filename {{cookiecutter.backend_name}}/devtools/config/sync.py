@@ -10,7 +10,7 @@ from typing import Any
 
 from ..tensors import Tensor, fits, format_shape
 from . import pbtxt_edit as edit
-from . import supplied
+from . import ragged, supplied
 from .declaration import Declaration
 from .file import ConfigFile, parse
 from .unsupported import unsupported
@@ -62,14 +62,16 @@ def plan(config: ConfigFile, declaration: Declaration) -> Plan:
     if config.unreadable_form:
         saved = f"the file is saved with {config.unreadable_form}; Triton reads only plain UTF-8"
         differences.append(Difference(saved))
-    message, batched = config.message, declaration.batched
-    batching, text = _batching(config.text, message, declaration)
+    message = config.message
+    listed = ragged.as_listed(message, declaration)
+    batching, text = _batching(config.text, message, listed)
     differences += batching
-    for kind, declared in declaration.declared_sides().items():
-        found, text = _tensors(text, kind, message, declared, batched)
+    for kind, declared in listed.declared_sides().items():
+        found, text = _tensors(text, kind, message, declared, listed.batched)
         differences += found
     edited = parse(text, config.path)
-    return Plan(text, differences, [*_obstacles(edited), *supplied.faults(edited, declaration)])
+    faults = *supplied.faults(edited, declaration), *ragged.faults(edited, declaration)
+    return Plan(text, differences, [*_obstacles(edited), *faults])
 
 
 def _batching(text: str, message: Any, declaration: Declaration) -> _Step:

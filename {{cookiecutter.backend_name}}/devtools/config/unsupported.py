@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 
 _TENSORRT = "only TensorRT has it"
 _REASONS = {
-    "batch_input": "override runBatch, and read each request's extents there",
-    "batch_output": "allocate each request's outputs, in runPipeline or runBatch",
     "is_shape_tensor": _TENSORRT,
     "is_non_linear_format_io": _TENSORRT,
     "response_cache": "the cache can replay an error as a success; to accept that, have it with "

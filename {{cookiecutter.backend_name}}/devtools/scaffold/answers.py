@@ -39,6 +39,11 @@ class Project:
     states: tuple[tuple[Tensor, Tensor], ...] = ()
     """The input and the output of each implicit state."""
     iterative: bool = False
+    batch_inputs: tuple[Tensor, ...] = ()
+    """One with fixed dims has the batch dim too."""
+    flat_inputs: tuple[str, ...] = ()
+    """Ragged ones, where the config has a batch_input or a batch_output."""
+    flat_outputs: tuple[str, ...] = ()
 
     @property
     def batched(self) -> bool:
@@ -74,6 +79,9 @@ def read_project(answers: Mapping[str, Any]) -> Project:
         controls=supplied("controls"),
         states=tuple(zip(supplied("state_inputs"), supplied("state_outputs"), strict=True)),
         iterative=imported.get("iterative", False),
+        batch_inputs=supplied("batch_inputs"),
+        flat_inputs=tuple(imported.get("flat_inputs", ())),
+        flat_outputs=tuple(imported.get("flat_outputs", ())),
     )
 
 

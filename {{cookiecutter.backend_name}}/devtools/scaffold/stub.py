@@ -8,7 +8,7 @@ In a sequence it holds the number of earlier requests.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .answers import Project
 from .datatypes import DataType
@@ -17,8 +17,10 @@ from .quoting import cpp_string
 from .tensors import Tensor
 
 _CONTROL = "Controls, which the server supplies."
+_BATCH_INPUT = "What batch_input makes for each call; see tp::jagged."
 _STATE_BEFORE = "Implicit state, as the sequence's last request left it."
 _STATE_AFTER = "Implicit state, for the sequence's next request."
+_ON_HOST = _CONTROL, _BATCH_INPUT
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Member:
     """Whether only the config declares it."""
     note: str = ""
     """What it is, if the server supplies or keeps it."""
+    flat: bool = False
+    """Whether it has the elements of all requests in one dim."""
 
     @property
     def rank(self) -> int:
@@ -124,6 +128,8 @@ class Stub:
         if output.is_any:
             rows = [f"{self.input.of('in')}.shape()[0]"] * output.batched
             return f"{{{_commas([*rows, *map(abs, output.tensor.dims)]) or 1}}}"
+        if output.flat:
+            return f"{output.of('out')}.expectedSize()"
         axes = output.open_axes
         required = [member for member in self.inputs if not member.tensor.optional]
         if all(_extents_named(name, required) for name in axes.values() if name):
@@ -138,6 +144,7 @@ class Stub:
     def _followed_axis(self, output: Member) -> int | None:
         """Only one follows the input: with more, the size would grow as a power of its length."""
         can_lead = self.input.open_axes and not (self.input.tensor.optional or self.input.is_any)
+        can_lead = can_lead and not (self.input.flat or output.flat)
         axis, name = next(iter(output.open_axes.items()), (None, ""))
         return axis if can_lead and not name else None
 
@@ -159,19 +166,24 @@ def plan_stub(project: Project) -> Stub:
         project.any_inputs,
         [(tensor, "") for tensor in project.inputs]
         + [(control, _CONTROL) for control in project.controls]
-        + [(tensor, _STATE_BEFORE) for tensor in before.values()],
+        + [(tensor, _STATE_BEFORE) for tensor in before.values()]
+        + [(tensor, _BATCH_INPUT) for tensor in project.batch_inputs],
+        project.flat_inputs,
     )
     outputs = _members(
         project,
         project.any_outputs,
         [(after[t.name], _STATE_AFTER) if t.name in after else (t, "") for t in project.outputs]
         + [(tensor, _STATE_AFTER) for name, tensor in after.items() if name not in listed],
+        project.flat_outputs,
     )
     sent = inputs[: len(project.inputs)]
     output = min(outputs[: len(project.outputs)], key=lambda m: (bool(m.note), not m.on_device))
     sources = {}
     if project.any_inputs == project.any_outputs:
-        sources = _match_sources(sent, [member for member in outputs if not member.note])
+        sources = _match_sources(
+            [m for m in sent if not m.flat], [m for m in outputs if not (m.note or m.flat)]
+        )
         if project.has_steps and not output.is_any:
             sources.pop(output.name, None)
         by_name = {member.tensor.name: member for member in inputs}
@@ -183,13 +195,16 @@ def plan_stub(project: Project) -> Stub:
 
 
 def _members(
-    project: Project, is_any: bool, noted: Sequence[tuple[Tensor, str]]
+    project: Project, is_any: bool, noted: Sequence[tuple[Tensor, str]], flat: Sequence[str]
 ) -> tuple[Member, ...]:
     members = []
     names = member_names(tensor.name for tensor, _ in noted)
     for (tensor, note), name in zip(noted, names, strict=True):
-        on_device = project.cuda and not (tensor.type.is_bytes or is_any or note == _CONTROL)
-        members.append(Member(tensor, name, project.batched, on_device, is_any, note))
+        on_device = project.cuda and not (tensor.type.is_bytes or is_any or note in _ON_HOST)
+        is_flat = tensor.name in flat or (note == _BATCH_INPUT and tensor.dims == (-1,))
+        declared = replace(tensor, dims=(-1,), dim_names=()) if is_flat else tensor
+        batched = project.batched and not is_flat
+        members.append(Member(declared, name, batched, on_device, is_any, note, is_flat))
     return tuple(members)
 
 

@@ -20,6 +20,9 @@ class OutputBase : public Member {
   // False where no client wants it. Writing it anyway is harmless.
   bool requested() const;
 
+  // Of a config's batch_output: the elements that it needs in this call.
+  std::size_t expectedSize() const;
+
   // The response goes without it. An implicit state keeps its value.
   void omit();
 

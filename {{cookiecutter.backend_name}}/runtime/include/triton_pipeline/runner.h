@@ -99,7 +99,7 @@ class Runner {
       const std::vector<Submission>& requests, double tolerance = 1e-5);
 
   // One row of small values for every input that clients send, with 4 for each
-  // open extent.
+  // open extent. A ragged one's extents vary with the seed.
   Tensors randomInputs(std::uint32_t seed) const;
 
   // A counter's or gauge's value, or the sum of what a histogram observed.

@@ -11,11 +11,15 @@ namespace {
 [[noreturn]] void refuseShape(const InputData& input, const Port& port)
 {
   // Triton drops the batch dim from a request that has no rows.
-  const bool noRows =
-      port.batched && (fits(input.shape, 0, port.served) ||
+  const bool noRows = port.wireBatchDims() > 0 &&
+                      (fits(input.shape, 0, port.served) ||
                        (input.shape.rank() > 0 && input.shape[0] == 0));
   Port expected = port;
   expected.dims = port.served;
+  if (port.flat) {
+    expected.batched = true;
+    expected.dimNames.clear();
+  }
   refuse(
       {"input \"", port.name, "\": expected ", expected.describe(), ", got ",
        input.type, " ", input.shape,
@@ -25,8 +29,8 @@ namespace {
 void checkInput(InputData& input, const Port& port)
 {
   if (input.type != port.type ||
-      !fits(input.shape, port.batchDims(), port.served) ||
-      (port.batched && input.shape[0] == 0)) {
+      !fits(input.shape, port.wireBatchDims(), port.served) ||
+      (port.wireBatchDims() > 0 && input.shape[0] == 0)) {
     refuseShape(input, port);
   }
   const std::optional<std::size_t> needed =
@@ -59,7 +63,9 @@ void checkNames(const Exchange& exchange, const Signature& signature)
       if (name[0] == kUnnamed) {
         continue;
       }
-      const std::int64_t extent = input.shape[d + port.batchDims()];
+      const std::int64_t extent =
+          port.flat ? static_cast<std::int64_t>(input.elements)
+                    : input.shape[d + port.batchDims()];
       Settled& first = settled[name[0] - 'A'];
       if (first.port == nullptr) {
         first = {&port, extent};
@@ -103,7 +109,7 @@ void checkInputs(Exchange& exchange, const Signature& signature)
     }
     checkInput(input, port);
     named = named || !port.dimNames.empty();
-    if (port.batched) {
+    if (port.wireBatchDims() > 0) {
       const auto rows = static_cast<std::size_t>(input.shape[0]);
       if (rowsFrom != nullptr && rows != exchange.rows) {
         refuse(
@@ -119,14 +125,15 @@ void checkInputs(Exchange& exchange, const Signature& signature)
   }
 }
 
-bool canJoin(Exchange& first, Exchange& second) noexcept
+bool canJoin(
+    Exchange& first, Exchange& second, const Signature& signature) noexcept
 {
   bool hasRows = false;
   for (std::size_t i = 0; i < first.inputs.size(); ++i) {
     const InputData& a = first.inputs[i];
     const InputData& b = second.inputs[i];
     if (a.present != b.present ||
-        (a.present &&
+        (a.present && !signature.inputs[i].flat &&
          !std::equal(
              a.shape.begin() + 1, a.shape.end(), b.shape.begin() + 1))) {
       return false;

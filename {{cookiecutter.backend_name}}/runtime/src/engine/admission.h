@@ -11,6 +11,7 @@ namespace triton_pipeline::detail {
 void checkInputs(Exchange& exchange, const Signature& signature);
 
 // Whether two checked requests differ only in their rows.
-bool canJoin(Exchange& first, Exchange& second) noexcept;
+bool canJoin(
+    Exchange& first, Exchange& second, const Signature& signature) noexcept;
 
 }  // namespace triton_pipeline::detail

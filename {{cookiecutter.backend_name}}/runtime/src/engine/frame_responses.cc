@@ -187,7 +187,8 @@ void Frame::requireOutputs()
     }
     forEachTaker(
         exchanges(), output.port(), Shape{1},
-        [&](Exchange& exchange, const Shape& /*own*/, std::size_t /*row*/) {
+        [&](Exchange& exchange, const Shape& /*own*/, std::size_t /*first*/,
+            std::size_t /*count*/) {
           if (exchange.cancelled()) {
             throwCancelled();
           }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/batch_inputs.h"
 #include "tensor/strings.h"
 
 namespace triton_pipeline::detail {
@@ -33,6 +34,10 @@ void InputSlot::attach(
 
 void InputSlot::start(Exchanges exchanges, bool mayBorrow)
 {
+  if (port_->isBatchInput()) {
+    supply(exchanges);
+    return;
+  }
   const InputData& first = exchanges.front().inputs[port_->index];
   if (!first.present) {
     return;
@@ -49,6 +54,19 @@ void InputSlot::start(Exchanges exchanges, bool mayBorrow)
   } else {
     gather(exchanges);
   }
+  if (port_->flat) {
+    member_->shape_[0] = static_cast<std::int64_t>(member_->size_);
+  }
+}
+
+void InputSlot::supply(Exchanges exchanges)
+{
+  member_->shape_ = makeBatchInput(*port_, exchanges, batchInput_);
+  member_->size_ = batchInput_.size() / port_->elementBytes();
+  borrowed_ = false;
+  memory_ = staging_.reserve(batchInput_.size(), place_);
+  member_->data_ = memory_.data;
+  mover_->device().copy(memory_, {batchInput_.data(), batchInput_.size(), {}});
 }
 
 void InputSlot::gather(Exchanges exchanges)
@@ -122,6 +140,9 @@ void InputSlot::clear() noexcept
   member_->size_ = 0;
   member_->shape_ = {};
   memory_.size = 0;
+  if (batchInput_.capacity() > Buffer::kMostKept) {
+    batchInput_ = std::vector<char>();
+  }
   strings_.clear();
   if (strings_.capacity() * sizeof(std::string_view) > Buffer::kMostKept) {
     strings_ = std::vector<std::string_view>();
@@ -133,6 +154,7 @@ void InputSlot::clear() noexcept
 void InputSlot::trim() noexcept
 {
   strings_ = decltype(strings_)();
+  batchInput_ = decltype(batchInput_)();
   staging_.trim();
   bounce_.trim();
 }

@@ -26,6 +26,7 @@ class InputSlot {
 
  private:
   void gather(Exchanges exchanges);
+  void supply(Exchanges exchanges);
   void readStrings(Exchanges exchanges);
   void normalizeBools();
 
@@ -38,6 +39,7 @@ class InputSlot {
   Buffer staging_;
   Buffer bounce_;
   std::vector<std::string_view> strings_;
+  std::vector<char> batchInput_;
 };
 
 }  // namespace triton_pipeline::detail

@@ -19,6 +19,21 @@ bool allPageable(Exchanges exchanges, const Port& port)
 
 }  // namespace
 
+Shape shapeFor(const Exchange& exchange, const Port& port, Shape whole) noexcept
+{
+  if (port.flat) {
+    whole = port.wireDims();
+    for (std::size_t d = 1; d < whole.rank(); ++d) {
+      whole[d] =
+          whole[d] == -1 ? exchange.inputs[port.source].shape[d] : whole[d];
+    }
+  }
+  if (port.wireBatchDims() > 0) {
+    whole[0] = static_cast<std::int64_t>(exchange.rows);
+  }
+  return whole;
+}
+
 const void* Mover::borrow(Exchange& exchange, const Port& port) const
 {
   return exchange.inputs[port.index].pieces[0].data;
@@ -52,20 +67,19 @@ void Mover::scatter(
     Exchanges exchanges, const Port& port, const Shape& shape,
     const Memory& from, Buffer& bounce) const
 {
-  const std::size_t rowSize =
-      port.batched ? from.size / static_cast<std::size_t>(shape[0]) : from.size;
+  const std::size_t unit = sizeOf(port.type);
   Memory onHost;  // all the rows, fetched when the first taker needs them there
   forEachTaker(
       exchanges, port, shape,
-      [&](Exchange& exchange, const Shape& own, std::size_t row) {
-        const std::size_t size = exchange.rows * rowSize;
+      [&](Exchange& exchange, const Shape& own, std::size_t first,
+          std::size_t count) {
+        const std::size_t size = count * unit;
         const Memory to = exchange.addOutput(port, own, size, from.place);
         const bool viaPinned = bounces(to, from);
         if (viaPinned && onHost.data == nullptr) {
           onHost = bounced(from, bounce);
         }
-        device_.copy(
-            to, (viaPinned ? onHost : from).slice(row * rowSize, size));
+        device_.copy(to, (viaPinned ? onHost : from).slice(first * unit, size));
       });
 }
 

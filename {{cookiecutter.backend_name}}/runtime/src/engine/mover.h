@@ -2,6 +2,7 @@
 // uses the exchanges directly; a host may bring its own.
 #pragma once
 
+#include "core/types.h"
 #include "device/device.h"
 #include "model/config.h"
 #include "ports/exchange.h"
@@ -29,7 +30,7 @@ class Mover {
   // Whether the pipeline may write straight into a lone request's response.
   virtual bool writesInPlace(Exchange& exchange, const Port& port) const;
 
-  // Gives each exchange that wants it its rows of `from`. One that cannot take
+  // Gives each exchange that wants it its part of `from`. One that cannot take
   // them gets an error. Complete after Device::wait.
   virtual void scatter(
       Exchanges exchanges, const Port& port, const Shape& shape,
@@ -56,26 +57,31 @@ class Mover {
 
 using MoverFactory = std::function<std::unique_ptr<Mover>(const Device&)>;
 
-// Calls give(exchange, its shape, its first row) for each exchange that wants
-// an output, and keeps what that throws as the exchange's error.
+// One request's part of an output whose shape in the call is `whole`.
+Shape shapeFor(
+    const Exchange& exchange, const Port& port, Shape whole) noexcept;
+
+// Calls give(exchange, its shape, its first element, how many) for each
+// exchange that wants an output, and keeps what that throws as the exchange's
+// error.
 template <typename Give>
-void forEachTaker(Exchanges exchanges, const Port& port, Shape shape, Give give)
+void forEachTaker(
+    Exchanges exchanges, const Port& port, const Shape& whole, Give give)
 {
-  std::size_t row = 0;
+  std::size_t first = 0;
   for (Exchange* exchange : exchanges) {
+    const Shape own = shapeFor(*exchange, port, whole);
+    const std::size_t count = product(own).value_or(0);
     if (exchange->takes(port)) {
-      if (port.batched) {
-        shape[0] = static_cast<std::int64_t>(exchange->rows);
-      }
       try {
-        give(*exchange, shape, row);
+        give(*exchange, own, first, count);
       } catch (const Fatal&) {
         throw;
       } catch (...) {
         exchange->error = std::current_exception();
       }
     }
-    row += exchange->rows;
+    first += count;
   }
 }
 

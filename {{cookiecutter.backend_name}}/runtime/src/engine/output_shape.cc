@@ -28,11 +28,14 @@ void OutputSlot::shapeHolding(std::size_t elements)
   }
   if (unknown != nullptr) {
     // A joined call runs to its end, with room for them all, and is dropped.
-    const bool dropped = resources_->requests.requireOwnCall(
-        {"output \"", port_->name,
-         "\" is assigned from a flat range, which does not say whose each "
-         "element is; call allocate with its extents, or assign a tp::View of "
-         "its rank"});
+    const bool dropped =
+        !port_->flat &&
+        resources_->requests.requireOwnCall(
+            {"output \"", port_->name,
+             "\" is assigned from a flat range, which does not say whose each "
+             "element is; call allocate with its extents, or assign a tp::View "
+             "of "
+             "its rank"});
     if (step == 0 ? elements == 0 : dropped || elements % step == 0) {
       *unknown = static_cast<std::int64_t>(
           step == 0 ? 0 : (elements + step - 1) / step);
@@ -127,10 +130,28 @@ std::int64_t OutputSlot::extentNamed(char name, const Port** from) const
   return found;
 }
 
+std::size_t OutputSlot::flatSize() const
+{
+  std::size_t total = 0;
+  for (const Exchange* exchange : resources_->requests.exchanges()) {
+    const std::size_t own =
+        product(shapeFor(*exchange, *port_, {})).value_or(INT64_MAX);
+    total = std::min<std::size_t>(total + own, INT64_MAX);
+  }
+  return total;
+}
+
 void OutputSlot::checkAgainstOthers() const
 {
   const std::size_t first = port_->batchDims();
-  if (!fits(shape_, first, port_->served)) {
+  if (port_->flat && shape_ != Shape{flatSize()}) {
+    raise(
+        {"output \"", port_->name, "\" is given ", shape_[0],
+         " elements, but as a batch_output of \"",
+         resources_->inputs[port_->source].port().name, "\" it needs ",
+         flatSize()});
+  }
+  if (!port_->flat && !fits(shape_, first, port_->served)) {
     raise(
         {"output \"", port_->name, "\": the pipeline gave it shape ", shape_,
          ", but config.pbtxt says ", port_->served});

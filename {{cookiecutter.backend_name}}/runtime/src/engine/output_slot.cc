@@ -27,7 +27,7 @@ void OutputSlot::attach(
   place_ = resources.mover.stagingFor(port, true);
   unit_ =
       port.type == DataType::Bytes ? sizeof(std::string) : sizeOf(port.type);
-  shape_ = port.wireDims();
+  shape_ = port.flat ? port.dims : port.wireDims();
   for (std::size_t d = 0; d < port.dims.rank(); ++d) {
     if (port.dims[d] == -1) {
       open_.push_back(d + port.batchDims());
@@ -52,6 +52,18 @@ bool OutputSlot::requested() const
              exchanges.begin(), exchanges.end(), [this](Exchange* each) {
                return each->requested[port_->index] != 0;
              });
+}
+
+std::size_t OutputSlot::expectedSize() const
+{
+  const std::lock_guard lock(resources_->requests.mutex());
+  requireOpen();
+  if (!port_->flat) {
+    raise(
+        {"output \"", port_->name,
+         "\" has no expected size, since it is no batch_output"});
+  }
+  return flatSize();
 }
 
 void OutputSlot::beginWriting()
@@ -199,7 +211,9 @@ bool OutputSlot::placeInResponse(std::size_t size)
     std::rethrow_exception(exchange.error);
   }
   try {
-    memory_ = exchange.addOutput(*port_, shape_, size, {place_.device, false});
+    memory_ = exchange.addOutput(
+        *port_, shapeFor(exchange, *port_, shape_), size,
+        {place_.device, false});
   } catch (...) {
     exchange.error = std::current_exception();
     throw;
@@ -247,12 +261,11 @@ void OutputSlot::deliver()
 
 void OutputSlot::deliverStrings()
 {
-  const std::size_t perRow = strings_.size() / resources_->requests.rows();
   forEachTaker(
       resources_->requests.exchanges(), *port_, shape_,
-      [&](Exchange& exchange, const Shape& own, std::size_t row) {
-        const std::string* first = strings_.data() + row * perRow;
-        const std::size_t count = exchange.rows * perRow;
+      [&](Exchange& exchange, const Shape& own, std::size_t skipped,
+          std::size_t count) {
+        const std::string* first = strings_.data() + skipped;
         const std::size_t size = packedSize(first, count);
         if (size > resources_->maxBytes) {
           raise(

@@ -25,6 +25,7 @@ class OutputSlot {
 
   // For OutputBase, from any thread. These throw once the request has ended.
   bool requested() const;
+  std::size_t expectedSize() const;
   void omit();
   Allocation allocateWith(
       const std::int64_t* open, std::size_t count, bool zeroed);
@@ -71,6 +72,7 @@ class OutputSlot {
   std::int64_t extentNamed(char name, const Port** from = nullptr) const;
   std::int64_t settledExtent(char name) const;
   char nameAt(std::size_t d) const noexcept;
+  std::size_t flatSize() const;
   void checkAgainstOthers() const;
   std::size_t checkedSize() const;
   std::size_t sizeInUnits(std::size_t unit) const;

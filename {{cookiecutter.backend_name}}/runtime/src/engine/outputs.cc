@@ -18,6 +18,11 @@ bool OutputBase::requested() const
   return slot().requested();
 }
 
+std::size_t OutputBase::expectedSize() const
+{
+  return slot().expectedSize();
+}
+
 void OutputBase::omit()
 {
   slot().omit();

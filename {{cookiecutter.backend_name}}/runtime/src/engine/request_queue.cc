@@ -30,7 +30,8 @@ Exchanges RequestQueue::takeGroup(const LoadedModel& model) noexcept
   }
   std::size_t left = 0;
   for (Exchange* other : waiting_) {
-    if (takesAll || (isRepeatable(other) && canJoin(first, *other))) {
+    if (takesAll || (isRepeatable(other) &&
+                     canJoin(first, *other, model.config().signature))) {
       group_.push_back(other);
     } else {
       waiting_[left++] = other;

@@ -10,15 +10,6 @@ namespace {
 
 void refuseUnsupported(const Json& config, const Settings& settings)
 {
-  for (const char* field : {"batch_input", "batch_output"}) {
-    if (!config[field].items().empty()) {
-      raise(
-          {field,
-           " is not supported; remove it, and override runBatch, which sees "
-           "each "
-           "request with its own shapes"});
-    }
-  }
   if (config["response_cache"]["enable"].isTrue() &&
       !settings.allowResponseCache) {
     raise(
@@ -84,6 +75,9 @@ ModelConfig readConfig(
   config.completed =
       matchTensors(json, signature, config.directory, mayComplete);
   config.signature = std::move(signature);
+  if (findIn(config.parameters, "join_requests") == nullptr) {
+    config.settings.joinRequests = config.signature.flattens;
+  }
 
   for (const Json& input : json["input"].items()) {
     config.ragged = config.ragged || input["allow_ragged_batch"].isTrue();

@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 #include "core/types.h"
+#include "model/ragged.h"
 #include "model/supplied.h"
 
 namespace triton_pipeline::detail {
@@ -10,18 +11,12 @@ namespace {
 constexpr const char* kHowToSync =
     "; change one of them, or run `dev config --write`";
 
-Shape servedShape(const Json& entry)
-{
-  return shapeFrom(
-      entry["reshape"].exists() ? entry["reshape"]["shape"] : entry["dims"]);
-}
-
 void compareTensor(const Json& entry, Port& port, const char* role)
 {
   const bool reshaped = entry["reshape"].exists();
   const Shape served = servedShape(entry);
   const DataType type = typeIn(entry);
-  const bool sameDims = fits(served, 0, port.dims) ||
+  const bool sameDims = port.flat || fits(served, 0, port.dims) ||
                         (port.dims.rank() == 0 && served == Shape{1});
   if (type != port.type || !sameDims) {
     raise(
@@ -45,6 +40,31 @@ void compareTensor(const Json& entry, Port& port, const char* role)
   }
   port.served = served;
   port.configured = shapeFrom(entry["dims"]);
+}
+
+void checkBatchDim(const Signature& signature)
+{
+  const Port* with = nullptr;
+  const Port* without = nullptr;
+  for (const auto* ports : {&signature.inputs, &signature.outputs}) {
+    for (const Port& port : *ports) {
+      const Port*& first = port.batched ? with : without;
+      first =
+          first != nullptr || port.flat || port.isBatchInput() ? first : &port;
+    }
+  }
+  if (without != nullptr && signature.flattens) {
+    raise(
+        {"tensor \"", without->name,
+         "\" needs tp::Batch, since it is no batch_input, batch_output or "
+         "input with allow_ragged_batch"});
+  }
+  if (with != nullptr && without != nullptr) {
+    raise(
+        {"tensor \"", with->name, "\" has tp::Batch and \"", without->name,
+         "\" does not; put it on every tensor or on none, unless config.pbtxt "
+         "has a batch_input or batch_output"});
+  }
 }
 
 void checkBatching(std::int64_t maxBatchSize, bool declared)
@@ -75,9 +95,11 @@ std::vector<TensorSpec> specsIn(
   std::vector<TensorSpec> specs;
   const auto add = [&](const Json& entry, bool mayBeOnDevice) {
     const DataType type = typeIn(entry);
+    const bool flat = isFlat(config, role, entry);
     specs.push_back(
-        {entry["name"].text(), type, servedShape(entry),
-         config["max_batch_size"].integer() > 0, entry["optional"].isTrue(),
+        {entry["name"].text(), type, flat ? Shape{-1} : servedShape(entry),
+         !flat && config["max_batch_size"].integer() > 0,
+         entry["optional"].isTrue(),
          mayBeOnDevice && side == AnySide::OnDevice && type != DataType::Bytes,
          ""});
   };
@@ -99,6 +121,12 @@ std::vector<TensorSpec> specsIn(
     };
     if (std::none_of(specs.begin(), specs.end(), same)) {
       add(each.entry, each.supply == Supply::State);
+    }
+  }
+  if (std::string_view(role) == "input") {
+    for (TensorSpec& spec :
+         batchInputSpecs(config, side == AnySide::OnDevice)) {
+      specs.push_back(std::move(spec));
     }
   }
   return specs;
@@ -162,6 +190,9 @@ bool matchSide(
            "\" is in config.pbtxt, but the pipeline declares only ",
            listNames(ports), kHowToSync});
     }
+    if (port->isBatchInput()) {
+      raise({"input \"", name, "\" is also a batch_input; remove one"});
+    }
     compareTensor(entry, ports[port->index], role);
     configured[port->index] = true;
   }
@@ -201,7 +232,9 @@ bool matchTensors(
     Json& config, Signature& signature, const std::string& folder,
     bool mayComplete)
 {
-  if (!signature.inputs.empty() || !signature.outputs.empty()) {
+  if (!flattens(config) &&
+      !(signature.inputs.empty() && signature.outputs.empty())) {
+    checkBatchDim(signature);
     checkBatching(config["max_batch_size"].integer(), signature.batched);
   }
   const Supplied supplied = readSupplied(config["sequence_batching"], folder);
@@ -210,6 +243,8 @@ bool matchTensors(
   addPorts(
       signature, inputs,
       specsIn(config, "output", supplied.outputs, signature.anyOutputs));
+  markRagged(config, signature);
+  checkBatchDim(signature);
   markSupplied(
       config, supplied.inputs, "input", signature.inputs, signature.anyInputs);
   markSupplied(

@@ -56,18 +56,6 @@ void checkCount(std::size_t count, const char* role, AnySide any)
   }
 }
 
-void checkBatchDim(const std::vector<Port>& ports, const Port& first)
-{
-  for (const Port& port : ports) {
-    if (port.batched != first.batched) {
-      raise(
-          {"tensor \"", (first.batched ? first : port).name,
-           "\" has tp::Batch and \"", (first.batched ? port : first).name,
-           "\" does not; put it on every tensor or on none"});
-    }
-  }
-}
-
 }  // namespace
 
 void setDims(TensorSpec& spec, std::initializer_list<std::int64_t> dims)
@@ -136,7 +124,7 @@ Members::Members(const Registration& registration, const Signature* configured)
 
 Shape Port::wireDims() const
 {
-  Shape wire = batched ? Shape{-1} : Shape();
+  Shape wire = wireBatchDims() > 0 ? Shape{-1} : Shape();
   for (const std::int64_t dim : served) {
     wire.append(dim);
   }
@@ -219,13 +207,10 @@ void addPorts(
   for (const TensorSpec& output : outputs) {
     addPort(signature.outputs, output, "output");
   }
-  const auto& some =
-      signature.inputs.empty() ? signature.outputs : signature.inputs;
-  if (!some.empty()) {
-    checkBatchDim(signature.inputs, some[0]);
-    checkBatchDim(signature.outputs, some[0]);
-    signature.batched = some[0].batched;
-  }
+  const auto isBatched = [](const TensorSpec& spec) { return spec.batched; };
+  signature.batched = signature.batched ||
+                      std::any_of(inputs.begin(), inputs.end(), isBatched) ||
+                      std::any_of(outputs.begin(), outputs.end(), isBatched);
 }
 
 Signature signatureOf(const Registration& registration)
@@ -282,6 +267,12 @@ Shape shapeFrom(const Json& dims)
     shape.append(dim.integer());
   }
   return shape;
+}
+
+Shape servedShape(const Json& entry)
+{
+  return shapeFrom(
+      entry["reshape"].exists() ? entry["reshape"]["shape"] : entry["dims"]);
 }
 
 DataType typeIn(const Json& entry)

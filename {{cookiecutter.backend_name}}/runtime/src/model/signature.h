@@ -15,8 +15,23 @@ namespace triton_pipeline::detail {
 inline constexpr std::size_t kMaxTensors = 1024;
 inline constexpr std::size_t kMaxNameBytes = 255;
 
-// What sequence_batching makes of a tensor.
-enum class Supply : std::uint8_t { None, Start, End, Ready, Id, State };
+// What sequence_batching or batch_input makes of a tensor.
+enum class Supply : std::uint8_t {
+  None,
+  // For each request
+  Start,
+  End,
+  Ready,
+  Id,
+  State,
+  // For each call, in the order of Triton's kinds of batch_input
+  Counts,
+  Ends,
+  Offsets,
+  LongestAsShape,
+  ItemShapes,
+  FlatItemShapes,
+};
 
 // A declared tensor, with what the config adds to it.
 struct Port : TensorSpec {
@@ -29,6 +44,17 @@ struct Port : TensorSpec {
   std::size_t state = 0;   // which of the config's states it is a side of
   bool forClients = true;  // whether they send it, or may ask for it
 
+  // A ragged input or a batch_output. The pipeline has all requests' elements
+  // in one dim, while each request has a batch dim and `served`.
+  bool flat = false;
+  std::size_t source =
+      0;  // the input that a batch_input or batch_output follows
+
+  bool isBatchInput() const noexcept { return supply >= Supply::Counts; }
+
+  // How many dims come before `served` in a request or a response.
+  std::size_t wireBatchDims() const noexcept { return batched || flat ? 1 : 0; }
+
   // `served`, after a -1 for the batch dim.
   Shape wireDims() const;
 
@@ -36,7 +62,10 @@ struct Port : TensorSpec {
   std::size_t elementBytes() const noexcept;
 
   // Whether Triton's shape has a trailing 1 that the pipeline does not see.
-  bool paddedScalar() const noexcept { return served.rank() > dims.rank(); }
+  bool paddedScalar() const noexcept
+  {
+    return !flat && served.rank() > dims.rank();
+  }
 
   // "FP32 [batch,N,-1,3]"
   std::string describe() const;
@@ -52,6 +81,7 @@ struct Signature {
   AnySide anyInputs = AnySide::No;
   AnySide anyOutputs = AnySide::No;
   bool batched = false;
+  bool flattens = false;      // the config has a batch_input or a batch_output
   bool takesBatches = false;  // it overrides runBatch
   bool defers = false;
 };
@@ -91,6 +121,8 @@ const Port* findPort(
 Json configEntry(const Port& port, const Shape& dims);
 
 Shape shapeFrom(const Json& dims);
+// Of a config's tensor, after any reshape.
+Shape servedShape(const Json& entry);
 DataType typeIn(const Json& entry);
 
 // "\"HITS\", \"WEIGHTS\""

@@ -54,13 +54,14 @@ void LoadedModel::decideJoining()
            open->name, "\" in config.pbtxt"});
     }
   } else if (
-      config_.streams || config_.sequences || config_.ragged ||
-      signature.defers) {
+      config_.streams || config_.sequences || signature.defers ||
+      (config_.ragged && !signature.flattens)) {
     stopJoining(
-        {"streams, sequences, ragged inputs and a tp::DeferringPipeline never "
-         "are; override runBatch to get a batch at once"});
+        {"streams, sequences and a tp::DeferringPipeline never are, nor ragged "
+         "inputs with no batch_input or batch_output; override runBatch to get "
+         "a batch at once"});
   } else if (
-      config_.dynamicBatching &&
+      config_.dynamicBatching && !signature.flattens &&
       findIn(config_.parameters, "join_requests") == nullptr) {
     log(LogLevel::Info,
         {"each request gets a call of its own. If the pipeline treats each row "

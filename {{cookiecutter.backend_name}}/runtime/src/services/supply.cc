@@ -31,7 +31,7 @@ void supplyInputs(Exchange& exchange, const Signature& signature)
 {
   SequenceStep& step = exchange.sequence;
   for (const Port& port : signature.inputs) {
-    if (port.supply == Supply::None) {
+    if (port.supply == Supply::None || port.isBatchInput()) {
       continue;
     }
     if (!step.state) {

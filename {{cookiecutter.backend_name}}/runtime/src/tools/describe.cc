@@ -12,6 +12,7 @@ Json describePorts(const std::vector<Port>& ports)
   for (const Port& port : ports) {
     Json entry = configEntry(port, port.dims);
     entry.set("optional", Json::boolean(port.optional));
+    entry.set("batched", Json::boolean(port.batched));
     entry.set("device", Json::boolean(port.onDevice));
     for (const char name : port.dimNames) {
       entry.at("dim_names")

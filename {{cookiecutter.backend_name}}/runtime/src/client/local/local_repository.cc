@@ -59,7 +59,8 @@ class LocalModel {
       outputs.emplace_back(
           output.name(), output.type(),
           reshaped(
-              output.shape(), port.batchDims(), port.served, port.configured),
+              output.shape(), port.wireBatchDims(), port.served,
+              port.configured),
           output.data(), output.bytes(), kHost,
           std::make_shared<Tensor>(output));
     }

@@ -21,8 +21,9 @@ const Port& requirePort(
   }
   if (!port->forClients) {
     refuse(
-        {role, " \"", name,
-         "\" belongs to the config's sequence_batching, and not to clients"});
+        {role, " \"", name, "\" belongs to the config's ",
+         port->isBatchInput() ? "batch_input" : "sequence_batching",
+         ", and not to clients"});
   }
   return *port;
 }
@@ -30,7 +31,7 @@ const Port& requirePort(
 // A shape that is reshaped already stays.
 Shape asServed(const Shape& given, const Port& port)
 {
-  const std::size_t first = port.batchDims();
+  const std::size_t first = port.wireBatchDims();
   const bool isScalar = port.served.rank() == 0 && fits(given, first, {1});
   if (fits(given, first, port.served) ||
       !(isScalar || fits(given, first, port.configured))) {

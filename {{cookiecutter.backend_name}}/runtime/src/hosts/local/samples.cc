@@ -126,13 +126,19 @@ Tensors randomTensors(const std::vector<Port>& ports, std::uint32_t seed)
       continue;
     }
     Shape shape;
-    if (port.batched) {
+    if (port.wireBatchDims() > 0) {
       shape.append(1);
     }
     const Shape dims = port.served.rank() == 0 ? Shape{1} : port.served;
     for (std::size_t d = 0; d < dims.rank(); ++d) {
-      const char name = port.dimNames.empty() ? kUnnamed : port.dimNames[d];
-      shape.append(dims[d] == -1 ? extentFor(name, ports) : dims[d]);
+      if (dims[d] != -1) {
+        shape.append(dims[d]);
+      } else if (port.flat) {
+        shape.append(1 + (seed + 3) % 5);
+      } else {
+        shape.append(extentFor(
+            port.dimNames.empty() ? kUnnamed : port.dimNames[d], ports));
+      }
     }
     tensors.push_back(randomTensor(port, shape, state));
   }

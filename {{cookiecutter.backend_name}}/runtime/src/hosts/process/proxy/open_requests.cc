@@ -198,10 +198,9 @@ void OpenRequests::readOutputs(Reader& message, const Exchange& exchange)
     const std::optional<std::size_t> needed =
         product(shape, strings ? kPrefixBytes : sizeOf(port.type));
     requireSense(
-        fits(shape, port.batchDims(), port.served) &&
-            (!port.batched ||
-             shape[0] == static_cast<std::int64_t>(exchange.rows)) &&
-            needed && (strings ? size >= *needed : size == *needed) &&
+        fits(shape, port.wireBatchDims(), port.served) &&
+            shape == shapeFor(exchange, port, shape) && needed &&
+            (strings ? size >= *needed : size == *needed) &&
             size <= model_.config().settings.maxOutputBytes,
         "an output of the wrong shape");
     const Segment segment{message.count(), message.count()};

@@ -3,9 +3,10 @@
 //
 // Those two trust their caller, so they see only requests that passed
 // checkInputs and canJoin: the input is present, its size is right, and all
-// have the same shape but for their rows. What they would mishandle goes to the
-// base class: BYTES, empty tensors, those that we supply, and streams and
-// iterative sequences, whose responses must not be opened early.
+// have the same shape but for their rows, unless it is ragged. What they would
+// mishandle goes to the base class: BYTES, empty tensors, those that we supply,
+// a batch_output, and streams and iterative sequences, whose responses must not
+// be opened early.
 #include <triton/backend/backend_input_collector.h>
 #include <triton/backend/backend_output_responder.h>
 
@@ -184,6 +185,9 @@ class NvidiaMover final : public Mover {
   bool collects(Exchanges exchanges, const Port& port) const noexcept
   {
     for (const Exchange* exchange : exchanges) {
+      if (exchange->inputs[port.index].size == 0) {
+        return false;  // in a ragged batch, it would skip the later requests
+      }
       for (const Memory& piece : exchange->inputs[port.index].pieces) {
         if (piece.place.onGpu() && !handlesGpuMemory()) {
           return false;
@@ -198,7 +202,7 @@ class NvidiaMover final : public Mover {
     const auto mayBeRecorded = [](const Exchange* each) {
       return static_cast<const TritonExchange*>(each)->mayBeRecorded();
     };
-    if (!suits(exchanges, port) ||
+    if (port.flat || !suits(exchanges, port) ||
         std::any_of(exchanges.begin(), exchanges.end(), mayBeRecorded)) {
       return false;
     }
