@@ -23,7 +23,7 @@ jobs:
       matrix:
         language: [c-cpp, python]
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - uses: github/codeql-action/init@v4

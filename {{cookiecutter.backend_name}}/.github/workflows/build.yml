@@ -34,7 +34,7 @@ jobs:
 {%- endif %}
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - name: Install packages
@@ -50,7 +50,7 @@ jobs:
         run: cmake --build --preset "$PRESET" --parallel "$(nproc)"
       - name: Test the pipeline
         run: ctest --preset "$PRESET"
-      - uses: astral-sh/setup-uv@v7
+      - uses: astral-sh/setup-uv@v10.0.1
         if: matrix.preset == 'release'
       - name: Test in a real server
         if: matrix.preset == 'release'
