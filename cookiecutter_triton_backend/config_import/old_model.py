@@ -43,14 +43,18 @@ def old_model(config: Message, path: Path) -> OldModel:
     in_python = any(name.endswith(".py") for name in sources) or any(
         name.endswith("/model.py") for name in files
     )
-    # A platform is the backend's name and a file format, as in pytorch_libtorch.
-    backend = config.backend or config.platform.partition("_")[0] or ("python" if in_python else "")
+    backend = config.backend or _backend_of(config.platform) or ("python" if in_python else "")
     is_model = folder is not None and _has_a_version(folder, config)
     data = dict(_data(folder, config)) if folder and is_model and backend == "python" else {}
     brought = {each for file in data.values() for each in (file, *file.parents)}
     left = tuple(name for name in files if folder and folder / name not in brought)
     name = config.name or (folder.name if folder else "")
     return OldModel(name, backend, left, data, folder)
+
+
+def _backend_of(platform: str) -> str:
+    """Most platforms are the backend's name and a file format, as in pytorch_libtorch."""
+    return "pytorch" if platform in ("libtorch", "torch_aoti") else platform.partition("_")[0]
 
 
 def _has_a_version(folder: Path, config: Message) -> bool:

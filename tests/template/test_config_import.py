@@ -196,6 +196,24 @@ def test_requests_are_joined_only_where_the_old_config_says_so(saved, old, value
     assert ("set the parameter join_requests" in notices) == is_noted
 
 
+@pytest.mark.parametrize(
+    ("platform", "backend"),
+    [
+        ("libtorch", "pytorch"),
+        ("onnxruntime_onnx", "onnxruntime"),
+        ("pytorch_libtorch", "pytorch"),
+        ("tensorflow_graphdef", "tensorflow"),
+        ("tensorflow_savedmodel", "tensorflow"),
+        ("tensorrt_plan", "tensorrt"),
+        ("torch_aoti", "pytorch"),
+    ],
+)
+def test_the_old_backend_is_the_one_that_triton_takes_for_the_platform(saved, platform, backend):
+    config, notices = adapt(saved(f'platform: "{platform}"'))
+    assert f'not "{backend}"' in notices
+    assert not config.platform
+
+
 def test_the_new_names_and_the_files_left_behind_are_listed(saved, tmp_path):
     model = saved("max_batch_size: 4").parent
     for name in "1/model.py", "1/__pycache__/x.pyc", "1/data/a", "labels.txt", ".#config.pbtxt":
