@@ -184,3 +184,27 @@ def test_an_image_is_run_with_its_models_and_their_link_targets(tmp_path, monkey
     binds = [f"--bind={tmp_path / name}" for name in ("models", "weights", "x/geometry")]
     assert image.prefix([repository])[-4:] == [*binds, str(tmp_path / "image")]
     assert image.variables({"LD_PRELOAD": "x"}) == {"APPTAINERENV_LD_PRELOAD": "x"}
+
+
+@pytest.mark.parametrize("has_entry_point", [True, False])
+def test_beside_a_gpu_an_images_server_starts_through_the_entry_point(
+    tmp_path, monkeypatch, has_entry_point
+):
+    (tmp_path / "apptainer").touch(0o755)
+    entry_point = tmp_path / "entry point"
+    if has_entry_point:
+        entry_point.write_text('#!/bin/sh\necho entered\nexec "$@"\n')
+        entry_point.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(installation, "_ENTRY_POINT", str(entry_point))
+    monkeypatch.setattr(installation, "_GPU_DRIVER", tmp_path / "driver")
+    image = installation.Installation(installation.CONTAINER_SERVER, tmp_path / "image")
+    assert image.server_prefix([]) == image.prefix()
+
+    (tmp_path / "driver").touch()
+    words = image.server_prefix([])
+    inside = words.index(str(image.image)) + 1
+    assert {"--nv", "--writable-tmpfs"} <= set(words[:inside])
+    said = subprocess.check_output([*words[inside:], "/bin/echo", "two  words"], text=True)
+    assert said == "entered\n" * has_entry_point + "two  words\n"
+    assert image.prefix()[-1] == str(image.image)

@@ -11,6 +11,10 @@ from . import wheels
 
 CONTAINER_SERVER = Path("/opt/tritonserver/bin/tritonserver")
 _SIF_MAGIC = b"SIF_MAGIC"
+_GPU_DRIVER = Path("/dev/nvidiactl")
+# `apptainer exec` skips NVIDIA's entry point, which lets an older driver run the image's CUDA.
+_THROUGH_ENTRY_POINT = 'if [ -x "$0" ]; then exec "$0" "$@"; fi; exec "$@"'
+_ENTRY_POINT = "/opt/nvidia/nvidia_entrypoint.sh"
 
 
 @dataclass(frozen=True)
@@ -29,16 +33,26 @@ class Installation:
 
     def prefix(self, folders: Iterable[Path] = ()) -> list[str]:
         """What to put before a command so that it runs where the server does, seeing `folders`."""
+        return self._in_image(folders)
+
+    def server_prefix(self, folders: Iterable[Path]) -> list[str]:
+        """The same for the server itself. Other commands do without the entry point's banner."""
+        if self.image is None or not _GPU_DRIVER.exists():
+            return self.prefix(folders)
+        container = self._in_image(folders, "--writable-tmpfs")  # the entry point writes a link
+        return [*container, "/bin/sh", "-c", _THROUGH_ENTRY_POINT, _ENTRY_POINT]
+
+    def _in_image(self, folders: Iterable[Path], *options: str) -> list[str]:
         if self.image is None:
             return []
         apptainer = shutil.which("apptainer") or shutil.which("singularity")
         if apptainer is None:
             raise DevError(f"{self.image} is an image, but apptainer is not on PATH; install it")
-        gpu = ["--nv"] if Path("/dev/nvidiactl").exists() else []
+        gpu = ["--nv"] if _GPU_DRIVER.exists() else []
         # As root, Apptainer otherwise wants every capability, and fails inside a CI container.
         privileges = ["--no-privs"] if os.geteuid() == 0 else []
         binds = [f"--bind={folder}" for folder in _with_link_targets(folders)]
-        return [apptainer, "exec", *gpu, *privileges, *binds, str(self.image)]
+        return [apptainer, "exec", *gpu, *options, *privileges, *binds, str(self.image)]
 
     def variables(self, env: Mapping[str, str]) -> dict[str, str]:
         """`env`, spelled so that it reaches the server and not Apptainer itself."""

@@ -166,7 +166,7 @@ class Server:
             *self.installation.default_arguments(),
         ]
         return [
-            *self.installation.prefix(self.repositories),
+            *self.installation.server_prefix(self.repositories),
             *self._wrapper,
             str(self.installation.executable),
             *(f"--model-repository={self._shell_safe(folder)}" for folder in self.repositories),
