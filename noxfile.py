@@ -131,7 +131,22 @@ def configs(session: nox.Session) -> None:
 def tooling(session: nox.Session) -> None:
     """Run a generated project's launch entries, slow editor tasks and workflow steps."""
     install(session, "test", "lint")
-    session.run("pytest", "tests/deploy", "-m", "slow", *session.posargs)
+    others = "--ignore=tests/deploy/images"
+    session.run("pytest", "tests/deploy", others, "-m", "slow", *session.posargs)
+
+
+@nox.session
+def images(session: nox.Session) -> None:
+    """Build a generated project's images with buildah and Apptainer, as root, and serve them."""
+    install(session, "test", "lint")
+    session.run("pytest", "tests/deploy/images", "-m", "slow", *session.posargs)
+
+
+@nox.session
+def frontends(session: nox.Session) -> None:
+    """Serve through the HTTP and gRPC frontends of Triton 26.09, from NVIDIA's wheel."""
+    install(session, "test")
+    session.run("pytest", "tests/frontends", "-m", "slow", *session.posargs)
 
 
 @nox.session

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from tests.deploy import dockerfile
+from tests.deploy.images.projects import CONDA_LINES, PRELOAD_LINE
 from tests.deploy.support import generate
 from tests.template.support import ROOT
 
@@ -47,6 +48,18 @@ def test_apptainer_builds_with_the_dockerfiles_commands(project):
     assert "\n    ".join(commands).replace("${CMAKE_ARGS}", "{{ CMAKE_ARGS }}") in definition
     for source in re.findall(r"^    (\S+) /source/", definition, re.MULTILINE):
         assert (project / source).exists()
+
+
+def test_a_project_is_told_the_lines_for_conda_that_the_image_tests_build(project):
+    readme = (project / "deploy/README.md").read_text()
+    assert CONDA_LINES in readme
+    assert PRELOAD_LINE in readme
+
+
+def test_apptainer_is_writable_wherever_it_is_given_a_gpu(projects):
+    for name in "README.md", "apptainer.def":
+        text = (projects["awkward"] / "deploy" / name).read_text()
+        assert text.count("--nv") == text.count("apptainer run --nv --writable-tmpfs") == 1
 
 
 def test_the_description_stays_text_in_the_image_label(hostile):

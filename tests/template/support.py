@@ -41,14 +41,14 @@ def examples(count):
     )
 
 
-def run(*command, check=True, **options):
+def run(*command, check=True, timeout=600, **options):
     """Run a command, with both its streams in `.stdout`."""
     done = subprocess.run(
         [str(word) for word in command],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        timeout=600,
+        timeout=timeout,
         **options,
     )
     assert not check or done.returncode == 0, done.stdout
