@@ -37,7 +37,7 @@ def preloading(env):
     """`env` for a program that was built with no sanitizer, and loads a library that has one."""
     env = dict(env or {})
     if building.SANITIZER:
-        if building.ISOLATION == "process" and "LD_PRELOAD" in env:
+        if "LD_PRELOAD" in env:
             env["KEEP_PRELOAD"] = "1"  # a worker needs the simulated GPUs too
         # Triton deletes an iterative sequencer through a base with no virtual destructor, and
         # no suppression can name that report. Our own programs keep the check.

@@ -193,8 +193,8 @@ def test_what_is_past_the_limit_is_counted_and_takes_its_earlier_steps_along(mod
 
 
 def test_a_request_too_large_to_hold_is_answered_and_counted(model):
-    model.load("tensors", transposer("INT8"))
-    assert model.infer(np.ones((1, 140_000_000), np.int8))["Y"].shape == (140_000_000, 1)
+    model.load("tensors", transposer("FP64"))
+    assert model.infer(np.ones((1, 17_500_000)))["Y"].shape == (17_500_000, 1)
     assert (model.folders(), model.dropped("memory")) == ([], 1)
 
 
