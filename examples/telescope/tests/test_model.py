@@ -41,9 +41,10 @@ def test_an_event_may_have_no_tracks(model, noise):
     assert (answer["TRACKS"].shape, answer["CHI2"].shape) == ((0, 4), (0,))
 
 
-def test_three_instances_read_the_geometry_once(model, triton_server):
+def test_each_worker_reads_the_geometry_once(model, triton_server):
     assert model.client.config(model.name).instance_group[0].count == 3
-    assert triton_server.log().count("reading the geometry") == 1
+    model.infer(simulate(seed=1, count=1).inputs)
+    assert triton_server.log().count("reading the geometry") == 3
 
 
 def test_stages_are_timed_and_tracks_counted(model, triton_server):
