@@ -15,7 +15,7 @@ import numpy as np
 
 from ..client.events import responses_in
 from ..config.declaration import describe
-from ..config.model_folder import check_config_name, served_version
+from ..config.model_folder import check_config_name
 from ..errors import DevError, say
 from ..formats import event_sources, npy_files
 from ..formats.data_set import DataSet
@@ -23,7 +23,9 @@ from ..formats.kinds import kind_of
 from ..formats.overlap import refuse_overlap
 from ..formats.request_dump import is_dump, read_dump
 from ..project import Project
-from ..project.standalone import Standalone, parameter_text
+from ..project.event_socket import parameter_text
+from ..project.pipeline_process import model_arguments
+from ..project.standalone import Standalone
 from ..tensors import Tensor, fits
 from .command import command
 from .input_options import INPUTS_HELP, OUTPUTS, InputOptions
@@ -148,9 +150,4 @@ def _program(project: Project, options: RunOptions, inputs: Path | None) -> list
         dump = None
     config = project.own_configs(model)[0] if dump else project.own_config(model, config_name)
     words = [str(project.program_for(config)), *[str(inputs)] * bool(inputs)]
-    words += ["--model-dir", str(folder)]
-    if dump:
-        return words
-    if config.path.exists():
-        words += ["--config", str(config.path)]
-    return [*words, "--model-version", str(served_version(config))]
+    return [*words, *(["--model-dir", str(folder)] if dump else model_arguments(config))]

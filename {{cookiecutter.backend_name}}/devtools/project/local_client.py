@@ -11,8 +11,9 @@ from tritonclient.utils import InferenceServerException
 from ..client import Client, Parameter, Response
 from ..config.model_folder import served_version
 from ..errors import DevError
+from .event_socket import Refusal, Request
 from .project import Project
-from .standalone import Refusal, Request, Standalone
+from .standalone import Standalone
 
 
 class LocalClient(Client):

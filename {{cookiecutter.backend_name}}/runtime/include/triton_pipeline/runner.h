@@ -54,6 +54,10 @@ struct RunnerOptions {
   std::string configJson;
 };
 
+namespace detail {
+struct RunnerAccess;
+}
+
 // Shapes are those on the wire: the batch dim is there, and a scalar is {1}.
 // What would reach a client as an error is thrown as tp::Error.
 class Runner {
@@ -74,6 +78,10 @@ class Runner {
   Runner(Runner&& other) noexcept;
   Runner& operator=(Runner&& other) noexcept;
   ~Runner();
+
+  // A second pipeline object of the same model, as instance_group's count
+  // gives. The two share what context().shared() makes, and can run at once.
+  Runner anotherInstance() const;
 
   Result run(const Tensors& inputs, const CallOptions& options = {});
 
@@ -110,6 +118,9 @@ class Runner {
 
  private:
   struct State;
+  explicit Runner(std::unique_ptr<State> state);
+  friend detail::RunnerAccess;
+
   std::unique_ptr<State> state_;
 };
 

@@ -23,10 +23,14 @@ config.pbtxt, or over the config that was saved with the request.
   --stream               as for a decoupled model: each response gets a folder
   --sequence             run the request as a whole sequence
   --verbose              print log().verbose lines
-  --events FD            for `dev run`: take events from this socket
-  --quiet                with --events: keep and print no timings
+  --report-crashes       print a crash's stack, as a worker does
   --describe             print the declared tensors as JSON, and exit
   --describe-models DIR  the same as clients see them, for a model repository
+
+For `dev run` and `dev check`:
+  --events FD            an instance takes events from it; may be repeated
+  --quiet                keep and print no timings
+  --calls FD             calls to the models that --callee NAME lists go there
 )";
 
 namespace {
@@ -46,7 +50,7 @@ bool* flagFor(std::string_view word, CommandLine& line)
       {"-h", &line.help},           {"--help", &line.help},
       {"--stream", &line.stream},   {"--sequence", &line.sequence},
       {"--verbose", &line.verbose}, {"--describe", &line.describe},
-      {"--quiet", &line.quiet}};
+      {"--quiet", &line.quiet},     {"--report-crashes", &line.reportCrashes}};
   for (const auto& [name, flag] : flags) {
     if (word == name) {
       return flag;
@@ -79,7 +83,11 @@ void setOption(std::string_view option, Value value, CommandLine& line)
   } else if (option == "--describe-models") {
     line.describedRepository = value();
   } else if (option == "--events") {
-    line.eventSocket = Parameter(option, value()).as<int>();
+    line.eventSockets.push_back(Parameter(option, value()).as<int>());
+  } else if (option == "--calls") {
+    line.callSocket = Parameter(option, value()).as<int>();
+  } else if (option == "--callee") {
+    line.callees.emplace_back(value());
   } else {
     refuse({"there is no option ", option, "; --help lists them"});
   }
@@ -112,7 +120,7 @@ CommandLine parseCommandLine(int count, char** words)
       refuse({"give one INPUT_DIR; got ", line.inputFolder, " and ", word});
     }
   }
-  if (line.inputFolder.empty() && !line.eventSocket && !line.help &&
+  if (line.inputFolder.empty() && line.eventSockets.empty() && !line.help &&
       !line.describe && line.describedRepository.empty()) {
     refuse({"give the folder that holds the inputs; --help says more"});
   }

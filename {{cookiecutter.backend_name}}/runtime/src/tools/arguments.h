@@ -17,6 +17,7 @@ struct CommandLine {
   bool sequence = false;
   bool verbose = false;
   bool quiet = false;
+  bool reportCrashes = false;
   std::string describedRepository;
   std::string inputFolder;
   std::string outputFolder = "outputs";
@@ -25,7 +26,9 @@ struct CommandLine {
   std::optional<std::int64_t> modelVersion;
   std::string pipeline;
   std::optional<int> device;
-  std::optional<int> eventSocket;
+  std::vector<int> eventSockets;  // one for each instance
+  std::optional<int> callSocket;
+  std::vector<std::string> callees;
   std::size_t repeat = 1;
   Parameters parameters;
   Parameters requestParameters;

@@ -44,7 +44,7 @@ Tensor EventSocket::receiveTensor(const Json& entry)
   const auto size = static_cast<std::size_t>(entry["bytes"].integer());
   const auto bytes = std::make_shared<std::vector<char>>(size);
   if (size > 0 && std::fread(bytes->data(), 1, size, file_) != size) {
-    raise({"`dev run` has gone, in the middle of an event"});
+    raise({"`dev` has gone, in the middle of an event"});
   }
   const auto type = typeNamed(entry["type"].text(), &TypeInfo::wire);
   if (!type) {
@@ -78,7 +78,7 @@ void EventSocket::send(Json header, const Tensors& tensors)
     sent = sent && writeAll(fileno(file_), {data, tensor.bytes()});
   }
   if (!sent) {
-    raise({"`dev run` has gone, and takes no more answers"});
+    raise({"`dev` has gone, and takes no more answers"});
   }
 }
 

@@ -1,6 +1,6 @@
-// How `dev run` hands over one event after another, and gets their answers.
+// How `dev` hands over one event after another, and gets their answers.
 // A message is a line of JSON, and then the bytes of each tensor that it lists,
-// as they are on the wire. The other end is devtools/project/standalone.py.
+// as they are on the wire. The other end is devtools/project/event_socket.py.
 #pragma once
 
 #include <triton_pipeline/tensor.h>

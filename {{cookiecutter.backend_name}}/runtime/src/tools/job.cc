@@ -157,7 +157,7 @@ void append(Parameters& to, const Parameters& more)
 
 Job readJob(const CommandLine& line, const char* modelName)
 {
-  const bool hasFolder = !line.eventSocket;
+  const bool hasFolder = line.eventSockets.empty();
   if (hasFolder && !isFolder(line.inputFolder)) {
     raise(
         {line.inputFolder,

@@ -83,6 +83,7 @@ bool LocalExchange::wait() noexcept
   ended_.wait(lock, [this] { return finished_; });
   finished_ = false;
   resumed_ = std::exchange(rescheduled, false) && !error;
+  steps_ += resumed_ ? 1 : 0;
   return resumed_;
 }
 
@@ -140,6 +141,7 @@ void LocalExchange::addParameter(const Parameter& parameter)
 
 void LocalExchange::send(const std::exception_ptr& failure)
 {
+  ++steps_;
   if (failure) {
     const Failure sent(failure);
     respond(Result(Error(sent.code(), sent.message())));

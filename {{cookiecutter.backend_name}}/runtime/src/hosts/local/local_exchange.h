@@ -17,8 +17,11 @@ class LocalExchange final : public Exchange {
  public:
   LocalExchange(
       const ModelConfig& config, const Tensors& tensors,
-      const CallOptions& options, bool stream)
-      : signature_(config.signature), tensors_(tensors), options_(options)
+      const CallOptions& options, bool stream, std::size_t mostSteps = SIZE_MAX)
+      : signature_(config.signature),
+        tensors_(tensors),
+        options_(options),
+        mostSteps_(mostSteps)
   {
     streaming = stream;
     iterative = config.iterative();
@@ -38,7 +41,10 @@ class LocalExchange final : public Exchange {
   void readTensors() override;
   const Parameters& parameters() override { return options_.parameters; }
   std::string_view id() const override { return options_.requestId; }
-  bool cancelled() const noexcept override { return cancelled_; }
+  bool cancelled() const noexcept override
+  {
+    return cancelled_ || steps_ >= mostSteps_;
+  }
   std::chrono::microseconds timeout() const override
   {
     return options_.timeout;
@@ -65,6 +71,8 @@ class LocalExchange final : public Exchange {
   const Signature& signature_;
   const Tensors& tensors_;
   const CallOptions& options_;
+  const std::size_t mostSteps_;
+  std::atomic<std::size_t> steps_{0};  // responses and reschedulings
   std::vector<OpenOutput> openOutputs_;
   Parameters openParameters_;
   std::vector<Result> results_;

@@ -7,51 +7,15 @@
 #include "hosts/local/local_config.h"
 #include "hosts/local/local_exchange.h"
 #include "hosts/local/local_host.h"
+#include "hosts/local/outcome.h"
 #include "hosts/local/samples.h"
 
 namespace triton_pipeline {
-namespace {
+namespace detail {
 
-// A request's responses, or its error.
-struct Outcome {
-  std::vector<Result> results;
-  std::exception_ptr error;
-
-  std::vector<Result> take()
-  {
-    if (error) {
-      detail::throwAsError(error);
-    }
-    return std::move(results);
-  }
-
-  std::string summary() const
-  {
-    return error ? detail::concat(
-                       {"the error \"", detail::Failure(error).message(), "\""})
-                 : detail::concat({results.size(), " response(s)"});
-  }
-};
-
-std::string differenceOf(
-    const Outcome& got, const Outcome& expected, double tolerance)
-{
-  if (got.summary() != expected.summary()) {
-    return detail::concat(
-        {"it gets ", got.summary(), " in place of ", expected.summary()});
-  }
-  std::string found;
-  for (std::size_t i = 0; i < got.results.size() && found.empty(); ++i) {
-    found =
-        detail::firstDifference(got.results[i], expected.results[i], tolerance);
-  }
-  return found;
-}
-
-}  // namespace
-
-struct Runner::State {
-  State(RunnerOptions given, detail::LocalConfig local)
+// What the instances of a model share.
+struct LocalModel {
+  LocalModel(RunnerOptions given, LocalConfig local)
       : options(std::move(given)),
         limitsRows(local.limitsRows),
         host(options),
@@ -60,8 +24,29 @@ struct Runner::State {
     if (!local.warning.empty()) {
       model.log(LogLevel::Warning, {local.warning});
     }
+  }
+
+  const RunnerOptions options;
+  const bool limitsRows;
+  LocalHost host;
+  LoadedModel model;
+  std::atomic<std::size_t> instances{0};
+};
+
+}  // namespace detail
+
+using detail::LocalModel;
+using detail::Outcome;
+
+struct Runner::State {
+  explicit State(std::shared_ptr<LocalModel> of)
+      : shared(std::move(of)),
+        limitsRows(shared->limitsRows),
+        model(shared->model)
+  {
+    const RunnerOptions& options = shared->options;
     instance = std::make_unique<detail::Engine>(
-        model, options.modelName + "_0",
+        model, detail::concat({options.modelName, "_", shared->instances++}),
         options.device.value_or(gpuAvailable() ? 0 : kHost),
         [this](const detail::Device& device) {
           return std::make_unique<detail::Mover>(
@@ -100,7 +85,8 @@ struct Runner::State {
 
   std::vector<Outcome> run(
       const std::vector<Submission>& requests, bool stream,
-      const std::function<bool(Result)>& listener = nullptr)
+      const std::function<bool(Result)>& listener = nullptr,
+      std::size_t mostSteps = SIZE_MAX)
   {
     std::vector<Outcome> outcomes;
     for (auto next = requests.begin(); next != requests.end();) {
@@ -116,7 +102,8 @@ struct Runner::State {
                                 std::none_of(first, next, isSameSequence)));
            ++next) {
         rows += rowsOf(next->inputs);
-        batch.emplace_back(model.config(), next->inputs, next->options, stream);
+        batch.emplace_back(
+            model.config(), next->inputs, next->options, stream, mostSteps);
         batch.back().listener = listener;
       }
       runBatch(batch, rows, outcomes);
@@ -155,10 +142,9 @@ struct Runner::State {
     }
   }
 
-  const RunnerOptions options;
+  const std::shared_ptr<LocalModel> shared;
   const bool limitsRows;
-  detail::LocalHost host;
-  detail::LoadedModel model;
+  detail::LoadedModel& model;
   std::unique_ptr<detail::Instance> instance;
   std::mutex mutex;
 };
@@ -167,16 +153,34 @@ Runner::Runner(RunnerOptions options)
 {
   const std::exception_ptr error = detail::attempt([&] {
     detail::LocalConfig local = detail::localConfig(options);
-    state_ = std::make_unique<State>(std::move(options), std::move(local));
+    state_ = std::make_unique<State>(
+        std::make_shared<LocalModel>(std::move(options), std::move(local)));
   });
   if (error) {
     detail::throwAsError(error);
   }
 }
 
+Runner::Runner(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Runner::Runner(Runner&& other) noexcept = default;
 Runner& Runner::operator=(Runner&& other) noexcept = default;
 Runner::~Runner() = default;
+
+Runner Runner::anotherInstance() const
+{
+  try {
+    return Runner(std::make_unique<State>(state_->shared));
+  } catch (...) {
+    detail::throwAsError(std::current_exception());
+  }
+}
+
+std::vector<Outcome> detail::RunnerAccess::run(
+    Runner& runner, const std::vector<Runner::Submission>& requests,
+    bool stream, std::size_t mostSteps)
+{
+  return runner.state_->run(requests, stream, nullptr, mostSteps);
+}
 
 Result Runner::run(const Tensors& inputs, const CallOptions& options)
 {
