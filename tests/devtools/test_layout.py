@@ -15,7 +15,7 @@ PACKAGE = Path(devtools.__file__).parent
 ORDER = [
     *("__init__", "errors", "extras", "tables", "text_files", "scaffold"),
     *("cmake", "tensors", "config", "server", "client", "formats", "project", "bench"),
-    *("compare", "cli"),
+    *("compare", "check", "cli"),
     *("__main__", "first_build", "server_reports", "model_fixture", "fixtures", "perf_analyzer"),
 ]
 PUBLIC = {

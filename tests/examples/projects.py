@@ -42,6 +42,11 @@ class Example:
     def python(self, *arguments):
         return run(sys.executable, *arguments, cwd=self.root, env=_plain()).stdout
 
+    def dev_check(self, *words, env=None):
+        """Gives the report, which must have no fault. Only the corpus is built with sanitizers."""
+        line = sys.executable, "-m", "devtools", "check", "--no-build", "--skip=memory", *words
+        return run(*line, cwd=self.root, env={**_plain(), **(env or {})}).stdout
+
     def check_ctest(self, env=None):
         command = ["ctest", "--output-on-failure", "--no-tests=error"]
         output = run(*command, cwd=self.root / "build", env={**os.environ, **(env or {})}).stdout

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,20 @@ def pixels_cuda(tmp_path_factory):
 def test_jets_agree_with_the_fastjet_package(jets):
     jets.check_ctest()
     jets.check_pytest()
+
+
+def test_dev_check_finds_no_fault_in_the_jets(jets):
+    assert "Advice: safe for isolation=none" in jets.dev_check()
+
+
+def test_dev_check_finds_the_race_in_fastjets_areas(jets, tmp_path):
+    areas = Example.generated("jets", tmp_path)
+    shutil.copy(Path(__file__).with_name("jet_areas.cc"), areas.root / "src/pipeline.cc")
+    areas.build("-DBUILD_TESTING=OFF")
+    areas.python("-m", "devtools", "config", "--write", "--no-build")
+    said = areas.dev_check("--only=instances")
+    assert 'output "AREAS"' in said
+    assert "Advice: not safe for isolation=none" in said
 
 
 def test_the_tutorial_shows_what_the_server_answers(jets):
@@ -93,6 +108,7 @@ def test_pixels_agree_with_scipy(tmp_path):
     pixels = Example.built("pixels", tmp_path)
     pixels.check_ctest()
     pixels.check_pytest()
+    assert "No fault" in pixels.dev_check()
 
 
 def test_cuda_pixels_agree_with_scipy_on_a_simulated_gpu(pixels_cuda):
@@ -101,6 +117,34 @@ def test_cuda_pixels_agree_with_scipy_on_a_simulated_gpu(pixels_cuda):
         pixels_cuda.check_ctest(gpus.env)
         with Server(pixels_cuda.repository, args=gpus.args, env=gpus.env) as server:
             pixels_cuda.check_pytest("--triton-url", server.grpc_url)
+
+
+SANITIZER = """#!/bin/sh
+shift
+echo '========= Invalid __global__ read of size 4 bytes'
+echo "=========     at link(int *)+0x70 in $PWD/src/kernels.cu:12"
+exec "$@"
+"""
+
+
+@pytest.mark.slow
+def test_dev_check_reads_the_report_of_a_stand_in_for_compute_sanitizer(pixels_cuda, tmp_path):
+    (tmp_path / "compute-sanitizer").write_text(SANITIZER)
+    (tmp_path / "compute-sanitizer").chmod(0o755)
+    with simulated_gpus(kernels=[pixels_cuda.root / "src/kernels.cu"]) as gpus:
+        assert "No fault" in pixels_cuda.dev_check(env=gpus.env)
+        path = f"{tmp_path}:{os.environ['PATH']}"
+        env = {**os.environ, **gpus.env, "PATH": path, "ASAN_OPTIONS": "verify_asan_link_order=0"}
+        line = sys.executable, "-m", "devtools", "check", "--only=memory"
+        said = run(*line, cwd=pixels_cuda.root, env=env, check=False).stdout
+    assert "memory: src/kernels.cu:12: the pipeline has an error on the GPU: Invalid" in said
+
+
+@pytest.mark.skipif(has_gpu(), reason="needs a machine with no GPU")
+def test_dev_check_says_what_it_skips_with_no_gpu(pixels_cuda):
+    said = pixels_cuda.dev_check()
+    assert said.count("not run  the pipeline needs a GPU") == 7
+    assert "was not checked, as there is no GPU" in said
 
 
 @pytest.mark.gpu
@@ -114,12 +158,15 @@ def test_the_telescope_finds_the_simulated_tracks(tmp_path):
     telescope = Example.built("telescope", tmp_path)
     telescope.check_ctest()
     telescope.check_pytest()
+    telescope.python("simulate.py")
+    assert "No fault" in telescope.dev_check("event.npz", "--skip=growth")
 
 
 def test_the_track_finder_gives_each_track_its_hits(tmp_path):
     tracks = Example.built("tracks", tmp_path)
     tracks.check_ctest()
     tracks.check_pytest()
+    assert "No fault" in tracks.dev_check()
 
 
 def test_the_ensemble_finds_the_boxes_that_were_drawn(tmp_path):
@@ -128,6 +175,7 @@ def test_the_ensemble_finds_the_boxes_that_were_drawn(tmp_path):
     boxes = Example.built("boxes", tmp_path)
     boxes.check_ctest()
     boxes.check_pytest()
+    assert "No fault" in boxes.dev_check("-m", "postprocess")
     boxes.python("-m", "devtools", "config", "--no-build")
 
 
@@ -143,6 +191,7 @@ def test_the_onnx_engine_agrees_with_the_onnxruntime_package(tmp_path):
     engine.build(f"-DCMAKE_PREFIX_PATH={prefix}")
     engine.check_ctest()
     engine.check_pytest()
+    assert "No fault" in engine.dev_check("-m", "tagger")
 
 
 def test_an_existing_project_is_left_alone(tmp_path):

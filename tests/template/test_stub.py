@@ -92,7 +92,7 @@ def test_every_type_and_odd_names_echo(build, workbench):
     build(
         inputs=f"{tensors}, maybe:fp32?", outputs=f"{tensors}, new:int64[-1,7]", max_batch_size="4"
     )
-    assert "3 passed" in workbench.pytest()
+    assert "2 passed" in workbench.pytest()
     with workbench.serve() as server, Client(server.grpc_url) as client:
         inputs = client.random_inputs(NAME)
         del inputs["maybe"]
@@ -113,12 +113,12 @@ def test_stream(build, workbench):
 
 def test_a_batched_stream_of_sequences_gets_the_same_together_as_alone(build, workbench):
     build(serving="stream_sequence", max_batch_size="2")
-    assert "4 passed" in workbench.pytest()
+    assert "2 passed" in workbench.pytest()
 
 
 def test_sequence(build, workbench):
     build(serving="sequence", inputs="X:fp32[2]?", outputs="Y:bytes[-1]")
-    assert "3 passed" in workbench.pytest()
+    assert "2 passed" in workbench.pytest()
     with workbench.serve() as server, Client(server.grpc_url) as client:
         inputs = client.random_inputs(NAME)
         calls = [(5, True), (5, False), (6, True), (5, False)]
@@ -132,7 +132,7 @@ def test_the_sequence_tests_pass_an_answer_at_the_end_and_fail_shared_state(buil
     source = workbench.project / "src/pipeline.cc"
     environment = {**os.environ, **compiler_cache(workbench.project)}
     declarations = source.read_text().partition("// One for each sequence")[0]
-    for state, outcome in ("sequence.state<int>()", "3 passed"), ("shared", "1 failed, 2 passed"):
+    for state, outcome in ("sequence.state<int>()", "2 passed"), ("shared", "1 failed, 1 passed"):
         source.write_text(declarations + SUMS.replace("STATE", state))
         line = sys.executable, "-m", "pytest", "--disable-plugin-autoload"
         assert outcome in run(*line, cwd=workbench.project, env=environment, check=False).stdout
@@ -148,7 +148,7 @@ def test_named_dims(build, workbench):
         "def test_it(model):\n"
         "    assert model.random_inputs({'W': (1, 9)})['HITS'].shape == (1, 9, 3)"
     )
-    assert "4 passed" in workbench.pytest()
+    assert "3 passed" in workbench.pytest()
     infer = [sys.executable, "-m", "devtools", "infer", "--no-build", "--random"]
     said = run(*infer, "W=[1,2]", "--shape", "again=1,2,6", cwd=workbench.project).stdout
     assert "COPY: FP32 [1,2,3]" in said
@@ -169,7 +169,7 @@ def test_named_dims(build, workbench):
 
 def test_an_engine_serves_whatever_its_config_lists(build, workbench):
     build(inputs="any", outputs="any", max_batch_size="4")
-    assert "3 passed" in workbench.pytest()
+    assert "2 passed" in workbench.pytest()
     config = workbench.project / f"model_repository/{NAME}/config.pbtxt"
     other = config.read_text().replace("INT32", "STRING").replace("PUT0", "").replace("-1", "2, 3")
     config.write_text(other)
@@ -210,7 +210,7 @@ def test_imported_state_starts_from_its_file(imported, workbench, tmp_path, answ
     shown = 'output { name: "AFTER" data_type: TYPE_FP32 dims: 3 }'
     (tmp_path / "old/config.pbtxt").write_text((CONFIGS / "stateful.pbtxt").read_text() + shown)
     imported(tmp_path / "old", *answers)
-    assert "4 passed" in workbench.pytest()
+    assert "2 passed" in workbench.pytest()
     with workbench.serve() as server, Client(server.grpc_url) as client:
         for start in True, False:
             responses = client.stream(NAME, {"HIT": [[1, 2, 3]]}, sequence_id=9, start=start)
@@ -220,7 +220,7 @@ def test_imported_state_starts_from_its_file(imported, workbench, tmp_path, answ
 
 def test_an_imported_iterative_sequence_takes_steps(imported, workbench):
     imported(CONFIGS / "iterative.pbtxt")
-    assert "3 passed" in workbench.pytest()
+    assert "2 passed" in workbench.pytest()
     with workbench.serve() as server:
         np.testing.assert_equal(workbench.run_readme_client(server), [[[0]], [[1]], [[2]]])
 

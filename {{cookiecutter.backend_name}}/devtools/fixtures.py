@@ -12,7 +12,7 @@ from .client import PROTOCOLS, Client, Tls
 from .client.headers import Headers, parse_headers, token_from
 from .compare.old_model import Hosting
 from .errors import DevError
-from .model_fixture import Model, reported
+from .model_fixture import SETUPS, Model, reported
 from .project import Project, serve_record
 from .project.attach import why_unfit
 from .project.server_setup import ServerSetup
@@ -21,6 +21,7 @@ from .server.ports import Address
 from .server_reports import ServerReports, summarise_deaths
 
 _TLS_FILES = ("ca", "cert", "key")
+_SETUP = pytest.StashKey[ServerSetup]()
 _REPORTS = pytest.StashKey[ServerReports]()
 # A server that is already running cannot follow these options.
 _OVERRIDES = {
@@ -82,15 +83,18 @@ def triton_server(pytestconfig: pytest.Config) -> Iterator[Server | Address]:
             names_build_dir=option("triton_build_dir") is not None,
             parameters=_parameters(pytestconfig),
         )
+        ini = pytestconfig.getini
+        whole = replace(setup, repositories=ini("triton_repositories"), args=ini("triton_args"))
+        pytestconfig.stash[_SETUP] = whole
         if option("triton_attach"):
             serve = _attached(setup)
+            project = replace(setup.project, build_dir=serve.build_dir)
+            pytestconfig.stash[_SETUP] = replace(whole, project=project)
             with _following(pytestconfig, ServerReports(serve.witness())):
                 yield serve.address
             return
-        ini = pytestconfig.getini
-        setup = replace(setup, repositories=ini("triton_repositories"), args=ini("triton_args"))
         with (
-            setup.prepare() as server,
+            whole.prepare() as server,
             _following(pytestconfig, ServerReports(server.witness(), server)),
         ):
             yield server
@@ -113,6 +117,7 @@ def triton_client(pytestconfig: pytest.Config, triton_server: Server | Address) 
             reports.after_restart.append(client.close)  # gRPC waits after a refused connection
         with contextlib.suppress(DevError):  # --triton-url needs no project
             client.dim_names = _project(pytestconfig).dim_names
+        SETUPS[client] = pytestconfig.stash.get(_SETUP, None)
         yield client
 
 

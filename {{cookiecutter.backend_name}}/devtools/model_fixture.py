@@ -7,9 +7,13 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeGuard
+from weakref import WeakKeyDictionary
 
 import pytest
 
+from .check.checking import check_model
+from .check.report import NOT_RUN
+from .check.settings import DEFAULT_TIMEOUT, Settings
 from .client import Client, Parameter, Response
 from .client.comparison import Comparer, Tolerance, differences
 from .client.events import Event, Step
@@ -23,6 +27,8 @@ from .formats.columns import Choice
 from .formats.data_set import DataSet
 from .formats.event_sources import Keys
 from .formats.selection import Selection
+from .project import Project
+from .project.server_setup import ServerSetup
 from .server import ServerError, startup_log
 from .tensors import Array, Signature, convert
 
@@ -30,9 +36,10 @@ Sources = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 Request = Mapping[str, Any]
 Names = str | Sequence[str] | None
 _CLIENTS = 16
-_MOST_ROUNDS = 50
-# Which requests share a batch is the server's choice, so one batch would show little.
-_BATCHES_WANTED = 12
+# Which requests share a batch is the server's choice, so a few would show little.
+_SERVED_REQUESTS = 256
+SETUPS: WeakKeyDictionary[Client, ServerSetup | None] = WeakKeyDictionary()
+"""How the server of each fixture's client was built. None for one at --triton-url."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,43 @@ class Model:
     ) -> dict[str, Array]:
         return self.client.random_inputs(self.name, shapes, seed)
 
+    def assert_sound(
+        self,
+        events: Sources | Iterable[Request | Sequence[Request]] = (),
+        *,
+        columns: Choice | None = None,
+        limit: int | None = None,
+        event_column: Names = None,
+        sequence_column: Names = None,
+        only: Names = None,
+        skip: Names = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        compare: Mapping[str, Comparer] | None = None,
+        parameters: Mapping[str, Parameter] | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> None:
+        """As `dev check`. `events` may also be requests, or lists of them that are sequences."""
+        with reported():
+            setup = SETUPS[self.client] if self.client in SETUPS else ServerSetup(Project.find())
+            if setup is None:
+                pytest.skip("assert_sound checks the project's build, not a server at --triton-url")
+            tolerance = Tolerance(rtol, atol, comparers=compare or {})
+            checks = _names(only) or (), _names(skip) or ()
+            settings = Settings(setup, self.name, parameters or {}, tolerance, *checks, timeout)
+            if _are_sources(events):
+                keys = Keys(_names(event_column), _names(sequence_column))
+                found = check_model(settings, _selection(events, columns, limit, keys))
+            else:
+                found = check_model(settings, lambda s: itertools.islice(_events(events, s), limit))
+            if found.lacks_gpu:
+                pytest.skip(found.verdict())
+            if not found.passed:
+                raise DevError(found.text())
+        for row in found.rows:
+            if row.status == NOT_RUN:
+                warnings.warn(f"{row.check} was not checked: {row.summary}", stacklevel=2)
+
     def assert_together_equals_alone(
         self,
         requests: Sequence[Request] | None = None,
@@ -62,31 +106,30 @@ class Model:
         atol: float | None = None,
         **options: Any,
     ) -> None:
-        """Fail unless each of `requests` (default: random) gets in a batch what it gets alone."""
+        """`dev check --only joining`. For a model that is not built here, `dev compare` alone."""
         config = self.client.config(self.name, options.get("version", ""))
         if reason := together.why_never_batched(config):
             pytest.skip(f'Triton never batches the requests of "{self.name}": {reason}')
-        if requests is None:
-            requests = [self.random_inputs(seed=seed) for seed in range(_CLIENTS)]
+        given = requests or [self.random_inputs(seed=seed) for seed in range(_CLIENTS)]
+        setup = SETUPS.get(self.client)
         with reported():
             signature = Signature.of(config).with_outputs(options.get("outputs") or ())
-            events = _from_many_clients(requests, signature)
-            options = {key: value for key, value in options.items() if key != "sequence_id"}
+            typed = [_typed(request, signature) for request in given]
+            if not any(differences([each], [typed[0]], Tolerance(0, 0)) for each in typed):
+                raise DevError("pass two or more requests that differ: equal ones hide a mix-up")
+            # Two steps, so that a sequence's state counts too.
+            sent = [[each, each] if signature.keeps_state else each for each in typed]
+            if setup and self.name in setup.project.models() and set(options) <= {"parameters"}:
+                self.assert_sound(sent, only="joining", rtol=rtol, atol=atol, **options)
+                return
+            options.pop("sequence_id", None)
             ours = Sender(self.client, self.name, signature, _CLIENTS, options)
+            events = list(_events(sent * -(-_SERVED_REQUESTS // len(sent)), signature))
             # A request that fails alone may fail together.
-            tally = Tally(signature, Tolerance(rtol, atol), _MOST_ROUNDS * len(events))
-            for _ in range(_MOST_ROUNDS):
-                _add_all(tally, ours, None, events)
-                if not tally.passed:
-                    raise DevError(report.text(tally) + together.advice(ours, events, tally))
-                if (tally.batches or 0) >= _BATCHES_WANTED:
-                    break
-            if not tally.batches:
-                raise DevError(
-                    f'nothing was checked: by its statistics, "{self.name}" batched none of '
-                    f"{tally.events} requests. Pass requests of one row and of the same shapes, or "
-                    "set max_queue_delay_microseconds in its config."
-                )
+            tally = Tally(signature, Tolerance(rtol, atol), allowed_failures=len(events))
+            _add_all(tally, ours, None, events)
+            if not (tally.passed and tally.batches):
+                raise DevError(report.text(tally) if tally.faults() else tally.remarks["batches"])
 
     def events(
         self,
@@ -202,20 +245,6 @@ def _events(requests: Any, signature: Signature) -> Iterator[Event]:
         for index, request in enumerate(given):
             step = Step(str(number), index == 0, index == len(given) - 1)
             yield Event(next(rows), _typed(request, signature), step=step)
-
-
-def _from_many_clients(requests: Sequence[Request], signature: Signature) -> list[Event]:
-    """For a sequence model each client sends its request twice, so that its state counts too."""
-    typed = [_typed(request, signature) for request in requests]
-    if not any(differences([each], [typed[0]], Tolerance(0, 0)) for each in typed):
-        raise DevError("pass two or more requests that differ: equal ones would hide a mix-up")
-    events = []
-    for client in range(max(len(typed), _CLIENTS)):
-        number, steps = client % len(typed), 2 if signature.keeps_state else 1
-        for step in range(steps):
-            place = Step(str(client), step == 0, step == steps - 1)
-            events.append(Event(f"{number}{', step 2' * step}", typed[number], step=place))
-    return events
 
 
 @contextlib.contextmanager

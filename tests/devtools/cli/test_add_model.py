@@ -101,7 +101,7 @@ def test_every_model_loads_and_passes(project):
     assert "first" not in said.stdout
 
     assert "0 tests failed out of 3" in run("ctest", cwd=project / "build").stdout
-    assert "7 passed" in python(project, "pytest", "--triton-no-build").stdout
+    assert "6 passed" in python(project, "pytest", "--triton-no-build").stdout
     assert python(project, "devtools", "config", "--no-build").stdout.count("agrees") == 4
     config = (project / "model_repository/first/config.pbtxt").read_bytes()
     assert config.count(b"\n") == config.count(b"\r\n")

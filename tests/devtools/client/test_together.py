@@ -1,4 +1,4 @@
-"""Together equals alone, on C++ pipelines in a real server whose batcher has no delay."""
+"""Together equals alone for a model that is only served, on C++ pipelines with no queue delay."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,6 @@ from devtools.client.comparison import Tolerance, differences
 from devtools.fixtures import Model
 from devtools.project import Project
 from devtools.server import Server
-from tests.devtools.processes import ENV, python
 from tests.template.support import compiler_cache, render
 
 PIPELINE = """
@@ -125,23 +124,15 @@ def test_a_sound_pipeline_passes_and_really_was_batched(server, name, protocol):
 
 
 @pytest.mark.parametrize("name", ["normalises", "row_0"])
-def test_the_generated_test_fails_where_rows_mix(project, server, name):
-    def generated_test(model):
-        args = f"--triton-url={server.grpc_url}", f"--triton-model={model}", "-k", "together"
-        env = {**ENV, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-        return python("-m", "pytest", *args, cwd=project, env=env).stdout
-
-    assert "1 passed" in generated_test("my_backend")
-    report = generated_test(name)
-    assert "1 failed" in report
-    assert 'output "Y"' in report
-    assert "The rows of a batch come from different clients" in report
+def test_rows_that_mix_are_found(server, name):
+    with pytest.raises(pytest.fail.Exception, match='output "Y"'):
+        model(server, name).assert_together_equals_alone()
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_two_requests_of_the_users_own_are_enough(server, protocol):
     requests = [{"X": [1, 2, 3]}, {"X": [4, 5, 6]}]
-    with pytest.raises(pytest.fail.Exception, match="come from different clients"):
+    with pytest.raises(pytest.fail.Exception, match='output "Y"'):
         model(server, "row_0", protocol).assert_together_equals_alone(requests)
 
 
@@ -151,17 +142,17 @@ def test_a_request_that_fails_alone_may_fail_together(server):
 
 
 def test_state_that_sequences_share_is_found(server):
-    with pytest.raises(pytest.fail.Exception, match='step 2: output "Y"'):
+    with pytest.raises(pytest.fail.Exception, match='output "Y"'):
         model(server, "one_state").assert_together_equals_alone()
 
 
 @pytest.mark.parametrize(
     ("name", "requests", "said"),
     [
-        ("counts", None, "also changes when it is sent alone"),
+        ("counts", None, "events differ"),
         ("row_0", [{"X": [1, 2, 3]}] * 2, "requests that differ"),
         ("row_0", [{"X": [-1, 0, 0]}, {"X": [-2, 0, 0]}], "(?s)negative.*Nothing was compared"),
-        ("row_0", [{"X": np.full((8, 3), n, "f4")} for n in (1, 2)], "nothing was checked"),
+        ("row_0", [{"X": np.full((8, 3), n, "f4")} for n in (1, 2)], "Nothing was batched"),
     ],
 )
 def test_a_check_that_shows_nothing_does_not_pass(server, name, requests, said):

@@ -55,3 +55,7 @@ jobs:
       - name: Test in a real server
         if: matrix.preset == 'release'
         run: uv run pytest
+      - name: Check the pipeline against itself
+        if: matrix.preset == 'release'
+        # On random events. Name a data set once the pipeline refuses those.
+        run: uv run dev check

@@ -8,6 +8,7 @@ from tritonclient.utils import InferenceServerException
 from ..errors import DevError
 from .add_model import add_model
 from .bench import bench
+from .check import check
 from .client import client
 from .compare import compare
 from .config import config
@@ -30,7 +31,7 @@ class _Commands(click.Group):
 
 main = _Commands(
     "dev",
-    [serve, infer, run, compare, config, add_model, doctor, bench, client, publish],
+    [serve, infer, run, check, compare, config, add_model, doctor, bench, client, publish],
     help="Build, serve, call and debug this Triton backend.",
     context_settings={"help_option_names": ["-h", "--help"]},
 )

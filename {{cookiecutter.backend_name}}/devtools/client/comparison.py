@@ -31,6 +31,8 @@ class Tolerance:
     """Whether two refusals must have the same text."""
     comparers: Mapping[str, Comparer] = field(default_factory=dict)
     """By output. Each takes the place of all other checks of its type, shape and values."""
+    scales: Mapping[str, float] = field(default_factory=dict)
+    """By output, the usual size of its values. The default `atol` is then 1e-5 of that."""
 
     def __post_init__(self) -> None:
         for name, value in ("rtol", self.rtol), ("atol", self.atol):
@@ -97,7 +99,7 @@ def _of_arrays(
     elif got.tobytes() == expected.tobytes():  # nearly always, and far quicker
         return Finding(name, None, 0, 0)
     else:
-        gaps, scale, allowed = _gaps(got, expected, tolerance)
+        gaps, scale, allowed = _gaps(name, got, expected, tolerance)
         wrong = gaps > allowed
         ratios = np.divide(gaps, scale, out=np.zeros(gaps.shape), where=scale > 0)
         sizes = float(gaps.max()), float(ratios.max())
@@ -137,7 +139,7 @@ def _form(array: Array | None) -> str:
     return "nothing" if array is None else f"{datatype_of(array)} {format_shape(array.shape)}"
 
 
-def _gaps(got: Array, expected: Array, tolerance: Tolerance) -> tuple[Array, Array, Any]:
+def _gaps(name: str, got: Array, expected: Array, tolerance: Tolerance) -> tuple[Array, Array, Any]:
     """For each value: how far apart the two are, what that is relative to, and what may pass."""
     with np.errstate(all="ignore"):
         ours, theirs = got.astype(np.float64), expected.astype(np.float64)
@@ -154,6 +156,8 @@ def _gaps(got: Array, expected: Array, tolerance: Tolerance) -> tuple[Array, Arr
         limits: Any = ml_dtypes.finfo
         rtol = max(DEFAULT_RTOL, 2 * float(limits(got.dtype).eps))
     if atol is None:
-        atol = min(DEFAULT_ATOL, DEFAULT_RTOL * scale.max(where=np.isfinite(theirs), initial=0))
+        largest, usual = scale.max(where=np.isfinite(theirs), initial=0), tolerance.scales.get(name)
+        atol = DEFAULT_RTOL * max(largest, usual or 0)
+        atol = min(DEFAULT_ATOL, atol) if usual is None else atol
     with np.errstate(over="ignore"):  # no tolerance is so wide that an infinite gap passes
         return gaps, scale, np.minimum(atol + rtol * scale, np.finfo(np.float64).max)

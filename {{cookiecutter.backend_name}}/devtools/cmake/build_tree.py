@@ -78,6 +78,14 @@ class BuildTree:
         wanted = [self.cache.get("CMAKE_DEFAULT_BUILD_TYPE", ""), chosen, "Release"]
         return next((name for name in wanted if name in offered), offered[0])
 
+    def settings(self) -> list[tuple[str, str, str]]:
+        """The name, type and value of each that would hold for another tree too."""
+        return [
+            (name, kind, value)
+            for name, kind, value in self._entries
+            if kind not in {"INTERNAL", "STATIC"} and not Path(value).is_relative_to(self.made_in)
+        ]
+
     def backends(self, project: Path) -> list[Backend]:
         """Those that `project` adds, in this tree's build type, or else in one that was built."""
         ours = [backend for backend in self._records() if _is_inside(backend.source, project)]

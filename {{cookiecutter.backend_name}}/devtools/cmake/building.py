@@ -9,7 +9,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..errors import DevError, say
@@ -55,8 +55,8 @@ class BuildError(DevError):
     """The project did not build. The message says what to install or fix."""
 
 
-def build(project: Path, build_dir: Path | None = None) -> None:
-    """Build `project` in `build_dir` (default: its `build/`), showing progress on stderr."""
+def build(project: Path, build_dir: Path | None = None, only: Sequence[str] = ()) -> None:
+    """Build `project` in `build_dir` (default: its `build/`), or `only` those targets."""
     build_dir = build_dir or project / "build"
     if platform.system() != "Linux":
         raise BuildError("Triton backends build on Linux; open the project in its dev container")
@@ -77,15 +77,29 @@ def build(project: Path, build_dir: Path | None = None) -> None:
     if tree.config:
         command += ["--config", tree.config]
     targets = _targets(tree, project)
-    if is_part:  # the rest of the larger project may take hours
+    if only:
+        command += ["--target", *only]
+    elif is_part:  # the rest of the larger project may take hours
         if not targets:
             raise BuildError(f"{source} no longer adds {project}; name another build folder")
         command += ["--target", *targets]
     status, output = _run(command)
     if is_part and _targets(tree, project) not in ([], targets):
-        build(project, build_dir)  # CMake ran again, and found that the backends had changed
+        build(project, build_dir, only)  # CMake ran again, and found that the backends had changed
     elif status != 0:
         raise BuildError(_compile_advice(output))
+
+
+def configure_like(
+    tree: BuildTree, project: Path, folder: Path, changes: Mapping[str, str]
+) -> None:
+    """Make a new tree in `folder`, with the generator and the settings of another."""
+    command = ["cmake", "--no-warn-unused-cli", "-S", str(source_of(tree, project))]
+    command += ["-B", str(folder), "-G", tree.cache["CMAKE_GENERATOR"]]
+    settings = [*tree.settings(), *((name, "STRING", value) for name, value in changes.items())]
+    status, output = _run(command + [f"-D{name}:{kind}={value}" for name, kind, value in settings])
+    if status != 0:
+        raise BuildError(_configure_advice(output))
 
 
 def ctest(build_dir: Path, *options: str) -> subprocess.CompletedProcess[str]:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 from ..client.bursts import relay_to
-from ..client.comparison import differences
 from ..client.events import Event
 from ..client.sender import Sender
 from ..errors import DevError
@@ -55,23 +54,6 @@ def pairs(ours: Sender, events: Iterable[Event], tally: Tally) -> Iterator[Pair]
         f"{tally.batches:,} batch(es) held several events."
         if tally.batches
         else f"Nothing was batched, so only concurrency was checked: {never or _HOW_TO_BATCH}."
-    )
-
-
-def advice(ours: Sender, events: Iterable[Event], tally: Tally) -> str:
-    """The likely cause of a difference, from whether events that go alone get the same twice."""
-    if not tally.differing:
-        return ""
-    alone = replace(ours, concurrency=1)
-    first, second = ([answer for _, answer in alone(events)] for _ in range(2))
-    if any(differences(*pair, tally.tolerance) for pair in zip(first, second, strict=True)):
-        return (
-            "\nAn answer also changes when it is sent alone again, so the pipeline keeps state "
-            "between requests, or is random."
-        )
-    return (
-        "\nThe rows of a batch come from different clients. Compute each row from its own inputs "
-        'alone, or set the parameter "join_requests" to "false" in config.pbtxt.'
     )
 
 

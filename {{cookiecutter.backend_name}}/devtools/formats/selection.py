@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ..errors import DevError
 from ..tensors import Array, Signature, random_inputs
+from ..tensors.random_values import DEFAULT_EXTENT
 from . import columns, event_sources, json_files, npy_files, output_folder, tables
 from .columns import Choice
 from .csv_files import Dialect
@@ -46,6 +47,8 @@ class Selection:
     one_sequence: bool = False
     format: str | None = None
     dialect: Dialect = field(default_factory=Dialect)
+    extents: Sequence[int] = (DEFAULT_EXTENT,)
+    """Random events take these in turn, for their open dims."""
 
     @property
     def is_random(self) -> bool:
@@ -203,7 +206,8 @@ class Contents:
             seeds = range(first, max(named) + 1)
 
         def read(seed: int) -> tuple[dict[str, Array], dict[str, str]]:
-            return random_inputs(self._signature, selection.shapes, seed), {}
+            extent = selection.extents[seed % len(selection.extents)]
+            return random_inputs(self._signature, selection.shapes, seed, extent=extent), {}
 
         def entries(_: str) -> Iterator[Entry]:
             for seed in seeds:

@@ -58,7 +58,7 @@ class Project:
             raise DevError(f"{path} does not exist; build first, or name another --build-dir")
         return path
 
-    def build(self) -> None:
+    def build(self, only: Sequence[str] = ()) -> None:
         """One at a time: `dev serve --watch` may be building as another command starts."""
         building.source_of(BuildTree(self.build_dir), self.root)  # before anything is written
         models = self.build_dir / "model_repository"
@@ -72,7 +72,7 @@ class Project:
         with (self.build_dir / _LOCK).open("w") as lock:
             with contextlib.suppress(OSError):  # some cluster file systems have no locks
                 fcntl.flock(lock, fcntl.LOCK_EX)
-            building.build(self.root, self.build_dir)
+            building.build(self.root, self.build_dir, only)
 
     def model(self, name: str) -> ModelFolder:
         folders = [backend.models / name for backend in self.backends()]

@@ -22,13 +22,14 @@ def random_inputs(
     shapes: Mapping[str, Sequence[int]],
     seed: int,
     like: Mapping[str, Array] | None = None,
+    extent: int = DEFAULT_EXTENT,
 ) -> dict[str, Array]:
     """A value for every input, with the batch size and named dims of `shapes` and of `like`."""
     chosen = {name: signature.input(name).full_shape(tuple(shapes[name])) for name in shapes}
     known = [*chosen.values(), *(array.shape for array in (like or {}).values())]
     batch_size = known[0][0] if known else 1
     given = {name: array.shape for name, array in (like or {}).items()} | chosen
-    fitting = _shapes(signature, given, batch_size)
+    fitting = _shapes(signature, given, batch_size, extent)
     wanted = {tensor: chosen.get(tensor.name, shape) for tensor, shape in fitting.items()}
     _refuse_too_large(wanted)
     random = np.random.default_rng(seed)
@@ -36,7 +37,7 @@ def random_inputs(
 
 
 def _shapes(
-    signature: Signature, given: Mapping[str, tuple[int, ...]], batch_size: int
+    signature: Signature, given: Mapping[str, tuple[int, ...]], batch_size: int, otherwise: int
 ) -> dict[Tensor, tuple[int, ...]]:
     tensors, all_names = signature.inputs.values(), signature.dim_names()
     settled: dict[str, int] = {}
@@ -53,7 +54,7 @@ def _shapes(
     def extent(tensor: Tensor, axis: int) -> int:
         if tensor.batched and axis == 0:
             return batch_size
-        return settled.get(open_names[tensor].get(axis, ""), DEFAULT_EXTENT)
+        return settled.get(open_names[tensor].get(axis, ""), otherwise)
 
     return {t: tuple(extent(t, a) if d < 0 else d for a, d in enumerate(t.shape)) for t in tensors}
 

@@ -1,0 +1,195 @@
+"""`dev check` on the corpus. It is one file, so that the corpus is built once."""
+
+import json
+import shlex
+
+import numpy as np
+import pytest
+
+from devtools.check import sanitized
+from devtools.check.settings import CHECKS
+from devtools.project import Project
+from tests.devtools.check import corpus
+from tests.devtools.processes import ENV, python
+from tests.template.support import compiler_cache, files_of, run
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    root = corpus.generate(tmp_path_factory.mktemp("corpus"))
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in compiler_cache(root).items():
+            patch.setenv(name, value)
+        run("cmake", "-B", "build", "-DBUILD_TESTING=OFF", cwd=root)
+        project = Project.find(root)
+        project.build()
+        sanitized.project_for(project, project.backends()[0], builds=True)
+    return root
+
+
+@pytest.fixture
+def check(built, dev, monkeypatch):
+    """Gives the report."""
+    monkeypatch.chdir(built)
+
+    def check(model, *words, status=0):
+        line = "check", "-m", model, "--no-build", "--json", *words
+        return json.loads(dev(*line, status=status).stdout)
+
+    return check
+
+
+def statuses(report):
+    return {name: each["status"] for name, each in report["checks"].items()}
+
+
+def each_of(table, slow=()):
+    return [
+        pytest.param(
+            check,
+            model,
+            id=f"{check}-{model.name}",
+            marks=[pytest.mark.slow] * (model.name in slow),
+        )
+        for check, model in corpus.pairs(table)
+    ]
+
+
+@pytest.mark.parametrize(("name", "model"), each_of(corpus.BUGGY, slow=["endlessCache"]))
+def test_a_planted_bug_is_found_and_its_command_shows_it_again(check, dev, name, model):
+    quick = ["--timeout=2"] * (model.name == "wrapsAnAngle")
+    report = check(model.name, "--only", name, *quick, status=1)
+    assert report["checks"][name]["status"] == "failed"
+    finding = report["checks"][name]["findings"][0]
+    assert model.said in "\n".join([finding["problem"], *finding["details"]]), finding
+    if model.line:
+        assert finding["line"] == model.place
+    if name in ("order", "joining"):
+        assert len(finding["events"]) == 2
+    if name != "growth":  # which takes long
+        program, *words = shlex.split(finding["command"])
+        assert program == "dev"
+        assert f"fails: {name}" in dev(*words, "--no-build", status=1).stdout
+
+
+@pytest.mark.parametrize(("name", "model"), each_of(corpus.SOUND))
+def test_a_sound_pipeline_passes_the_check_that_it_provokes(check, name, model):
+    assert statuses(check(model.name, "--only", name))[name] == "passed"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", dict.fromkeys(m.name for _, m in corpus.pairs(corpus.SOUND)))
+def test_a_sound_pipeline_passes_every_check(check, model):
+    assert set(statuses(check(model)).values()) <= {"passed", "no need"}
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("instances", "not safe for more than one instance"),
+        ("joining", "not safe for join_requests"),
+        ("order", "if an instance had several slots"),
+    ],
+)
+def test_what_only_other_settings_would_break_is_advice(check, name, advice):
+    found = check(corpus.ADVISED[name].name, "--only", name)["checks"][name]
+    assert found["status"] == "advice"
+    assert advice in f"{found['advice']} {found['findings'][0]['problem']}"
+
+
+def test_every_check_runs_and_nothing_of_the_users_changes(built, check):
+    def sources():
+        return [files_of(built / name) for name in ("src", "model_repository")]
+
+    before = sources()
+    report = check("refusesABadRow", "--param", "join_requests=false")
+    assert statuses(report) == dict.fromkeys(CHECKS, "passed")
+    assert report["checks"]["instances"]["advice"] == "safe for isolation=none"
+    assert report["checks"]["joining"]["advice"] == "safe for join_requests"
+    assert sources() == before
+
+
+def test_a_pipeline_that_is_random_on_purpose(check):
+    report = check("KeptGenerator", "--skip=repeats", "--skip=growth", "--skip=memory")
+    assert statuses(report)["edges"] == "passed"
+    assert statuses(report)["order"] == statuses(report)["instances"] == "not run"
+    assert "Not run: order, instances" in report["verdict"]
+    check("KeptGenerator", "--only=repeats", "--atol=100")
+
+
+def test_a_saved_crash_is_an_event_for_dev_run(check, dev):
+    report = check("dividesByAValue", "--only=edges", status=1)
+    saved = report["checks"]["edges"]["findings"][0]["saved"]
+    assert np.load(saved)["X"].tolist() == [-1]
+    said = dev("run", "--no-build", "-m", "dividesByAValue", saved, status=1).output
+    assert "signal 8" in said
+
+
+def test_a_crash_is_a_fault_whichever_check_meets_it(check):
+    assert statuses(check("largestOfNone", "--only=order", status=1))["edges"] == "failed"
+    assert statuses(check("largestOfNone", "--only=order", "--skip=edges"))["order"] == "passed"
+
+
+def test_a_data_set_names_the_two_events(check, tmp_path):
+    for name, values in {"a": [1, 2], "b": [3], "c": [4, 5]}.items():
+        np.save(tmp_path / f"{name}.npy", np.float32(values))
+    report = check("KeyedBySize", tmp_path, "--only=order", status=1)
+    assert report["checks"]["order"]["findings"][0]["events"] == ["event a", "event c"]
+
+
+def test_events_that_are_left_out_are_counted(check):
+    many = json.dumps({"data": [{"X": [number]} for number in range(203)]})
+    assert "other 3 are not checked" in check("Reseeded", many, "--only=repeats")["remarks"][0]
+
+
+def test_nothing_passes_where_no_event_is_answered(check):
+    report = check("refusesTheEdges", "X=[1e9,1e9]", "--skip=memory", status=2)
+    assert not report["passed"]
+    assert statuses(report)["repeats"] == "not run"
+    assert "at most 1e6" in report["remarks"][1]
+
+
+def test_a_check_that_cannot_run_is_listed_as_such(built, check):
+    program = built / "build/sanitizers/run_pipeline"
+    kept = program.rename(program.with_name("kept"))
+    try:
+        report = check("Reseeded", "--only=memory", status=2)
+    finally:
+        kept.rename(program)
+    assert statuses(report)["memory"] == "not run"
+
+
+def test_the_sanitizers_are_those_of_the_preset(built):
+    presets = json.loads((built / "CMakePresets.json").read_text())["configurePresets"]
+    (preset,) = (each for each in presets if each["name"] == "sanitizers")
+    assert preset["cacheVariables"]["CMAKE_CXX_FLAGS"] == sanitized.FLAGS
+    assert preset["binaryDir"].endswith("/build/sanitizers")
+
+
+TESTS = """
+from devtools.fixtures import Model
+
+def test_sound(triton_client):
+    Model(triton_client, "ReusedBuffer").assert_sound([{"X": [1, 2]}], only="order,edges")
+
+def test_stale(triton_client):
+    Model(triton_client, "StaleTail").assert_sound(only=["order"])
+
+def test_own_function(triton_client):
+    Model(triton_client, "unseeded").assert_sound(only="repeats", compare={"Y": lambda *_: True})
+
+def test_together(triton_client):
+    Model(triton_client, "roundsByBatch").assert_together_equals_alone()
+
+def test_mixed(triton_client):
+    Model(triton_client, "firstRowOnly").assert_together_equals_alone()
+"""
+
+
+def test_the_fixture(built):
+    (built / "tests/test_checks.py").write_text(TESTS)
+    words = "--disable-plugin-autoload", "--triton-no-build", "-rf", "tests/test_checks.py"
+    said = python("-m", "pytest", *words, cwd=built, env=ENV).stdout
+    assert "2 failed, 3 passed" in said, said
+    assert "FAILED tests/test_checks.py::test_stale" in said
+    assert "the rows of a batch come from different clients" in said

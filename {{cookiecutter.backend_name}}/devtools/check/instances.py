@@ -1,0 +1,111 @@
+"""Whether answers stay the same when several instances run at once in one process."""
+
+import contextlib
+import itertools
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from multiprocessing.pool import ThreadPool
+
+from .cases import Case
+from .findings import Finding, NotRunError, Outcome
+from .runs import Answers, CrashError, Run
+from .subject import Subject
+
+_INSTANCES = 2
+# A race in what is set up at first use has one chance in each process.
+_ROUNDS = 3
+_ROUND_SECONDS = 0.3
+# On a busy machine a round goes on for so many bursts, within a limit.
+_ROUND_BURSTS, _MOST_ROUND_SECONDS = 100, 1.5
+_BURST_SECONDS = 0.005
+_CAUSE = (
+    "a static or global, in your code or in a library, or an object from context().shared(), that "
+    "both instances write. Make it a member, lock it, or keep to isolation=process"
+)
+_OUTSIDE_CAUSE = "a file or something else outside the process, which both instances write"
+
+
+def check(subject: Subject) -> Outcome:
+    subject.require_answers()
+    if len(subject.answered) < _INSTANCES:
+        raise NotRunError("only one event was answered, and a race shows only between two")
+    left_out = subject.without(subject.unsteady)
+    summary = f"{len(subject.answered):,} on {_INSTANCES} instances at once{left_out}"
+    cases = list(subject.answered)
+    # Only a lone step can be repeated fast enough to meet another.
+    cases += [c.with_events(c.events[:1]) for c in cases if len(c.events) > 1]
+    expected = dict(zip(cases, subject.launcher.replay(cases), strict=True))
+    if not (finding := _race(subject, expected, in_one_process=True)):
+        return Outcome(summary, advice="" if left_out else "safe for isolation=none")
+    if subject.backend.worker is None:
+        if _count(subject) > 1:
+            return Outcome(summary, [finding])
+        advice = "not safe for more than one instance, model or version, with isolation=none"
+    elif _count(subject) > 1 and (outside := _race(subject, expected, in_one_process=False)):
+        return Outcome(summary, [outside])
+    else:
+        advice = "not safe for isolation=none"
+    return Outcome(summary, [replace(finding, is_fault=False)], advice)
+
+
+def _count(subject: Subject) -> int:
+    """Of the instances that run this pipeline, in all of the project's models and versions."""
+    project, count = subject.launcher.project, 0
+    for model in project.models():
+        file = project.model(model).config(subject.settings.config_name)
+        config = file.message
+        is_ours = file.parameters().get("pipeline") == subject.parameters.get("pipeline")
+        if model == subject.settings.model or (is_ours and config.backend == subject.backend.name):
+            groups, policy = config.instance_group, config.version_policy
+            instances = sum(max(g.count, 1) * max(len(g.gpus), 1) for g in groups) or 1
+            folders = sum(path.name.isdecimal() for path in project.model(model).path.iterdir())
+            served = len(policy.specific.versions) or policy.latest.num_versions or 1
+            count += instances * max(folders if policy.HasField("all") else min(served, folders), 1)
+    return count
+
+
+def _race(
+    subject: Subject, expected: Mapping[Case, Answers], in_one_process: bool
+) -> Finding | None:
+    cases, ended = list(expected), threading.Event()
+    where = f"{_INSTANCES} instances run at once in "
+    where += "one process" if in_one_process else "their own processes"
+    cause = _CAUSE if in_one_process else _OUTSIDE_CAUSE
+
+    def work(run: Run, instance: int, own: Sequence[Case]) -> Finding | None:
+        """Sends each of its own at least once, and goes on until the round is over."""
+        start = time.monotonic()
+        for count, case in enumerate(itertools.cycle(own)):
+            seconds = _ROUND_SECONDS if count >= _ROUND_BURSTS else _MOST_ROUND_SECONDS
+            if ended.is_set() or (count >= len(own) and time.monotonic() > start + seconds):
+                break
+            repeat = subject.repeats_in(
+                _BURST_SECONDS, case if case in subject.seconds else subject.base
+            )
+            answers = run.answers(case, repeat if len(case.events) == 1 else 1, instance)
+            if found := subject.differences(answers, expected[case], subject.unsteady):
+                ended.set()
+                problem = f"{case.name} gets another answer when {where}"
+                return Finding(problem, cause, subject.answered, [*found.values()], [*found])
+        return None
+
+    for number in range(_ROUNDS):
+        share = cases[number::_ROUNDS] if len(cases) >= 2 * _ROUNDS else cases
+        try:
+            with ThreadPool(_INSTANCES) as pool, contextlib.ExitStack() as runs:
+                start = subject.launcher.start
+                if in_one_process:
+                    run = runs.enter_context(start(_INSTANCES))
+                    lanes = [(run, index) for index in range(_INSTANCES)]
+                else:
+                    lanes = [(runs.enter_context(start()), 0) for _ in range(_INSTANCES)]
+                tasks = [(*lane, share[i::_INSTANCES]) for i, lane in enumerate(lanes)]
+                if findings := list(filter(None, pool.starmap(work, tasks))):
+                    return findings[0]
+        except CrashError as crash:
+            problem = f"the pipeline {crash.what} when {where}"
+            said = [] if crash.history else crash.log.splitlines()[-1:]
+            return Finding(problem, cause, subject.answered, said, line=crash.line)
+    return None
