@@ -601,6 +601,25 @@ class Caller : public Plain {
   Floats kept_;
 };
 
+struct EventsIn {
+  tp::Input<float, -1> x{"X"};
+  tp::Input<int, -1> offsets{"OFFSETS"};
+};
+
+void sumsAcrossEvents(const EventsIn& in, Out& out)
+{
+  std::partial_sum(
+      in.x.begin(), in.x.end(), out.y.allocate(in.x.size()).begin());
+}
+
+void sumsWithinEvents(const EventsIn& in, Out& out)
+{
+  auto sums = out.y.appender();
+  for (const auto event : tp::jagged(in.x, in.offsets)) {
+    std::partial_sum(event.begin(), event.end(), std::back_inserter(sums));
+  }
+}
+
 class Engine : public tp::Pipeline<tp::AnyInputs, tp::AnyOutputs> {
  public:
   void runPipeline(const tp::AnyInputs& in, tp::AnyOutputs& out) override

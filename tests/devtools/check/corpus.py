@@ -15,6 +15,13 @@ def parameter(key, value):
 TWO = "instance_group { kind: KIND_CPU count: 2 }"
 BATCHED = "max_batch_size: 8 dynamic_batching {}\n"
 JOINED = BATCHED + parameter("join_requests", "true")
+RAGGED = """
+input { name: "X" data_type: TYPE_FP32 dims: -1 allow_ragged_batch: true }
+output { name: "Y" data_type: TYPE_FP32 dims: -1 }
+batch_input { kind: BATCH_ACCUMULATED_ELEMENT_COUNT_WITH_ZERO target_name: "OFFSETS"
+              data_type: TYPE_INT32 source_input: "X" }
+batch_output { target_name: "Y" source_input: "X" }
+"""
 STREAM = "model_transaction_policy { decoupled: true }"
 SEQUENCE = "sequence_batching { oldest { max_candidate_sequences: 8 } }"
 TENSORS = """
@@ -66,6 +73,7 @@ BUGGY = {
     "joining": [
         Model("overTheWholeBatch", JOINED, "in a batch with event"),
         Model("firstRowOnly", JOINED, "in a batch with event"),
+        Model("sumsAcrossEvents", BATCHED + RAGGED, "in a batch with event"),
         Model("FailsTheWrongCall", BATCHED, "with NaN"),
         Model("IdOfTheFirst", BATCHED, 'response parameter "id"'),
     ],
@@ -105,6 +113,7 @@ SOUND = {
         Model("roundsByBatch", JOINED),
         Model("refusesABadRow", JOINED),
         Model("EachCallByItself", BATCHED),
+        Model("sumsWithinEvents", BATCHED + RAGGED),
     ],
     "edges": [
         Model("refusesTheEdges"),

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ..config.ragged import flattens
 from ..tensors import Array
 from . import shrinking
 from .answers import Differences, is_refused
@@ -18,7 +19,7 @@ _MOST_IN_A_BATCH = 64
 _NOT_JOINED = re.compile(r"requests are not joined: (.*)")
 _CAUSE = (
     "the rows of a batch come from different clients, and the code mixes them, or takes the first "
-    "for all. Compute each from its own inputs alone, or leave out the parameter join_requests"
+    "for all. Compute each from its own inputs alone, or set the parameter join_requests to false"
 )
 
 
@@ -32,7 +33,8 @@ def check(subject: Subject) -> Outcome:
     finding, _ = _first_finding(subject, launcher, all_batches)
     if finding and not (config.HasField("dynamic_batching") or signature.sequences):
         return Outcome(summary, [replace(finding, is_fault=False)], "not safe for dynamic_batching")
-    joins = subject.parameters.get("join_requests", "").lower() in {"true", "1", "on", "yes"}
+    asked = subject.parameters.get("join_requests", str(flattens(config)))
+    joins = asked.lower() in {"true", "1", "on", "yes"}
     if finding or joins or signature.streams or signature.sequences:
         return Outcome(summary, [finding] if finding else [])
     launcher = replace(launcher, command=[*launcher.command, "--param=join_requests=true"])
