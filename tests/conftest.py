@@ -1,6 +1,7 @@
 """The order of the files, how skips are reported, and which of them `.ci/run` does not allow."""
 
 import os
+import signal
 from collections import Counter
 
 import pytest
@@ -10,9 +11,15 @@ NOT_INSTALLED_BY_CI = ("julia",)
 LONGEST = (
     "tests/template/test_stub.py",
     "tests/examples/",
+    "tests/devtools/check/",
     "tests/frozen/",
     "tests/template/test_update_from_release.py",
 )
+
+
+def pytest_configure():
+    # A run that was started in the background ignores SIGINT, and so would its children.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(trylast=True)

@@ -44,8 +44,6 @@ def dev_serve(root, *args):
     output = root / "serve.log"
     with output.open("w") as file:
         command = [sys.executable, "-m", "devtools", "serve", *map(str, args)]
-        # Tests that were started in the background would pass on an ignored SIGINT.
-        command = ["env", "--default-signal=INT", *command]
         process = subprocess.Popen(command, cwd=root, env=ENV, stdout=file, stderr=file)
     try:
         eventually(lambda: "Ready." in output.read_text() or process.poll() is not None)

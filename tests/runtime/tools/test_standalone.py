@@ -170,7 +170,7 @@ def test_a_wrong_command_line(arguments, cause):
 
 def test_describe():
     described = json.loads(run_pipeline("batching", "--describe").stdout)["pipelines"]
-    plain = {"data_type": "TYPE_FP32", "optional": False, "device": False}
+    plain = {"data_type": "TYPE_FP32", "optional": False, "device": False, "batched": True}
     assert described[-1] == {
         "any_inputs": False,
         "any_outputs": False,
