@@ -79,11 +79,15 @@ def add_echo_models(repository: Path, work: Path) -> None:
 
 
 def add_isolation_models(repository: Path, work: Path) -> None:
-    """The job `isolation`, and FRAGILE. This follows `add_echo_models`, and uses its project."""
+    """The jobs `isolation` and `relay`, and FRAGILE. This follows `add_echo_models`."""
     worker, config = build_isolated(work / "echo"), _echo_config("echo")
     echo = config + parameters({"pipeline": "Echo"})
     add_model(repository / model_name("isolation", "worker"), echo, *worker)
     add_model(repository / FRAGILE, config + parameters({"pipeline": "FragileEcho"}), *worker)
+    relay = config + parameters({"pipeline": "Infer", "callee": model_name("echo", "ours")})
+    add_model(repository / model_name("relay", "worker"), relay, *worker)
+    in_python = _echo_config("python")
+    add_model(repository / model_name("relay", "python"), in_python, PEERS / "relay.py")
     for peer in "ours", "python":
         folder = repository / model_name("isolation", peer)
         shutil.rmtree(folder, ignore_errors=True)

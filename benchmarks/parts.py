@@ -20,10 +20,12 @@ from .scaling import measure_scaling
 from .throughput import (
     CALL,
     ISOLATED_LARGE,
+    ISOLATED_SENT,
     ISOLATED_SMALL,
     LARGE,
     MB,
     RECORDING,
+    RELAY,
     SMALL,
     Case,
     Rates,
@@ -139,7 +141,8 @@ class Run:
         return points, report.scaling_table(points)
 
     def isolation(self) -> tuple[Sequence[Any], str]:
-        results = self._rates([ISOLATED_SMALL, ISOLATED_LARGE], self.seconds / 2)
+        cases = [ISOLATED_SMALL, ISOLATED_SENT, ISOLATED_LARGE, RELAY]
+        results = self._rates(cases, self.seconds / 2, also=[models.model_name("echo", "ours")])
         targets = report.targets_table(results, "worker", report.WORKER_TARGETS)
         return results, f"{report.rates_table(results)}\nThe worker's rate:\n\n{targets}"
 
@@ -171,8 +174,10 @@ class Run:
         results = self._rates([replace(c, with_worker=True) for c in cases], 2 * self.seconds)
         return results, report.rates_table(results, "python")
 
-    def _rates(self, cases: Sequence[Case], seconds: float) -> list[Rates]:
+    def _rates(
+        self, cases: Sequence[Case], seconds: float, also: Sequence[str] = ()
+    ) -> list[Rates]:
         names = {models.model_name(case.job, peer) for case in cases for peer in case.peers}
-        with Server(self.repository, args=models.serve_only(names)) as server:
+        with Server(self.repository, args=models.serve_only([*names, *also])) as server:
             throughput.check_answers(server, cases)
             return throughput.measure_rates(server, cases, self.rounds, seconds)

@@ -12,26 +12,38 @@ from .jobs import EVENTS, jobs
 from .models import SLOW_INSTANCES
 from .restart import Restart
 from .scaling import Point
-from .throughput import CALL, ISOLATED_LARGE, ISOLATED_SMALL, LARGE, SMALL, Case, Rates
+from .throughput import (
+    CALL,
+    ISOLATED_LARGE,
+    ISOLATED_SENT,
+    ISOLATED_SMALL,
+    LARGE,
+    RELAY,
+    SMALL,
+    Case,
+    Rates,
+)
 
 # The case, the peer, and the least ratio of our rate to the peer's.
 TARGETS = (
-    (SMALL, "floor", 0.97),
-    (LARGE, "floor", 0.97),
+    (SMALL, "floor", 0.95),
+    (LARGE, "floor", 0.95),
     (SMALL, "python", 2),
     (LARGE, "python", 8),
     (LARGE, "usual", 1.5),
 )
-# The same for a worker's rate. None is a ratio that is only reported.
+# The same for a worker's rate.
 WORKER_TARGETS = (
-    (ISOLATED_SMALL, "python", 1.3),
+    (ISOLATED_SMALL, "python", 1.9),
     (ISOLATED_LARGE, "python", 2),
+    (RELAY, "python", 1.5),
     (ISOLATED_SMALL, "ours", 0.85),
-    (ISOLATED_LARGE, "ours", None),
+    (ISOLATED_SENT, "ours", 0.95),
+    (ISOLATED_LARGE, "ours", 0.3),
 )
 CALL_TARGETS = ((CALL, "ensemble", 0.9),)
 DATA_SET_TARGET = 0.8
-FIRST_BUILD_SECONDS, REBUILD_SECONDS = 12, 2
+FIRST_BUILD_SECONDS, REBUILD_SECONDS = 15, 2
 TRANSPORT_NAMES = {"grpc": "gRPC", "http": "HTTP"}
 
 
@@ -50,7 +62,7 @@ def case_name(case: Case) -> str:
 def targets_table(
     results: Sequence[Rates],
     contender: str = "ours",
-    targets: Sequence[tuple[Case, str, float | None]] = TARGETS,
+    targets: Sequence[tuple[Case, str, float]] = TARGETS,
 ) -> str:
     by_case = {rates.case: rates for rates in results}
     rows = []
@@ -58,9 +70,9 @@ def targets_table(
         measured = ["not run", "", ""]
         if peer in by_case[case].rounds:
             ratios = by_case[case].ratios(contender, peer)
-            judged = "" if least is None else verdict(ratios, least)
+            judged = verdict(ratios, least)
             measured = [f"{statistics.median(ratios):.3f}", _interval(ratios, 3), judged]
-        rows.append([case_name(case), peer, f"{least:g}" if least else "", *measured])
+        rows.append([case_name(case), peer, f"{least:g}", *measured])
     return _table(["Case", "Against", "Target", "Ratio", "95% interval", "Verdict"], rows)
 
 

@@ -54,6 +54,8 @@ class Rates:
 SMALL = Case("echo", 64, "grpc", 4)
 LARGE = Case("echo", 4 * MB, "shm", 4)
 ISOLATED_SMALL, ISOLATED_LARGE = (replace(case, job="isolation") for case in (SMALL, LARGE))
+ISOLATED_SENT = replace(ISOLATED_LARGE, transport="grpc")
+RELAY = replace(SMALL, job="relay")
 CALL = replace(SMALL, job="calls")
 RECORDING = replace(SMALL, job="recording")
 

@@ -16,7 +16,7 @@ from benchmarks.parts import Run as Parts
 from benchmarks.plot import plot
 from benchmarks.restart import Restart, measure_restarts
 from benchmarks.scaling import measure_scaling
-from benchmarks.throughput import CALL, ISOLATED_LARGE, ISOLATED_SMALL, LARGE, SMALL, Case, Rates
+from benchmarks.throughput import CALL, ISOLATED_LARGE, LARGE, RELAY, SMALL, Case, Rates
 from devtools.server import Server
 from tests.template.support import compiler_cache
 
@@ -48,8 +48,9 @@ def test_every_contender_echoes_and_can_be_measured(repository, tmp_path):
 
 def test_the_worker_is_measured_and_restarted(repository):
     names = [models.model_name("isolation", peer) for peer in ISOLATED_LARGE.peers]
-    with Server(repository, args=models.serve_only([*names, models.FRAGILE])) as server:
-        throughput.check_answers(server, [ISOLATED_LARGE])
+    others = [models.FRAGILE, "echo_ours", "relay_worker", "relay_python"]
+    with Server(repository, args=models.serve_only([*names, *others])) as server:
+        throughput.check_answers(server, [ISOLATED_LARGE, RELAY])
         (rates,) = throughput.measure_rates(server, [ISOLATED_LARGE], rounds=1, seconds=0.5)
         restarts = measure_restarts(server, 3)
         assert server.log().count("pipeline died of SIGSEGV") >= len(restarts) == 3
@@ -59,14 +60,16 @@ def test_the_worker_is_measured_and_restarted(repository):
 
 def test_the_workers_tables():
     rounds = {"ours": [100] * 6, "worker": [80] * 6, "python": [50] * 6}
-    results = [Rates(case, rounds) for case in (ISOLATED_SMALL, ISOLATED_LARGE)]
+    results = [Rates(case, rounds) for case, _, _ in report.WORKER_TARGETS]
     table = report.targets_table(results, "worker", report.WORKER_TARGETS)
     rows = [line.split(" | ") for line in table.splitlines()[2:]]
     assert [(row[1], row[3], row[5].strip(" |")) for row in rows] == [
-        ("python", "1.600", "met"),
         ("python", "1.600", "missed"),
+        ("python", "1.600", "missed"),
+        ("python", "1.600", "met"),
         ("ours", "0.800", "missed"),
-        ("ours", "0.800", ""),
+        ("ours", "0.800", "missed"),
+        ("ours", "0.800", "met"),
     ]
     table = report.restart_table([Restart(error=0.03, answer=0.04)])
     assert [line.split(" | ")[1] for line in table.splitlines()[2:]] == ["30.00", "10.00", "40.00"]
@@ -150,11 +153,11 @@ def test_a_wrong_echo_is_not_measured():
 def test_targets_are_judged_on_the_interval_of_paired_rounds():
     rounds = {"ours": [98, 49, 10], "floor": [100, 50, 100], "python": [50, 50, 50]}
     small = Rates(SMALL, {peer: rates * 2 for peer, rates in rounds.items()})
-    large = Rates(LARGE, {"ours": [96] * 6, "floor": [100] * 6, "python": [12] * 6})
+    large = Rates(LARGE, {"ours": [88] * 6, "floor": [100] * 6, "python": [11] * 6})
     rows = [line.split(" | ") for line in report.targets_table([small, large]).splitlines()[2:]]
     assert [(row[1], row[3], row[5].strip(" |")) for row in rows] == [
         ("floor", "0.980", "not settled"),
-        ("floor", "0.960", "missed"),
+        ("floor", "0.880", "missed"),
         ("python", "0.980", "missed"),
         ("python", "8.000", "met"),
         ("usual", "not run", ""),
