@@ -59,7 +59,7 @@ void report(const Kinds& in, Report& out)
     for (const auto value : input) {
       text += std::to_string(static_cast<int>(value)) + " ";
     }
-    text += "|";
+    text += '|';
   };
   add(in.x);
   add(in.counts);

@@ -52,8 +52,10 @@ Shape makeBatchInput(
       }
     }
   }
-  const std::size_t count = bytes.size() / kElementBytes;
-  return port.batched ? Shape{rows, count / rows} : Shape{count};
+  const std::size_t rank =
+      (*exchanges.begin())->inputs[port.source].shape.rank();
+  return port.batched ? Shape{rows, rank - 1}
+                      : Shape{bytes.size() / kElementBytes};
 }
 
 }  // namespace triton_pipeline::detail

@@ -24,7 +24,8 @@ void RecordedRequest::reserve(std::size_t bytes)
   constexpr std::size_t kMostHeld = std::size_t{256} << 20U;
   constexpr std::size_t kOverhead = 1024;
   bytes += kOverhead;
-  if ((bytesHeld_ += bytes) > (wanted ? kMostHeld : kMostHeld / 2)) {
+  const std::size_t held = bytesHeld_ += bytes;
+  if (held > (wanted ? kMostHeld : kMostHeld / 2)) {
     bytesHeld_ -= bytes;
     throw std::bad_alloc();
   }
