@@ -82,3 +82,12 @@ def test_symbols_point_one_way(symbols):
         for layer in symbols
         if re.search("TRITON(?!BACKEND_Pipeline)", str(symbols[layer][1]))
     ] == ["hosts/triton"]
+
+
+def test_no_two_classes_have_one_name():
+    """Parts compile apart, and the linker would silently mix the two's inline functions."""
+    text = "".join(path.read_text() for path in SOURCE.rglob("*.*"))
+    text = re.sub(r"^namespace \{$.*?^\}  // namespace$", "", text, flags=re.MULTILINE | re.DOTALL)
+    names = re.findall(r"^(?:class|struct) (\w+) (?:final )?(?:\{|: )", text, re.MULTILINE)
+    assert "Scheduler" in names
+    assert {name for name in names if names.count(name) > 1} == set()

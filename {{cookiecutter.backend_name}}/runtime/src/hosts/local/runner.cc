@@ -14,8 +14,8 @@ namespace triton_pipeline {
 namespace detail {
 
 // What the instances of a model share.
-struct LocalModel {
-  LocalModel(RunnerOptions given, LocalConfig local)
+struct SharedModel {
+  SharedModel(RunnerOptions given, LocalConfig local)
       : options(std::move(given)),
         limitsRows(local.limitsRows),
         host(options),
@@ -35,11 +35,11 @@ struct LocalModel {
 
 }  // namespace detail
 
-using detail::LocalModel;
 using detail::Outcome;
+using detail::SharedModel;
 
 struct Runner::State {
-  explicit State(std::shared_ptr<LocalModel> of)
+  explicit State(std::shared_ptr<SharedModel> of)
       : shared(std::move(of)),
         limitsRows(shared->limitsRows),
         model(shared->model)
@@ -142,7 +142,7 @@ struct Runner::State {
     }
   }
 
-  const std::shared_ptr<LocalModel> shared;
+  const std::shared_ptr<SharedModel> shared;
   const bool limitsRows;
   detail::LoadedModel& model;
   std::unique_ptr<detail::Instance> instance;
@@ -154,7 +154,7 @@ Runner::Runner(RunnerOptions options)
   const std::exception_ptr error = detail::attempt([&] {
     detail::LocalConfig local = detail::localConfig(options);
     state_ = std::make_unique<State>(
-        std::make_shared<LocalModel>(std::move(options), std::move(local)));
+        std::make_shared<SharedModel>(std::move(options), std::move(local)));
   });
   if (error) {
     detail::throwAsError(error);
