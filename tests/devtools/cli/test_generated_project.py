@@ -196,7 +196,7 @@ def test_bench_scans_instances_and_shows_the_stages(dev, config, tmp_path, monke
     scan = "--instances", "3,1", "-c", 2, "--rounds", 2, "--plot", tmp_path / "scan.svg"
     header, *rows = dev("bench", "x/in=[1]", *scan).stdout.splitlines()
     assert counts == [[3], [1], [3], [1]]
-    assert header.endswith("scaling ms")
+    assert header.endswith("scaling ms  scaling p99 ms")
     assert [(row.split()[1], float(row.split()[-1]) > 0) for row in rows] == [
         ("3", True),
         ("1", True),

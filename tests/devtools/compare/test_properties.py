@@ -88,12 +88,14 @@ def test_what_is_saved_reads_back_equal(target, data, streams):
         found = [[*map(exactly, answer)] for _, answer in saved(event for event, _ in shuffled)]
         assert (found, saved.unasked) == ([[*map(exactly, a)] for _, a in shuffled], [])
         if not streams:
-            events = DataSet(Selection([path]), model)
+            events, broken = DataSet(Selection([path]), model), set()
             for got, (event, (reply,)) in zip(events, answered, strict=True):
                 assert (got.name, got.sequence) == (event.name, event.sequence)
-                assert (
-                    got.problem if isinstance(reply, str) else exactly(got.inputs) == exactly(reply)
-                )
+                if isinstance(reply, str) or event.sequence in broken:
+                    assert got.problem
+                    broken |= {event.sequence} - {None}  # its later steps would lack its state
+                else:
+                    assert exactly(got.inputs) == exactly(reply)
 
 
 @pytest.fixture(scope="module")
