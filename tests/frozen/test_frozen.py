@@ -102,9 +102,14 @@ def assert_gives(project, expected):
     assert {fact: found[fact] for fact in expected} == expected
 
 
+def upgraded_answers(case):
+    """The changelog's step, where the release recorded the isolation that its default gave."""
+    return ({"isolation": "none"} if "isolation" in case["gives"] else {}) | case["answers"]
+
+
 def test_answers_mean_what_they_did(release, tmp_path):
     for number, case in enumerate(read(release / "answers.json")):
-        assert_gives(render(tmp_path / str(number), **case["answers"]), case["gives"])
+        assert_gives(render(tmp_path / str(number), **upgraded_answers(case)), case["gives"])
 
 
 def test_a_replay_file_opens(release, tmp_path):
@@ -122,7 +127,7 @@ def test_a_cruft_file_takes_an_update(release, tmp_path):
         "template": str(template),
         "commit": run("git", "rev-parse", "HEAD", cwd=template).stdout.strip(),
     }
-    project = render(tmp_path, **read(release / "answers.json")[-1]["answers"])
+    project = render(tmp_path, **upgraded_answers(read(release / "answers.json")[-1]))
     (project / ".cruft.json").write_text(json.dumps(stored))
     commit_all(project)
     (template / PROJECT_FOLDER / "runtime/src/core/new.h").write_text("// a fix\n")
