@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -117,6 +118,16 @@ def refused(message, code=None):
         yield caught
     if code is not None:
         assert caught.value.status() == f"StatusCode.{code}"
+
+
+def small_disk(folder, limit):
+    """A server's wrapper, under which this new folder is a tmpfs with that limit."""
+    folder.mkdir()
+    mount = f'mount -t tmpfs -o {limit} none "{folder}" && exec "$@"'
+    wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
+    if subprocess.run([*wrapper, "true"], capture_output=True, check=False).returncode:
+        pytest.skip("this machine allows no private mounts")
+    return wrapper
 
 
 def at_once(*calls):

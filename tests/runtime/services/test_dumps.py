@@ -3,7 +3,6 @@
 import contextlib
 import json
 import re
-import subprocess
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from devtools.client import Client
 from devtools.server import Server
 from tests.runtime import building
 from tests.runtime.datatypes import sample, transposer
-from tests.runtime.serving import Model, refused, serve
+from tests.runtime.serving import Model, refused, serve, small_disk
 from tests.runtime.standalone import run_pipeline
 
 
@@ -116,11 +115,7 @@ def test_measuring_a_large_folder_holds_up_no_request(dumps):
 
 @pytest.mark.skipif(building.SANITIZER != "", reason="its library would be preloaded into mount")
 def test_a_full_disk_stops_neither_the_load_nor_serving(tmp_path):
-    (tmp_path / "full").mkdir()
-    mount = f'mount -t tmpfs -o nr_inodes=1 none "{tmp_path}/full" && exec "$@"'
-    wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
-    if subprocess.run([*wrapper, "true"], capture_output=True, check=False).returncode:
-        pytest.skip("this machine allows no private mounts")
+    wrapper = small_disk(tmp_path / "full", "nr_inodes=1")
     saving = {"dump_failed_requests": tmp_path / "full"}
     Model("lifecycle", "misbehave", parameters=saving).write(tmp_path / "models/m")
     with Server(tmp_path / "models", wrapper=wrapper) as server, Client(server.grpc_url) as client:

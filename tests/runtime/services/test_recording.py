@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 import threading
 
 import numpy as np
@@ -22,6 +21,7 @@ from tests.runtime.serving import (
     at_once,
     refused,
     serve,
+    small_disk,
     wait_for,
     waiting_for,
 )
@@ -200,11 +200,7 @@ def test_a_request_too_large_to_hold_is_answered_and_counted(model):
 
 @pytest.mark.skipif(building.SANITIZER != "", reason="its library would be preloaded into mount")
 def test_a_full_disk_costs_no_request(tmp_path):
-    (tmp_path / "full").mkdir()
-    mount = f'mount -t tmpfs -o size=8k none "{tmp_path}/full" && exec "$@"'
-    wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
-    if subprocess.run([*wrapper, "true"], capture_output=True, check=False).returncode:
-        pytest.skip("this machine allows no private mounts")
+    wrapper = small_disk(tmp_path / "full", "size=8k")
     saving = {"record_requests": tmp_path / "full", "record_one_in": 1}
     Model("lifecycle", "misbehave", parameters=saving).write(tmp_path / "models/m")
     with Server(tmp_path / "models", wrapper=wrapper) as server, Client(server.grpc_url) as client:
