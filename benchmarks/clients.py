@@ -21,7 +21,7 @@ from .throughput import MB, SMALL, Case, Rates
 
 _SOURCE = Path(__file__).with_name("client")
 _MODEL = models.model_name("echo", "ours")
-CASES = SMALL, replace(SMALL, payload=4 * MB)
+CASES = SMALL, replace(SMALL, concurrency=16), replace(SMALL, payload=4 * MB)
 # A peer, and the one whose rate it must reach.
 TARGETS = {"C++": "perf_analyzer", "C++ local": "C++", "Python local": "Python"}
 _PEERS = list(dict.fromkeys([*TARGETS, *TARGETS.values()]))

@@ -78,6 +78,7 @@ def jobs() -> dict[str, Job]:
         "echo": Job(echo_peers()),
         "batched": Job((*echo_peers(), "unjoined"), batched=True, note="batched"),
         "isolation": Job(("ours", "worker", "python")),
+        "queued": Job(("ours", "worker", "python"), batched=True, note="batched, not joined"),
         "relay": Job(("worker", "python"), note="passed to another model"),
         "recording": Job(("ours", "recording")),
         "calls": Job(("infer", "stream", "infer4", "ensemble")),

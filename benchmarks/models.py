@@ -79,7 +79,7 @@ def add_echo_models(repository: Path, work: Path) -> None:
 
 
 def add_isolation_models(repository: Path, work: Path) -> None:
-    """The jobs `isolation` and `relay`, and FRAGILE. This follows `add_echo_models`."""
+    """The jobs `isolation`, `queued` and `relay`, and FRAGILE. This follows `add_echo_models`."""
     worker, config = build_isolated(work / "echo"), _echo_config("echo")
     echo = config + parameters({"pipeline": "Echo"})
     add_model(repository / model_name("isolation", "worker"), echo, *worker)
@@ -88,10 +88,16 @@ def add_isolation_models(repository: Path, work: Path) -> None:
     add_model(repository / model_name("relay", "worker"), relay, *worker)
     in_python = _echo_config("python")
     add_model(repository / model_name("relay", "python"), in_python, PEERS / "relay.py")
-    for peer in "ours", "python":
-        folder = repository / model_name("isolation", peer)
-        shutil.rmtree(folder, ignore_errors=True)
-        shutil.copytree(repository / model_name("echo", peer), folder)
+    queued = (repository / model_name("batched", "unjoined") / "config.pbtxt").read_text()
+    add_model(repository / model_name("queued", "worker"), queued, *worker)
+    for original, copy in (
+        (model_name("echo", "ours"), model_name("isolation", "ours")),
+        (model_name("echo", "python"), model_name("isolation", "python")),
+        (model_name("batched", "unjoined"), model_name("queued", "ours")),
+        (model_name("batched", "python"), model_name("queued", "python")),
+    ):
+        shutil.rmtree(repository / copy, ignore_errors=True)
+        shutil.copytree(repository / original, repository / copy)
 
 
 def add_recording_models(repository: Path, work: Path) -> None:

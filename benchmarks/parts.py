@@ -24,6 +24,7 @@ from .throughput import (
     ISOLATED_SMALL,
     LARGE,
     MB,
+    QUEUED,
     RECORDING,
     RELAY,
     SMALL,
@@ -141,7 +142,7 @@ class Run:
         return points, report.scaling_table(points)
 
     def isolation(self) -> tuple[Sequence[Any], str]:
-        cases = [ISOLATED_SMALL, ISOLATED_SENT, ISOLATED_LARGE, RELAY]
+        cases = [ISOLATED_SMALL, ISOLATED_SENT, ISOLATED_LARGE, QUEUED, RELAY]
         results = self._rates(cases, self.seconds / 2, also=[models.model_name("echo", "ours")])
         targets = report.targets_table(results, "worker", report.WORKER_TARGETS)
         return results, f"{report.rates_table(results)}\nThe worker's rate:\n\n{targets}"

@@ -18,6 +18,7 @@ from .throughput import (
     ISOLATED_SENT,
     ISOLATED_SMALL,
     LARGE,
+    QUEUED,
     RELAY,
     SMALL,
     Case,
@@ -38,6 +39,8 @@ WORKER_TARGETS = (
     (ISOLATED_LARGE, "python", 2),
     (RELAY, "python", 1.5),
     (ISOLATED_SMALL, "ours", 0.85),
+    (QUEUED, "python", 1.9),
+    (QUEUED, "ours", 0.85),
     (ISOLATED_SENT, "ours", 0.95),
     (ISOLATED_LARGE, "ours", 0.3),
 )
@@ -79,14 +82,14 @@ def targets_table(
 def clients_table(results: Sequence[Rates], against: Mapping[str, str]) -> str:
     rows = (
         [
-            *(size_name(int(rates.case.payload)), peer, base),
+            *(size_name(int(rates.case.payload)), str(rates.case.concurrency), peer, base),
             f"{rates.median(peer):,.0f} and {rates.median(base):,.0f}",
             *(_median(rates.ratios(peer, base)), verdict(rates.ratios(peer, base), 1)),
         ]
         for peer, base in against.items()
         for rates in results
     )
-    return _table(["Size", "Client", "Against", "Rates", "Ratio", "At least 1"], rows)
+    return _table(["Size", "In flight", "Client", "Against", "Rates", "Ratio", "At least 1"], rows)
 
 
 def restart_table(restarts: Sequence[Restart]) -> str:

@@ -15,7 +15,7 @@ cmake_path(NORMAL_PATH RUNTIME)
 include("${RUNTIME}/runtime.cmake")
 
 # A user's warning flags reach the runtime too.
-foreach(part IN ITEMS engine services in_process adapter runner standalone proxy worker)
+foreach(part IN ITEMS engine in_process runner standalone proxy worker)
   target_compile_options(triton_pipeline_${part} PRIVATE -Wpedantic -Wshadow)
 endforeach()
 

@@ -101,7 +101,7 @@ extern const char* const kLocalRepository = R"path(@models@)path";
   add_library(${name}::local ALIAS ${name}_local)
   target_link_libraries(${name}_local INTERFACE ${name}_header triton_pipeline_local_client)
   foreach(part IN ITEMS ${pipeline} ${name}_local_facts triton_pipeline_runner triton_pipeline_engine
-                        triton_pipeline_services triton_pipeline_${cuda}_cuda)
+                        triton_pipeline_${cuda}_cuda)
     target_link_libraries(${name}_local INTERFACE ${part} $<TARGET_OBJECTS:${part}>)
   endforeach()
   cmake_language(EVAL CODE

@@ -39,9 +39,8 @@ function(_triton_pipeline_library part optimization)
 endfunction()
 
 # -O2 takes half as long again to compile, and no client could measure its gain.
-_triton_pipeline_library(engine -O1 device/*.cc engine/*.cc)
-_triton_pipeline_library(services -O1 core/*.cc tensor/*.cc calls/*.cc model/*.cc services/*.cc
-                         crash/*.cc EXCEPT npy_reader)
+_triton_pipeline_library(engine -O1 core/*.cc tensor/*.cc calls/*.cc model/*.cc services/*.cc
+                         crash/*.cc device/*.cc engine/*.cc EXCEPT npy_reader)
 _triton_pipeline_library(runner -O0 hosts/local/*.cc tensor/npy_reader.cc tools/*.cc EXCEPT main)
 _triton_pipeline_library(standalone -O0 tools/main.cc)
 _triton_pipeline_library(worker -O1 hosts/process/*.cc hosts/process/worker/*.cc)
@@ -50,8 +49,8 @@ _triton_pipeline_library(worker -O1 hosts/process/*.cc hosts/process/worker/*.cc
 # installed are made when they are first asked for.
 _triton_pipeline_library(in_process -O1 hosts/triton/*.cc
                          hosts/triton/launchers/in_process.cc hosts/triton/launchers/symbols.cc)
-_triton_pipeline_library(adapter -O1 hosts/triton/*.cc hosts/triton/launchers/worker.cc)
-_triton_pipeline_library(proxy -O1 hosts/process/*.cc hosts/process/proxy/*.cc)
+_triton_pipeline_library(proxy -O1 hosts/triton/*.cc hosts/triton/launchers/worker.cc
+                         hosts/process/*.cc hosts/process/proxy/*.cc)
 _triton_pipeline_library(builtin_mover -O1 hosts/triton/movers/builtin.cc)
 _triton_pipeline_library(borrowed_cuda -O1 device/cuda/borrowed.cc)
 

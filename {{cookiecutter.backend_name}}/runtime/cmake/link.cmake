@@ -52,8 +52,7 @@ endfunction()
 # `cuda` is linked or borrowed. DT_RPATH, unlike DT_RUNPATH, also finds a library's own
 # dependencies.
 function(_triton_pipeline_link_core target pipeline cuda)
-  target_link_libraries(${target} PRIVATE
-    ${pipeline} triton_pipeline_engine triton_pipeline_services triton_pipeline_${cuda}_cuda)
+  target_link_libraries(${target} PRIVATE ${pipeline} triton_pipeline_engine triton_pipeline_${cuda}_cuda)
   target_link_options(${target} PRIVATE "LINKER:--disable-new-dtags")
   set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   if(cuda MATCHES "^linked$")
@@ -126,8 +125,7 @@ function(_triton_pipeline_link_proxy target worker name cuda mover)
   if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
     target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)
   endif()
-  target_link_libraries(${target} PRIVATE triton_pipeline_proxy)
-  _triton_pipeline_link_library(${target} adapter ${mover})
+  _triton_pipeline_link_library(${target} proxy ${mover})
 endfunction()
 
 function(_triton_pipeline_link_worker target pipeline cuda)

@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 from functools import partial
 from pathlib import Path
 
@@ -102,6 +103,21 @@ def test_of_joined_requests_only_the_guilty_one_fails(served, load, tmp_path, de
     assert ALL_CAUSES[death] in str(bad)
     assert len(manifests(tmp_path)) == 1
     served.logs(f"{name}: a request with no id shared a batch with one that ended the worker")
+
+
+@pytest.mark.parametrize("death", [Death.SEGFAULT, Death.FATAL, Death.HANG], ids=lambda d: d.name)
+def test_in_a_batch_that_is_not_joined_only_the_guilty_one_fails(
+    served, load, wire, tmp_path, death
+):
+    name = load(isolated(FOUR_AT_ONCE, max_request_seconds=1, dump_failed_requests=tmp_path))
+    futures = []
+    for x in 101, death, 102, 103:
+        futures.append(wire.start(name, [[x]]))
+        time.sleep(0.1)  # any order is right, but only this one has requests on both sides
+    assert ALL_CAUSES[death] in futures.pop(1).exception().details()
+    assert [future.exception() for future in futures] == [None] * 3
+    assert len(manifests(tmp_path)) == 1
+    assert metric(served, "pipeline_worker_restarts_total", model=name) == 1
 
 
 def test_a_deferred_request_dies_with_its_worker(served, load, wire, gate):

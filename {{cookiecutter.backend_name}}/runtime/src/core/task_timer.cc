@@ -2,13 +2,14 @@
 
 namespace triton_pipeline::detail {
 
-TaskTimer::Ticket TaskTimer::add(Clock::duration delay, Task task)
+TaskTimer::Ticket TaskTimer::addAt(
+    Clock::time_point due, Task task, Clock::duration delay)
 {
   const std::lock_guard lock(mutex_);
   if (!stopped_ && !thread_.joinable()) {
     thread_ = std::thread([this] { run(); });
   }
-  const Ticket ticket{Clock::now() + delay, ++added_};
+  const Ticket ticket{due, ++added_};
   const auto added =
       tasks_.emplace(ticket, Entry{delay, std::move(task)}).first;
   if (added == tasks_.begin()) {

@@ -22,7 +22,13 @@ class TaskTimer {
   TaskTimer& operator=(const TaskTimer&) = delete;
   ~TaskTimer() { stop(); }
 
-  Ticket add(Clock::duration delay, Task task);
+  Ticket add(Clock::duration delay, Task task)
+  {
+    return addAt(Clock::now() + delay, std::move(task), delay);
+  }
+
+  // Tasks for the same time run in the order in which they were added.
+  Ticket addAt(Clock::time_point due, Task task, Clock::duration delay = {});
 
   // Does nothing where the task has begun its first run.
   void cancel(const Ticket& ticket) noexcept;

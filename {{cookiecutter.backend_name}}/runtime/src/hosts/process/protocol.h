@@ -2,7 +2,9 @@
 //
 // The worker's main thread gets batches on the `work` socket, and speaks there
 // until each is Done, so the server's thread for that instance reads it with no
-// other thread between. All else goes over `side`, where each message is
+// other thread between. Requests that may not share a call are each Done by
+// themselves, in order, so that the proxy knows which one a worker died of.
+// All else goes over `side`, where each message is
 // answered before the next, and so keeps its order with those on `work`. What
 // other models answer arrives on `events`; back over that go the worker's last
 // words. Requests' tensors lie in two shared files, one for each direction.
@@ -16,7 +18,7 @@ namespace triton_pipeline::detail {
 
 // The worker's one argument. Change the number with any message.
 inline constexpr const char* kProtocol =
-    "triton_pipeline " TRITON_PIPELINE_VERSION " protocol 4";
+    "triton_pipeline " TRITON_PIPELINE_VERSION " protocol 5";
 
 // Either side may be the first to notice.
 inline constexpr const char* kSocketsClosed =

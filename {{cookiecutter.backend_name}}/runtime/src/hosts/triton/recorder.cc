@@ -17,6 +17,13 @@ void removeFolder(const std::string& folder)
   rmdir(folder.c_str());
 }
 
+// Several recordings written together cost the server little more than one.
+TaskTimer::Clock::time_point nextBurst()
+{
+  using Tenths = std::chrono::duration<std::int64_t, std::deci>;
+  return std::chrono::ceil<Tenths>(TaskTimer::Clock::now());
+}
+
 }  // namespace
 
 Recorder::Recorder(LoadedModel& model, std::string build)
@@ -145,8 +152,9 @@ void Recorder::queue(
     return;
   }
   recording->hasFiles = true;
-  writer_.add(
-      {}, [this, recording, steps = std::exchange(recording->undecided, {})] {
+  writer_.addAt(
+      nextBurst(),
+      [this, recording, steps = std::exchange(recording->undecided, {})] {
         for (const std::shared_ptr<RecordedRequest>& step : steps) {
           if (const char* why = write(*recording, *step)) {
             const std::lock_guard lock(mutex_);
@@ -170,7 +178,9 @@ const char* Recorder::write(
   int cause = ENOMEM;
   attempt([&] {
     folder_.budget().refresh();
-    makeFolders(folder_.path());
+    if (!isFolder(folder_.path())) {
+      makeFolders(folder_.path());
+    }
     Json facts;
     facts.set("build", Json::string(build_));
     FixedText dump;
@@ -221,7 +231,7 @@ void Recorder::drop(
   });
   if (recording->hasFiles) {
     attempt([&] {
-      writer_.add({}, [recording] {
+      writer_.addAt(nextBurst(), [recording] {
         attempt([&] {
           std::for_each(
               recording->folders.begin(), recording->folders.end(),

@@ -16,6 +16,21 @@ void reject(Exchange& exchange, const std::exception_ptr& error) noexcept
   exchange.finish({now, now, now});
 }
 
+// At least one. Small requests share a message, which saves waking the worker
+// for each. Large ones would only take more memory.
+Exchanges firstSmallOnes(Exchange* const* first, Exchange* const* last) noexcept
+{
+  constexpr std::size_t kSmall = 256 * std::size_t{1024};
+  std::size_t count = 0;
+  for (std::size_t bytes = 0; first + count != last && bytes < kSmall;
+       ++count) {
+    for (const InputData& input : first[count]->inputs) {
+      bytes += input.present ? input.size : 0;
+    }
+  }
+  return {first, count};
+}
+
 }  // namespace
 
 Supervisor::Supervisor(
@@ -180,24 +195,16 @@ std::shared_ptr<Worker> Supervisor::awaitWorker()
 Execution Supervisor::execute(Exchanges exchanges) noexcept
 {
   Execution whole{0, {nowNs(), 0, 0}};
-  // Only requests that may share a call go together. Any other goes by itself,
-  // so a worker's death can only be the doing of the one that it has.
-  const ModelConfig& config = model_.config();
-  const bool together = (config.signature.takesBatches || model_.joins()) &&
-                        !attempt([&] { batch_.reserve(exchanges.size()); });
   batch_.clear();
   for (Exchange* exchange : exchanges) {
-    if (!read(*exchange)) {
-      continue;
-    }
-    if (together) {
-      batch_.push_back(exchange);
-    } else {
-      run({&exchange, 1}, whole);
+    if (read(*exchange) && attempt([&] { batch_.push_back(exchange); })) {
+      runApart({&exchange, 1}, whole);  // memory has run out
     }
   }
-  if (!batch_.empty()) {
-    run({batch_.data(), batch_.size()}, whole);
+  if (!model_.config().signature.takesBatches && !model_.joins()) {
+    runApart({batch_.data(), batch_.size()}, whole);
+  } else if (!batch_.empty()) {
+    runTogether({batch_.data(), batch_.size()}, whole);
   }
   return whole;
 }
@@ -220,33 +227,49 @@ bool Supervisor::read(Exchange& exchange) const noexcept
   return real;
 }
 
-void Supervisor::run(Exchanges batch, Execution& whole) noexcept
+Worker::Outcome Supervisor::run(
+    Exchanges batch, bool apart, Execution& whole,
+    std::vector<LostRequest>& lost) noexcept
 {
   constexpr int kMostTries = 3;
-  std::vector<LostRequest> lost;
   Worker::Outcome outcome;
   outcome.unread = true;
   for (int tries = 0; outcome.unread && tries < kMostTries; ++tries) {
+    lost.clear();
     std::shared_ptr<Worker> worker;
     if (const std::exception_ptr error =
             attempt([&] { worker = awaitWorker(); })) {
       for (Exchange* exchange : batch) {
         reject(*exchange, error);
       }
-      return;
+      return {};
     }
-    lost.clear();
-    outcome = worker->run(batch, lost);
+    outcome = worker->run(batch, apart, whole, lost);
   }
-  if (const Execution& done = outcome.execution; done.rows > 0) {
-    whole.rows += std::min(
-        done.rows,
-        batch.size() * std::max<std::size_t>(model_.config().maxBatchSize, 1));
-    whole.timing.computeStart = whole.timing.computeStart != 0
-                                    ? whole.timing.computeStart
-                                    : done.timing.computeStart;
-    whole.timing.computeEnd = done.timing.computeEnd;
+  return outcome;
+}
+
+// A worker's death fails the request that it had begun, and the next worker
+// gets those after it.
+void Supervisor::runApart(Exchanges batch, Execution& whole) noexcept
+{
+  for (Exchange* const* first = batch.begin(); first != batch.end();) {
+    const Exchanges sent = firstSmallOnes(first, batch.end());
+    std::vector<LostRequest> lost;
+    const Worker::Outcome outcome = run(sent, true, whole, lost);
+    first += outcome.death ? outcome.done + 1 : sent.size();
+    for (const LostRequest& each : lost) {
+      if (std::find(first, sent.end(), each.exchange) == sent.end()) {
+        failWithWorker(*each.exchange, outcome.death);
+      }
+    }
   }
+}
+
+void Supervisor::runTogether(Exchanges batch, Execution& whole) noexcept
+{
+  std::vector<LostRequest> lost;
+  const Worker::Outcome outcome = run(batch, false, whole, lost);
   for (const auto& [exchange, returned] : lost) {
     if (lost.size() == 1 || returned || !isRepeatable(exchange) ||
         exchange->error) {
@@ -259,7 +282,7 @@ void Supervisor::run(Exchanges batch, Execution& whole) noexcept
         LogLevel::Warning, {request.view(),
                             " shared a batch with one that ended the worker, "
                             "and runs again alone"});
-    run({&exchange, 1}, whole);
+    runApart({&exchange, 1}, whole);
   }
 }
 

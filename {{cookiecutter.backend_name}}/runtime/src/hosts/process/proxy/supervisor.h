@@ -28,7 +28,11 @@ class Supervisor final : public Instance {
   std::shared_ptr<Worker> awaitWorker();
 
   bool read(Exchange& exchange) const noexcept;
-  void run(Exchanges batch, Execution& whole) noexcept;
+  void runApart(Exchanges batch, Execution& whole) noexcept;
+  void runTogether(Exchanges batch, Execution& whole) noexcept;
+  Worker::Outcome run(
+      Exchanges batch, bool apart, Execution& whole,
+      std::vector<LostRequest>& lost) noexcept;
   void failWithWorker(
       Exchange& exchange, const std::exception_ptr& death) const noexcept;
 

@@ -141,20 +141,31 @@ void Worker::askToEnd() const noexcept
 }
 
 Worker::Outcome Worker::run(
-    Exchanges batch, std::vector<LostRequest>& lost) noexcept
+    Exchanges batch, bool apart, Execution& whole,
+    std::vector<LostRequest>& lost) noexcept
 {
   Outcome outcome;
-  outcome.execution.timing.start = nowNs();
   auto got = Channel::Got::End;
   bool taken = false;
   worked_ = true;
   killFor(attempt([&] {
     workOut_.clear();
-    requests_.add(batch, workOut_.begin(Say::Execute).put(logLevels()), taken);
-    got = child_.work.send(workOut_) ? serveBatch(outcome.execution)
-                                     : Channel::Got::Unread;
+    requests_.add(
+        batch, workOut_.begin(Say::Execute).put(logLevels(), apart), taken);
+    if (!child_.work.send(workOut_)) {
+      got = Channel::Got::Unread;
+      return;
+    }
+    const std::size_t step = apart ? 1 : batch.size();
+    for (; outcome.done * step < batch.size(); ++outcome.done) {
+      got = Channel::Got::End;  // should the next line throw
+      got = serveBatch(step, whole);
+      if (got != Channel::Got::Message) {
+        return;
+      }
+    }
   }));
-  outcome.unread = got == Channel::Got::Unread;
+  outcome.unread = got == Channel::Got::Unread && outcome.done == 0;
   if (got == Channel::Got::Message) {
     requests_.endBatch();
     if (ended_) {
@@ -181,8 +192,8 @@ Worker::Outcome Worker::run(
   return outcome;
 }
 
-// Gives Message once the batch is Done.
-Channel::Got Worker::serveBatch(Execution& execution)
+// Gives Message once the next `count` requests are Done.
+Channel::Got Worker::serveBatch(std::size_t count, Execution& whole)
 {
   Reader message;
   for (bool first = true;; first = false) {
@@ -192,10 +203,18 @@ Channel::Got Worker::serveBatch(Execution& execution)
     }
     if (message.kind == Say::Done) {
       const std::uint64_t now = nowNs();
-      Timing& timing = execution.timing;
-      execution.rows = message.count();
-      timing.computeStart = std::clamp(message.count(), timing.start, now);
-      timing.computeEnd = std::clamp(message.count(), timing.computeStart, now);
+      const std::size_t mostRows =
+          count * std::max<std::size_t>(model_.config().maxBatchSize, 1);
+      const std::size_t rows = std::min<std::size_t>(message.count(), mostRows);
+      const std::uint64_t start =
+          std::clamp(message.count(), whole.timing.start, now);
+      const std::uint64_t end = std::clamp(message.count(), start, now);
+      if (rows > 0) {
+        whole.timing.computeStart =
+            whole.rows > 0 ? whole.timing.computeStart : start;
+        whole.timing.computeEnd = end;
+        whole.rows += rows;
+      }
       return got;
     }
     handle(child_.work, message, workOut_);

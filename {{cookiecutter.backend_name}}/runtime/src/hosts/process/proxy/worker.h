@@ -34,13 +34,17 @@ class Worker {
   void askToEnd() const noexcept;
 
   struct Outcome {
-    Execution execution;
     std::exception_ptr death;  // null where it lives
     bool unread = false;       // it died before it got the batch
+    std::size_t done = 0;      // how often it said Done
   };
 
-  // Where it dies, the requests that it has not finished go to `lost`.
-  Outcome run(Exchanges batch, std::vector<LostRequest>& lost) noexcept;
+  // With `apart`, it runs the requests one by one. Their rows and times are
+  // added to `whole`. Where it dies, those that it has not finished go to
+  // `lost`.
+  Outcome run(
+      Exchanges batch, bool apart, Execution& whole,
+      std::vector<LostRequest>& lost) noexcept;
 
   bool hasEnded() const noexcept { return ended_; }
   bool hasWorked() const noexcept { return worked_; }
@@ -48,7 +52,7 @@ class Worker {
 
  private:
   bool serveSide(Reader& message, bool untilBegun);
-  Channel::Got serveBatch(Execution& execution);
+  Channel::Got serveBatch(std::size_t count, Execution& whole);
   void handle(const Channel& channel, Reader& message, Writer& reply);
   void killFor(const std::exception_ptr& error) noexcept;
   void killIfWedged() noexcept;

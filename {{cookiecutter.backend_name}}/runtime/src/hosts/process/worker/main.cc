@@ -94,11 +94,16 @@ void serve(Link& link, RemoteHost& host, Reader& order)
   const std::exception_ptr error = attempt([&] {
     while (link.awaitWork(order)) {
       host.setLogLevels(order.number<std::uint8_t>());
+      const bool apart = order.flag();
       const Exchanges batch = requests.readBatch(order);
-      link.beginBatch();
-      const Execution done = engine.execute(batch);
-      link.endBatch(
-          done.rows, done.timing.computeStart, done.timing.computeEnd);
+      const std::size_t step = apart ? 1 : batch.size();
+      for (std::size_t first = 0; first < batch.size(); first += step) {
+        requests.expectEnds(step);
+        link.beginBatch();
+        const Execution done = engine.execute({batch.begin() + first, step});
+        link.endBatch(
+            done.rows, done.timing.computeStart, done.timing.computeEnd);
+      }
     }
   });
   if (error) {

@@ -180,8 +180,7 @@ Exchanges RemoteRequests::readBatch(Reader& message)
   }
   beingRead_.clear();
   batch_.clear();
-  unfinished_ = message.count();
-  while (batch_.size() < unfinished_) {
+  for (std::size_t left = message.count(); left > 0; --left) {
     if (spare_.empty()) {
       spare_.push_back(&all_.emplace_back(*this));
     }

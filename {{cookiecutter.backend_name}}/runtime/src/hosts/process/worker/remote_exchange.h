@@ -74,12 +74,15 @@ class RemoteRequests {
   // For the main thread; valid until the next call.
   Exchanges readBatch(Reader& message);
 
+  // So many end before the next Done, and the last one's answer leaves with it.
+  void expectEnds(std::size_t count) noexcept { unfinished_ = count; }
+
  private:
   Link& link_;
   const ModelConfig& config_;
   SharedFile inputs_{Descriptor(kInputsFile)};
   std::vector<Exchange*> batch_;
-  std::size_t unfinished_ = 0;  // of the batch, where the pipeline never defers
+  std::size_t unfinished_ = 0;  // used where the pipeline never defers
 
   std::mutex mutex_;  // for what follows
   SharedFile outputs_{Descriptor(kOutputsFile)};
