@@ -48,12 +48,12 @@ def new(from_config: Path | None, no_input: bool, output_dir: Path, answers: Seq
       inputs='HITS:float32[N,3], WEIGHTS:fp32[N]?'|any
       outputs='LABELS:int64[N], TRACKS:fp32[-1,4]'|any
       max_batch_size=0
-      device=cpu|cuda
       serving=request|stream|sequence|stream_sequence
+      device=cpu|cuda
+      isolation=process|none
       backend_utils=builtin|nvidia
       triton_release=26.09
       build=true|false
-      isolation=none|process
 
     Exits with 1 if an answer or the config is refused, or if the build fails.
     """

@@ -8,11 +8,13 @@ from pathlib import Path
 
 import jinja2
 
-from . import later_answer
+from .resuming import advice_to_resume
 from .scaffold_loader import load_scaffold
 
 _CHECK = "{{ cookiecutter | check_answers }}"
-allow_no_answer = later_answer.allow_no_answer  # cookiecutter.json calls it through this module
+# A replay asks only for what its file lacks, and has no other answers then. A file that lacks
+# this one is from a project that ran in the server.
+_ISOLATION = "{{ 'process' if 'backend_name' in cookiecutter else 'none' }}"
 
 
 def install(environment: jinja2.Environment) -> Callable[[str], str]:
@@ -35,12 +37,11 @@ def install(environment: jinja2.Environment) -> Callable[[str], str]:
 
 def check_answers(answers: MutableMapping[str, object]) -> str:
     """Respell the answers so far in place, so that no template has to, or refuse them."""
-    later_answer.restore_input()
     scaffold = load_scaffold()
     try:
         answers.update(scaffold.canonical_answers(answers))
     except scaffold.RefusalError as error:
-        raise _exit(error) from None
+        raise _exit(f"{error}{advice_to_resume(answers)}") from None
     return ""
 
 
@@ -86,7 +87,7 @@ class _AnswerGuard:
     prompting = False
 
     def __call__(self, source: str) -> str:
-        if source in (_CHECK, later_answer.CALL):
+        if source in (_CHECK, _ISOLATION):
             self.prompting = True
         elif self.prompting:
             scaffold = load_scaffold()

@@ -11,9 +11,9 @@ from typing import Any
 
 from cookiecutter.config import get_user_config
 from cookiecutter.generate import generate_context, generate_files
-from cookiecutter.prompt import prompt_for_config
+from cookiecutter.prompt import prompt_for_config, read_user_variable
 
-from .scaffold import RefusalError
+from .scaffold import ANSWER_KEYS, RefusalError, canonical_answers
 from .scaffold_loader import template_folder
 
 TEMPLATE = template_folder()
@@ -26,8 +26,24 @@ def ask(given: Mapping[str, str], prompt: bool) -> dict[str, Any]:
         default_context=get_user_config()["default_context"],
         extra_context=dict(given),
     )
+    questions = context["cookiecutter"]["__prompts__"]
     with _template_importable():
-        return dict(prompt_for_config(context, no_input=not prompt))
+        settled = dict(prompt_for_config(context, no_input=True))
+    return {**settled, **_prompt(questions, settled)} if prompt else settled
+
+
+def _prompt(questions: Mapping[str, str], defaults: Mapping[str, str]) -> dict[str, str]:
+    """Cookiecutter's prompts, except that each is asked until its answer is good."""
+    answers: dict[str, str] = {}
+    for number, key in enumerate(ANSWER_KEYS, start=1):
+        place = f"  [dim][{number}/{len(ANSWER_KEYS)}][/] "
+        while key not in answers:
+            typed = read_user_variable(key, defaults[key], questions, place)
+            try:
+                answers = canonical_answers({**answers, key: typed})
+            except RefusalError as error:
+                print(f"error: {error}", file=sys.stderr)
+    return answers
 
 
 def write(

@@ -115,7 +115,8 @@ def test_answers_mean_what_they_did(release, tmp_path):
 def test_a_replay_file_opens(release, tmp_path):
     (tmp_path / "settings.yaml").write_text(f"replay_dir: {tmp_path}/replays\n")
     replay = ["--replay-file", release / "replay.json", "--config-file", "settings.yaml"]
-    run(tool("cookiecutter"), ROOT, *replay, cwd=tmp_path)
+    # The changelog's step: Enter, for an answer that the file lacks.
+    run(tool("cookiecutter"), ROOT, *replay, cwd=tmp_path, input="\n")
     gives = read(release / "answers.json")[-1]["gives"]
     assert_gives(tmp_path / gives["model"], gives)
 

@@ -136,6 +136,7 @@ def copy_template(destination):
         "cookiecutter.json",
         "triton_backend_extension.py",
         "pyproject.toml",
+        ".gitattributes",
         ".gitignore",
         "LICENSE",
     ):

@@ -2,17 +2,22 @@
 
 import json
 import os
+import re
 import sys
 
 import pytest
 
+from devtools.scaffold import ANSWER_KEYS
 from tests.template.support import (
     CONFIGS,
+    ROOT,
     compiler_cache,
+    config_of,
     files_of,
     git,
     install,
     new,
+    render,
     run,
     tool,
     virtual_environment,
@@ -105,6 +110,37 @@ def test_a_bad_argument_gets_one_line_before_any_prompt(tmp_path, argument, said
     (line,) = result.output.splitlines()
     assert said in line
     assert (result.exit_code, list(tmp_path.iterdir())) == (1, [])
+
+
+def test_a_bad_answer_is_asked_for_again_and_the_good_ones_are_kept(tmp_path):
+    typed = ["my tracker", "tracker", "", "HITS:fp32[N,3]", "Y:fp33[N]", "Y:fp32[N]", "many", "4"]
+    result = new("-o", tmp_path, input="\n".join(typed) + "\n" * 7)
+    assert result.exit_code == 0, result.output
+    assert re.findall(r"error: (\w+)", result.output) == [
+        "backend_name",
+        "outputs",
+        "max_batch_size",
+    ]
+    config = config_of(tmp_path / "tracker")
+    assert (config.input[0].name, config.output[0].name, config.max_batch_size) == ("HITS", "Y", 4)
+
+
+def test_both_commands_ask_in_one_order():
+    context = json.loads((ROOT / "cookiecutter.json").read_text())
+    assert tuple(key for key in context if not key.startswith("_")) == ANSWER_KEYS
+
+
+def test_the_package_the_runtime_and_dev_have_one_version(installed_from, tmp_path):
+    version = run(installed_from("wheel"), "--version").stdout.split()[-1]
+    project = render(tmp_path)
+    assert (
+        f'VERSION "{version}"'
+        in (project / "runtime/include/triton_pipeline/version.h").read_text()
+    )
+    assert f"## {version}" in (ROOT / "CHANGELOG.md").read_text()
+    environment = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "VIRTUAL_ENV")}
+    said = run(tool("uv"), "run", "-q", "dev", "--version", cwd=project, env=environment).stdout
+    assert said.splitlines()[-1] == f"dev, version {version}"
 
 
 def test_an_existing_folder_is_left_alone(tmp_path):

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import shutil
 import signal
 import subprocess
@@ -15,11 +14,13 @@ import pytest
 
 from tests.template.support import (
     ROOT,
+    commit_all,
     compiler_cache,
     config_of,
     files_of,
     git,
     run,
+    tool,
     virtual_environment,
 )
 
@@ -85,12 +86,12 @@ def test_prompts_in_a_terminal(cookiecutter, template_repository, tmp_path):
         ("HITS:float32[-1,3], WEIGHTS:fp32[-1]?", "HITS: FP32 [-1, 3],"),
         ("Output tensors", "LABELS:int64[-1]"),
         ("Largest batch", "4"),
-        ("Where the pipeline runs", "CUDA"),
         ("stream_sequence", "stream"),
+        ("Where the pipeline runs", "CUDA"),
+        ("Isolation", "Process"),
         ("collector and responder", ""),
         ("container release", ""),
         ("Build and test it now", "no"),
-        ("Isolation", "Process"),
     ]
     terminal.delaybeforesend = None
     for label, answer in conversation:
@@ -110,28 +111,60 @@ def isolation_of(project):
     return re.search(r"_ISOLATION (\w+) CACHE", (project / "CMakeLists.txt").read_text())[1]
 
 
-@pytest.mark.parametrize(("last", "isolation"), [("", "process"), ("none\n", "none")])
-def test_piped_answers_may_end_before_isolation(generate, tmp_path, last, isolation):
-    generate(input="piped\n" + "\n" * 8 + "false\n" + last)
-    assert isolation_of(tmp_path / "piped") == isolation
-    assert not (tmp_path / "piped/build").exists()
+def test_answers_that_are_piped_in_the_order_of_release_2_are_refused(generate, tmp_path):
+    done = generate(input="piped\n" + "\n" * 8 + "false\nnone\n", check=False)
+    assert 'triton_release: "false" is not' in done.stdout
+    assert list(tmp_path.iterdir()) == []
 
 
-def test_a_replay_without_isolation_waits_for_nobody(cookiecutter, template_repository, tmp_path):
-    replay = ROOT / "tests/frozen/release_1/replay.json"
-    words = [str(template_repository), "--replay-file", str(replay)]
-    _, status = pexpect.run(
-        shlex.join([str(cookiecutter), *words]), cwd=tmp_path, timeout=120, withexitstatus=True
-    )
-    assert status == 0
-    (project,) = tmp_path.iterdir()
-    assert isolation_of(project) == "none"
+def test_a_replay_without_isolation_asks_for_it_and_offers_none(generate, tmp_path):
+    done = generate("--replay-file", ROOT / "tests/frozen/release_1/replay.json", input="\n")
+    assert "Isolation (none):" in done.stdout
+    assert isolation_of(tmp_path / "tracker") == "none"
 
 
 def test_a_bad_name_stops_the_prompts_at_once(generate):
     done = generate(input="my backend\n", check=False)
     assert "try my_backend" in done.stdout
     assert "Description" not in done.stdout
+
+
+@pytest.mark.parametrize("program", ["cookiecutter", "cruft"])
+def test_after_a_typo_the_printed_command_resumes(
+    program, cookiecutter, template_repository, tmp_path
+):
+    start = [cookiecutter] if program == "cookiecutter" else [tool("cruft"), "create"]
+    typed = 'tracker\nIt\'s $HOME\nHITS:fp32[N,3], "A B":bool?\nY:fp33[N]\n'
+    words = [*start, template_repository, "--output-dir", "my work"]
+    said = run(*words, input=typed, cwd=tmp_path, check=False).stdout
+    assert "unknown type" in said
+    command = said.splitlines()[-1]
+    run("sh", "-c", command, input="\n" * 3 + "Y:fp32[N]\n" + "\n" * 6 + "no\n", cwd=tmp_path)
+    project = tmp_path / "my work/tracker"
+    config = config_of(project)
+    assert [each.name for each in [*config.input, *config.output]] == ["HITS", "A B", "Y"]
+    assert "It's $HOME" in (project / "pyproject.toml").read_text()
+
+
+def test_a_clone_that_converts_line_ends_gives_the_same_project(
+    cookiecutter, generate, template_repository, tmp_path
+):
+    def converted(repository, name):
+        git(tmp_path, "clone", "-q", "-c", "core.autocrlf=true", repository, name)
+        return tmp_path / name
+
+    generate("--no-input", "-o", "expected", "build=false")
+    expected = files_of(tmp_path / "expected/my_backend")
+    run(
+        cookiecutter,
+        converted(template_repository, "clone"),
+        "--no-input",
+        "build=no",
+        cwd=tmp_path,
+    )
+    assert files_of(tmp_path / "my_backend") == expected
+    commit_all(tmp_path / "my_backend")
+    assert files_of(converted(tmp_path / "my_backend", "colleague")) == expected
 
 
 @pytest.mark.parametrize(

@@ -136,6 +136,7 @@ def test_the_sequence_tests_pass_an_answer_at_the_end_and_fail_shared_state(buil
         source.write_text(declarations + SUMS.replace("STATE", state))
         line = sys.executable, "-m", "pytest", "--disable-plugin-autoload"
         assert outcome in run(*line, cwd=workbench.project, env=environment, check=False).stdout
+        assert "Passed" in workbench.ctest()
 
 
 def test_named_dims(build, workbench):

@@ -1,4 +1,4 @@
-"""A project that release 1 really generated takes today's template, and still works."""
+"""A project that a release really generated takes today's template, and still works."""
 
 import json
 import os
@@ -20,20 +20,29 @@ from tests.template.support import (
     tool,
 )
 
-RELEASE = "31d9ab0"
-FINISHED = ROOT / "tests/frozen/release_1/project"
+FROZEN = ROOT / "tests/frozen"
+FINISHED = FROZEN / "release_1/project"
 
 
-@pytest.fixture
-def template(tmp_path):
-    """A repository whose one commit is the release."""
-    archive, folder = tmp_path / "release.tar", tmp_path / "template"
-    if run("git", "archive", "-o", archive, RELEASE, cwd=ROOT, check=False).returncode != 0:
-        pytest.skip(f"this copy's git history lacks release 1, commit {RELEASE}")
-    folder.mkdir()
-    run("tar", "-xf", archive, "-C", folder)
-    commit_all(folder)
-    return folder
+def generated_by(release, folder, **answers):
+    """From the release's `git archive`, since a shallow clone lacks its commit."""
+    template = folder / "template"
+    template.mkdir()
+    run("tar", "-xf", FROZEN / release / "template.tar.xz", "-C", template)
+    commit_all(template)
+    context = json.dumps({"backend_name": "frozen", **answers})
+    run(tool("cruft"), "create", template, "--no-input", "--extra-context", context, cwd=folder)
+    return folder / "frozen"
+
+
+def update(project):
+    template, today = project.with_name("template"), copy_template(project.with_name("today"))
+    git(template, "--work-tree", today, "add", "-A")
+    git(template, "commit", "-q", "-m", "Today")
+    said = run(tool("cruft"), "update", "--skip-apply-ask", cwd=project).stdout
+    assert "Failed to apply" not in said
+    assert list(project.rglob("*.rej")) == []
+    assert git(project, "ls-files", "--unmerged") == ""
 
 
 def entries(folder):
@@ -42,10 +51,26 @@ def entries(folder):
     return {str(p.relative_to(folder)): p.is_file() and p.read_bytes() for p in paths}
 
 
-def test_it_updates_cleanly_then_builds_and_answers(template, tmp_path):
-    answers = json.dumps({"backend_name": "frozen"})
-    run(tool("cruft"), "create", template, "--no-input", "--extra-context", answers, cwd=tmp_path)
-    project = tmp_path / "frozen"
+@pytest.mark.parametrize("release", sorted(p.parent.name for p in FROZEN.glob("*/template.tar.xz")))
+def test_it_becomes_todays_project_but_for_the_users_files(release, tmp_path):
+    answers = {"backend_name": "frozen", "device": "cuda", "serving": "sequence"}
+    project = generated_by(release, tmp_path, **answers)
+    settings, own_setting = project / "pyproject.toml", (b"line-length = 100", b"line-length = 88")
+    settings.write_bytes(settings.read_bytes().replace(*own_setting))
+    commit_all(project)
+    before = files_of(project)
+    update(project)
+    after, fresh = files_of(project), files_of(render(tmp_path / "fresh", **answers))
+    expected = {name: data for name, data in fresh.items() if not name.startswith(USER_FILES)}
+    expected |= {name: data for name, data in before.items() if name.startswith(USER_FILES)}
+    expected["pyproject.toml"] = expected["pyproject.toml"].replace(*own_setting)
+    assert [name for name in {*after, *expected} if after.get(name) != expected.get(name)] == [
+        ".cruft.json"
+    ]
+
+
+def test_a_finished_one_then_builds_and_answers(tmp_path):
+    project = generated_by("release_1", tmp_path)
     for name in USER_FILES:
         shutil.rmtree(project / name, ignore_errors=True)
     shutil.copytree(FINISHED, project, dirs_exist_ok=True)
@@ -69,13 +94,7 @@ def test_it_updates_cleanly_then_builds_and_answers(template, tmp_path):
     library = project / "build/libtriton_frozen.so"
     old_library, own_files = library.read_bytes(), files_of(project / "src")
 
-    today = copy_template(tmp_path / "today")
-    git(template, "--work-tree", today, "add", "-A")
-    git(template, "commit", "-q", "-m", "Today")
-    update = run(tool("cruft"), "update", "--skip-apply-ask", cwd=project).stdout
-    assert "Failed to apply" not in update
-    assert list(project.rglob("*.rej")) == []
-    assert git(project, "ls-files", "--unmerged") == ""
+    update(project)
     assert files_of(project / "src") == own_files
     fresh = render(tmp_path / "fresh", backend_name="frozen")
     for folder in "runtime", "devtools":

@@ -22,6 +22,7 @@ from tests.template.support import (
 
 ANSWERS = {"backend_name": "tracker", "inputs": '"Use Chip":bool[-1]', "device": "cuda"}
 HEADER = "runtime/include/triton_pipeline/pipeline.h"
+NEEDS = "devtools/pyproject.toml"
 SCAFFOLD = "devtools/scaffold/__init__.py"
 
 
@@ -54,6 +55,7 @@ def test_an_update_reaches_a_finished_project(create, tmp_path):
     create(template, tmp_path)
     project = tmp_path / "tracker"
     assert not (project / "build").exists()
+    append(project / "pyproject.toml", "# the user's own setting\n")
     for name in ("src/pipeline.cc", "CMakeLists.txt", "model_repository/tracker/config.pbtxt"):
         (project / name).write_text("the user's own work\n")
     commit_all(project)
@@ -69,6 +71,8 @@ def test_an_update_reaches_a_finished_project(create, tmp_path):
     source = template / PROJECT_FOLDER
     append(source / HEADER, "// a fix\n")
     append(source / "src/pipeline.cc", "// a better stub\n")
+    append(source / "{{'pyproject.toml'}}", "# a better default\n")
+    append(source / NEEDS, "# a new package\n")
     # A filter that only the new commit has, which a stale extension would not find.
     filters = template / "cookiecutter_triton_backend/filters.py"
     filters.write_text(filters.read_text().replace(".update(", ".update(up=scaffold.UP,", 1))
@@ -83,7 +87,7 @@ def test_an_update_reaches_a_finished_project(create, tmp_path):
 
     after = files_of(project)
     changed = {name for name in {*before, *after} if before.get(name) != after.get(name)}
-    assert changed == {".cruft.json", HEADER, SCAFFOLD, "NEW.txt"}
+    assert changed == {".cruft.json", HEADER, SCAFFOLD, NEEDS, "NEW.txt"}
     assert after[HEADER] == before[HEADER] + b"// a fix\n"
     assert after["NEW.txt"] == b"TRACKER\n"
     assert not any(name in git(project, "status", "--porcelain") for name in USER_FILES)

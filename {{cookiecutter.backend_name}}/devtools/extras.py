@@ -5,7 +5,7 @@ from typing import Any
 
 from .errors import DevError
 
-# By library: its extra in pyproject.toml, what needs it, and that extra's packages.
+# By library: its extra in devtools/pyproject.toml, what needs it, and that extra's packages.
 _EXTRAS = {
     "pyarrow": ("parquet", "Parquet", "pyarrow"),
     "uproot": ("root", "ROOT", "uproot awkward"),

@@ -130,6 +130,19 @@ def test_the_generated_cpp_test_finds_model_files_and_takes_parameters(project, 
     assert run_test(project.root)
 
 
+def test_a_cpp_test_that_does_not_compile_stops_no_request(dev, project, config):
+    test = project.root / "tests/pipeline_test.cc"
+    working = test.read_text()
+    test.write_text("#error unfinished\n")
+    try:
+        result = dev("infer", "x/in=[1]", "--json")
+        assert '"Y"' in result.stdout
+        assert "a C++ test does not build" in result.stderr
+        assert "#error unfinished" in dev("doctor", status=1).output
+    finally:
+        test.write_text(working)
+
+
 def test_config_leaves_another_backends_model_alone(dev, config):
     config.write_text('backend: "python"')
     assert 'got "python"' in dev("config", "--write", status=1).output

@@ -1,8 +1,10 @@
 """A failed build is summed up by its cause."""
 
+import shutil
+
 import pytest
 
-from devtools.cmake.building import BuildError, build
+from devtools.cmake.building import BrokenTestError, BuildError, build
 
 PROJECT = """
 cmake_minimum_required(VERSION 3.22)
@@ -31,6 +33,30 @@ def test_the_message_names_the_cause(tmp_path, code, cmake, cause):
     (tmp_path / "main.cc").write_text(code)
     with pytest.raises(BuildError, match=cause):
         build(tmp_path)
+
+
+@pytest.mark.parametrize("generator", ["Unix Makefiles", "Ninja"])
+@pytest.mark.parametrize(
+    "fault", ["int main() { misspelt; }", "int f(); int main() { return f(); }"]
+)
+def test_a_broken_test_is_told_from_any_other_failure(tmp_path, monkeypatch, generator, fault):
+    if generator == "Ninja" and not shutil.which("ninja"):
+        pytest.skip("ninja is not installed")
+    monkeypatch.setenv("CMAKE_GENERATOR", generator)
+    monkeypatch.setenv("CMAKE_BUILD_PARALLEL_LEVEL", "1")
+    test = (
+        "add_executable(a_test test.cc)\nenable_testing()\nadd_test(NAME a_test COMMAND a_test)\n"
+    )
+    (tmp_path / "CMakeLists.txt").write_text(PROJECT.replace("add_exec", test + "add_exec"))
+    (tmp_path / "test.cc").write_text(fault)
+    (tmp_path / "main.cc").write_text(fault)
+    with pytest.raises(BuildError) as raised:
+        build(tmp_path)
+    assert raised.type is BuildError
+    (tmp_path / "main.cc").write_text("int main() {}")
+    with pytest.raises(BrokenTestError):
+        build(tmp_path)
+    assert (tmp_path / "build/broken").is_file()
 
 
 def test_a_build_with_nothing_to_do_lists_no_targets(tmp_path, capfd, monkeypatch):

@@ -180,6 +180,17 @@ def test_an_idle_sequence_loses_its_state(served, batcher):
     assert total(served, name, 1, 2, start=True, end=True) == 2
 
 
+def test_the_idle_time_counts_from_when_a_step_arrives(served, wire, gate, batcher):
+    name = f"{batcher}_brief"
+    slow = wire.start(name, [[1]], sequence_id=1, sequence_start=True, **gate.parameters)
+    gate.wait_until_reached()
+    time.sleep(0.5)  # ten times the idle time
+    gate.open()
+    slow.result()
+    with refused("START"):
+        step(served, name, 1, 5)
+
+
 def test_an_idle_sequence_expires_on_a_busy_instance_too(served, batcher):
     name = f"{batcher}_brief"
     step(served, name, 1, 5, start=True)

@@ -57,7 +57,7 @@ def add_model(options: AddModelOptions) -> None:
     changes = [f"{'Changed' if p.exists() else 'Wrote'} {os.path.relpath(p)}" for p in files]
     with _written(files):
         if not options.no_build:
-            project.build()
+            project.build(needs_tests=True)
             _run_tests(project)
     click.echo("\n".join(changes))
     click.echo(

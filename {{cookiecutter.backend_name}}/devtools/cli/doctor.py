@@ -90,7 +90,7 @@ def _check(subject: str, find_problems: Callable[[], list[str]]) -> bool:
 
 
 def _built(project: Project) -> list[str]:
-    project.build()
+    project.build(needs_tests=True)
     return []
 
 

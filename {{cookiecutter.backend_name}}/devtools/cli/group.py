@@ -5,6 +5,7 @@ from typing import Any
 import click
 from tritonclient.utils import InferenceServerException
 
+from .. import __version__
 from ..errors import DevError
 from .add_model import add_model
 from .bench import bench
@@ -35,3 +36,4 @@ main = _Commands(
     help="Build, serve, call and debug this Triton backend.",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+click.version_option(__version__)(main)

@@ -21,6 +21,8 @@ _INSTALL_TOOLS = (
 )
 # Make says this of every target, even where there was nothing to do.
 _UP_TO_DATE = re.compile(r"\[ *\d+%\] Built target ")
+# A file that Ninja or make could not make. Make then names the target, and last `all`.
+_FAILED_FILE = re.compile(r"(?:^FAILED: (?:\[.*?\] )?|\*\*\* \[(?:.*: )?(?=\S+/all\]))(\S+)", re.M)
 _OF_THE_TOOLCHAIN = re.compile(r"@+(GLIBCXX|CXXABI|GLIBC|GCC|G?OMP)_\d|\b__cxa_|\b__isoc\d\d_")
 
 # What CMake prints when something is missing, and what to do about it. The first match wins.
@@ -55,8 +57,15 @@ class BuildError(DevError):
     """The project did not build. The message says what to install or fix."""
 
 
+class BrokenTestError(BuildError):
+    """A C++ test did not build, and everything else did."""
+
+
 def build(project: Path, build_dir: Path | None = None, only: Sequence[str] = ()) -> None:
-    """Build `project` in `build_dir` (default: its `build/`), or `only` those targets."""
+    """Build `project` in `build_dir` (default: its `build/`), or `only` those targets.
+
+    Raises `BrokenTestError` where all has been built but some C++ tests.
+    """
     build_dir = build_dir or project / "build"
     if platform.system() != "Linux":
         raise BuildError("Triton backends build on Linux; open the project in its dev container")
@@ -83,11 +92,12 @@ def build(project: Path, build_dir: Path | None = None, only: Sequence[str] = ()
         if not targets:
             raise BuildError(f"{source} no longer adds {project}; name another build folder")
         command += ["--target", *targets]
-    status, output = _run(command)
+    status, output = _run([*command, "--", *_keep_going(tree)])
     if is_part and _targets(tree, project) not in ([], targets):
         build(project, build_dir, only)  # CMake ran again, and found that the backends had changed
     elif status != 0:
-        raise BuildError(_compile_advice(output))
+        error = BrokenTestError if _only_tests_failed(output, build_dir) else BuildError
+        raise error(_compile_advice(output))
 
 
 def configure_like(
@@ -106,6 +116,17 @@ def ctest(build_dir: Path, *options: str) -> subprocess.CompletedProcess[str]:
     command = ["ctest", "--output-on-failure", *options]
     command += ["--build-config", BuildTree(build_dir).config or "Release"]
     return subprocess.run(command, cwd=build_dir, capture_output=True, text=True, errors="replace")
+
+
+def _keep_going(tree: BuildTree) -> list[str]:
+    return ["-k", "0"] if "Ninja" in tree.cache.get("CMAKE_GENERATOR", "") else ["-k"]
+
+
+def _only_tests_failed(output: str, build_dir: Path) -> bool:
+    tests = re.findall(r"Test +#\d+: (.+)", ctest(build_dir, "--show-only").stdout)
+    of_tests = {*tests, *(f"{test}.dir" for test in tests)}
+    failed = _FAILED_FILE.findall(output)
+    return bool(failed) and all(of_tests & set(Path(file).parts) for file in failed)
 
 
 def _targets(tree: BuildTree, project: Path) -> list[str]:

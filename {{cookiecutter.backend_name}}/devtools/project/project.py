@@ -12,7 +12,7 @@ from ..cmake.build_tree import Backend, BuildTree, backend_names
 from ..config.declaration import Declaration, declaration_for, describe
 from ..config.file import ConfigFile
 from ..config.model_folder import ModelFolder, models_in
-from ..errors import DevError
+from ..errors import DevError, say
 from ..tensors import DimNames
 
 _LOCK = "dev-build.lock"
@@ -58,7 +58,7 @@ class Project:
             raise DevError(f"{path} does not exist; build first, or name another --build-dir")
         return path
 
-    def build(self, only: Sequence[str] = ()) -> None:
+    def build(self, only: Sequence[str] = (), needs_tests: bool = False) -> None:
         """One at a time: `dev serve --watch` may be building as another command starts."""
         building.source_of(BuildTree(self.build_dir), self.root)  # before anything is written
         models = self.build_dir / "model_repository"
@@ -72,7 +72,12 @@ class Project:
         with (self.build_dir / _LOCK).open("w") as lock:
             with contextlib.suppress(OSError):  # some cluster file systems have no locks
                 fcntl.flock(lock, fcntl.LOCK_EX)
-            building.build(self.root, self.build_dir, only)
+            try:
+                building.build(self.root, self.build_dir, only)
+            except building.BrokenTestError:
+                if needs_tests:
+                    raise
+                say("a C++ test does not build, as shown above; going on with the backend")
 
     def model(self, name: str) -> ModelFolder:
         folders = [backend.models / name for backend in self.backends()]

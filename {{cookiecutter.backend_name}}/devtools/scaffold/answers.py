@@ -203,13 +203,13 @@ _READERS: dict[str, Callable[[str], str]] = {
     "inputs": _inputs,
     "outputs": _outputs,
     "max_batch_size": _max_batch_size,
-    "device": _choice(cpu=(), cuda=("gpu",)),
     "serving": _choice(
         request=(), stream=("decoupled", "streaming"), sequence=("stateful",), stream_sequence=()
     ),
+    "device": _choice(cpu=(), cuda=("gpu",)),
+    "isolation": _choice(none=("off",), process=("worker",)),
     "backend_utils": _choice(builtin=("built_in", "off"), nvidia=("on",)),
     "triton_release": _triton_release,
     "build": _choice(true=("yes", "y", "t", "on", "1"), false=("no", "n", "f", "off", "0")),
-    "isolation": _choice(none=("off",), process=("worker",)),
 }
 ANSWER_KEYS = tuple(_READERS)

@@ -6,10 +6,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+import jinja2
+
 from . import quoting
 from .answers import SEQUENCE_IDLE_MICROSECONDS, Project
 from .cpp_layout import fit_cpp
-from .errors import RefusalError
 from .names import type_name
 from .sample_inputs import examples
 from .stub import plan_stub
@@ -45,11 +46,6 @@ class Place:
 
 
 def render(template: str, project: Project, place: Place, imported_config: str = "") -> str:
-    try:
-        # Only here: an updated project's environment may lack it, and the rest of `dev` must run.
-        import jinja2
-    except ImportError:
-        raise RefusalError("this needs Jinja; run `pip install -e .` in the project") from None
     environment = jinja2.Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
     environment.filters.update(
         cpp_string=quoting.cpp_string,

@@ -1,4 +1,4 @@
-// The runtime's version. CMake reads it from here.
+// The template's version. CMake and the package read it from here.
 #pragma once
 
-#define TRITON_PIPELINE_VERSION "0.2.0"
+#define TRITON_PIPELINE_VERSION "0.3.0"
