@@ -84,14 +84,32 @@ def test_a_mirror_follows_the_source(project):
 def test_a_large_file_is_no_symbolic_link_and_only_a_mirror_shares_it(project, mirror):
     project.add("m/1/model.onnx.data", "w" * 2_000_000)
     original, weights = (each / "m/1/model.onnx.data" for each in (project.source, project.copy))
-    weights.parent.mkdir(parents=True)
-    weights.symlink_to(original)  # as release 1 left it
     project.make(mirror)
     assert (weights.is_symlink(), weights.stat().st_size) == (False, 2_000_000)
     assert weights.samefile(original) == mirror
     original.write_text("small")
     project.make(mirror)
     assert (weights.samefile(original), weights.read_text()) == (False, "small")
+
+
+@both_ways
+def test_only_what_has_changed_is_replaced_and_by_renaming(project, mirror):
+    for name in "m/config.pbtxt", "n/config.pbtxt", "m/1/cuts.txt", "README":
+        project.add(name, OURS)
+    project.add("m/1/weights", "w" * 2_000_000)
+    (project.source / "m/1/beside").symlink_to("cuts.txt")
+    (project.source / "m/followed").symlink_to("../README")
+
+    def stamps():
+        return {name: (project.copy / name).lstat().st_ctime_ns for name in project.make(mirror)}
+
+    before = stamps()
+    assert stamps() == before
+    assert (project.copy / "m" / LIBRARY).samefile(project.copy / "n" / LIBRARY)
+    with (project.copy / "m/1/cuts.txt").open() as held_by_a_server:
+        project.add("m/1/cuts.txt", "new")
+        assert {name for name, _ in stamps().items() ^ before.items()} == {"m/1", "m/1/cuts.txt"}
+        assert held_by_a_server.read() == OURS
 
 
 def test_a_large_file_on_another_file_system_is_copied_once(project):
@@ -185,6 +203,15 @@ def test_nothing_is_written_through_a_link(project, tmp_path):
     assert sorted(path.name for path in (tmp_path / "site").iterdir()) == ["1", "config.pbtxt"]
 
 
+def test_nothing_is_removed_through_a_link(project, tmp_path):
+    project.add("m/geometry/cells.txt", "cells")
+    project.make()
+    (project.source / "m/geometry").rename(tmp_path / "site")
+    (project.source / "m/geometry").symlink_to(tmp_path / "site")
+    assert project.make() == ["m", "m/1", "m/geometry"]
+    assert (tmp_path / "site/cells.txt").exists()
+
+
 def test_an_install_needs_nothing_that_the_project_links_to_in_itself(project):
     project.add("../data/cells.txt", "cells")
     project.add("m/libv.so.1", "library")
@@ -208,6 +235,24 @@ def test_a_broken_link_is_named(project, target, cause):
         project.make()
     assert "m/1/link is a link to" in caught.value.stderr.decode()
     assert cause in caught.value.stderr.decode()
+
+
+def test_two_folders_that_link_to_each_other_are_refused(project):
+    for name, other in ("a", "b"), ("b", "a"):
+        project.add(f"m/{name}/x", "")
+        (project.source / "m" / name / "link").symlink_to(f"../{other}")
+    with pytest.raises(subprocess.CalledProcessError) as caught:
+        project.make()
+    assert b"link/link is a link to a folder that holds it" in caught.value.stderr
+
+
+def test_two_backends_may_not_have_models_of_one_name(project, tmp_path):
+    project.add("m/config.pbtxt", "")
+    other = shutil.copytree(project.source, tmp_path / "other")
+    sources, libraries = f"{project.source};{other}", f"{project.library};{tmp_path}/b.so"
+    with pytest.raises(subprocess.CalledProcessError) as caught:
+        make_repository("a;b", sources, project.copy, libraries, mirror=False)
+    assert b"each have a model m;" in caught.value.stderr
 
 
 def test_an_install_in_backends_leaves_no_library_in_the_repository(project):
