@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 
 import numpy as np
 import pytest
@@ -107,6 +108,45 @@ def test_every_check_runs_and_nothing_of_the_users_changes(built, check):
     assert report["checks"]["instances"]["advice"] == "safe for isolation=none"
     assert report["checks"]["joining"]["advice"] == "safe for join_requests"
     assert sources() == before
+
+
+@pytest.fixture
+def few_models(built, monkeypatch):
+    """The default model is an ensemble. Of the others, one cannot start and one has a bug."""
+    monkeypatch.chdir(built)
+    models = built / "model_repository"
+    whole = models.rename(built / "whole_corpus")
+    for name in "Reseeded", "unseeded":
+        shutil.copytree(whole / name, models / name)
+    for name, config in {
+        "my_backend/config.pbtxt": 'platform: "ensemble"',
+        "NoPipeline/config.pbtxt": 'backend: "my_backend"',
+        "site/configs/site.pbtxt": (whole / "Reseeded/config.pbtxt").read_text(),
+    }.items():
+        (models / name).parent.mkdir(parents=True)
+        (models / name).write_text(config)
+    yield models
+    shutil.rmtree(models)
+    whole.rename(models)
+
+
+def test_with_no_model_and_no_data_set_every_model_is_checked(few_models, dev):
+    line = "check", "--no-build", "--only=repeats", "--limit=2"
+
+    def passed(result):
+        return {
+            each["model"]: each["passed"] for each in map(json.loads, result.stdout.splitlines())
+        }
+
+    result = dev(*line, "--json", status=1)
+    assert passed(result) == {"Reseeded": True, "unseeded": False}
+    assert 'Error: "NoPipeline": as it starts' in result.stderr
+    assert "Failed or not checked: NoPipeline, unseeded." in result.stderr
+    assert passed(dev(*line, "--json", "--model-config-name=site")) == {"site": True}
+    assert '"my_backend" is not a model that runs' in dev(*line, "X=[1]", status=1).stderr
+    for name in "NoPipeline", "unseeded":
+        shutil.rmtree(few_models / name)
+    assert 'No fault in "Reseeded"' in dev(*line).stdout
 
 
 def test_a_pipeline_that_is_random_on_purpose(check):

@@ -75,6 +75,7 @@ class Report:
         return "\n\n".join(map("\n".join, parts))
 
     def to_json(self) -> str:
+        """One line, since the report of another model may follow."""
         checks = {
             row.check: {
                 "status": row.status,
@@ -92,7 +93,7 @@ class Report:
             "remarks": self.remarks,
             "verdict": self.verdict(),
         }
-        return json.dumps(document, indent=2)
+        return json.dumps(document)
 
 
 def _paragraph(check: str, saved: Saved) -> list[str]:

@@ -1,5 +1,6 @@
 """`dev check`."""
 
+import itertools
 import signal
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,13 +10,16 @@ import click
 from click import option
 
 from ..check.checking import check_model
+from ..check.report import Report
 from ..check.settings import CHECKS, DEFAULT_TIMEOUT, Settings
 from ..client.comparison import Tolerance
+from ..errors import DevError, say
+from ..formats.selection import Selection
+from ..project import Project
 from .command import command
 from .input_options import INPUTS_HELP, InputOptions
-from .options import ServerOptions
+from .options import JSON, RTOL, ServerOptions, tolerance_option
 
-_MARGIN = click.FloatRange(min=0)
 _CHECKS_HELP = """
 \b
 The checks find:
@@ -35,16 +39,16 @@ def _checks(flag: str, help: str) -> Any:
 
 @dataclass(frozen=True)
 class CheckOptions(InputOptions, ServerOptions):
-    model: Annotated[str | None, option("-m", "--model", help="Default: the project's.")]
+    model: Annotated[
+        str | None,
+        option(
+            "-m", "--model", help="Default: each of the project's, or with INPUTS its main one."
+        ),
+    ]
     only: Annotated[Sequence[str], _checks("--only", "Run only this check. Repeatable.")]
     skip: Annotated[Sequence[str], _checks("--skip", "Leave this check out. Repeatable.")]
-    rtol: Annotated[
-        float | None,
-        option("--rtol", type=_MARGIN, help="Default: 1e-5, or two steps of FP16 and BF16."),
-    ]
-    atol: Annotated[
-        float | None, option("--atol", type=_MARGIN, help="Default: 1e-5 of an output's size.")
-    ]
+    rtol: Annotated[float | None, RTOL]
+    atol: Annotated[float | None, tolerance_option("--atol", "1e-5 of an output's size")]
     timeout: Annotated[
         float,
         option(
@@ -55,7 +59,7 @@ class CheckOptions(InputOptions, ServerOptions):
             help="Seconds, after which an event counts as a hang.",
         ),
     ]
-    as_json: Annotated[bool, option("--json", "as_json", is_flag=True, help="Report as JSON.")]
+    as_json: Annotated[bool, JSON]
 
 
 @command(CheckOptions, more_help=_CHECKS_HELP + INPUTS_HELP)
@@ -65,16 +69,39 @@ def check(options: CheckOptions) -> None:
     Exits with 1 for a fault under the project's own settings, and with 2 if nothing was checked.
     """
     tolerance, selection = Tolerance(options.rtol, options.atol), options.selection()
-    project = options.built_project()
-    model, setup = options.model or project.default_model(), options.setup()
-    settings = Settings(
-        setup, model, options.parameters, tolerance, options.only, options.skip, options.timeout
-    )
+    models = _models(options, options.built_project(), selection)
+    shared = options.parameters, tolerance, options.only, options.skip, options.timeout
+    statuses: list[int] = []
+    for settings in [Settings(options.setup(), model, *shared) for model in models]:
+        if statuses and not options.as_json:
+            click.echo()
+        try:
+            report = _report(settings, selection)
+        except DevError as error:
+            if len(models) == 1:
+                raise
+            say(f'Error: "{settings.model}": {error}')
+            statuses.append(1)
+        else:
+            click.echo(report.to_json() if options.as_json else report.text())
+            statuses.append(report.exit_status)
+    if len(models) > 1 and any(statuses):
+        say(f"Failed or not checked: {', '.join(itertools.compress(models, statuses))}.")
+    raise click.exceptions.Exit(1 if 1 in statuses else min(statuses))
+
+
+def _models(options: CheckOptions, project: Project, selection: Selection) -> list[str]:
+    if options.model:
+        return [options.model]
+    if not selection.is_random or selection.shapes:  # these fit one model
+        return [project.default_model()]
+    return project.models_with_config(options.model_config_name) or [project.default_model()]
+
+
+def _report(settings: Settings, selection: Selection) -> Report:
     # So that a pipeline that hangs does not outlive this command.
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        report = check_model(settings, selection)
+        return check_model(settings, selection)
     finally:
         signal.signal(signal.SIGTERM, earlier)
-    click.echo(report.to_json() if options.as_json else report.text())
-    raise click.exceptions.Exit(report.exit_status)

@@ -17,11 +17,9 @@ from ..errors import DevError, say
 from ..formats.overlap import refuse_overlap
 from .command import command, same_line
 from .input_options import INPUTS_HELP, column_lists
-from .options import PLOT, figure_for, repeatable
+from .options import JSON, PLOT, RTOL, figure_for, repeatable, tolerance_option
 from .progress import INTERRUPTED, Progress
 from .request_options import SendOptions
-
-_MARGIN = click.FloatRange(min=0)
 
 
 @dataclass(frozen=True)
@@ -47,13 +45,9 @@ class CompareOptions(SendOptions):
             help="Make that output of these columns of the reference.",
         ),
     ]
-    rtol: Annotated[
-        float | None,
-        option("--rtol", type=_MARGIN, help="Default: 1e-5, or two steps of FP16 and BF16."),
-    ]
+    rtol: Annotated[float | None, RTOL]
     atol: Annotated[
-        float | None,
-        option("--atol", type=_MARGIN, help="Default: 1e-6, and less for outputs under 0.1."),
+        float | None, tolerance_option("--atol", "1e-6, and less for outputs under 0.1")
     ]
     allow_failures: Annotated[
         int,
@@ -68,7 +62,7 @@ class CompareOptions(SendOptions):
     same_errors: Annotated[
         bool, option("--same-errors", is_flag=True, help="Errors must have the same text, too.")
     ]
-    as_json: Annotated[bool, option("--json", "as_json", is_flag=True, help="Report as JSON.")]
+    as_json: Annotated[bool, JSON]
     plot: Annotated[Path | None, PLOT]
 
     def reference(self) -> sides.Reference | None:

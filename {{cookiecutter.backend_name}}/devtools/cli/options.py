@@ -17,6 +17,14 @@ from ..server import wheels
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)
+JSON = option("--json", "as_json", is_flag=True, help="Report as JSON.")
+
+
+def tolerance_option(flag: str, default: str) -> Any:
+    return option(flag, type=click.FloatRange(min=0), help=f"Default: {default}.")
+
+
+RTOL = tolerance_option("--rtol", "1e-5, or two steps of FP16 and BF16")
 
 
 def pairs(_: click.Context, __: click.Parameter, values: Sequence[str]) -> dict[str, str]:

@@ -88,6 +88,15 @@ class Project:
         names = sorted({path.name for path in models_in(each.models for each in self.backends())})
         return [name for name in names if any(map(self._owner, self.model(name).configs()))]
 
+    def models_with_config(self, name: str | None) -> list[str]:
+        """The models whose configs/NAME.pbtxt, or with no name config.pbtxt, is for our code."""
+        return [
+            model
+            for model in self.models()
+            if name in (None, *self.model(model).config_names())
+            and self._owner(self.model(model).config(name))
+        ]
+
     def own_configs(self, model: str) -> list[ConfigFile]:
         """Each config under which `model` uses one of this project's backends."""
         return list(filter(self._owner, self.model(model).configs())) or [self.own_config(model)]
