@@ -1,4 +1,4 @@
-"""Loads the generated project's `devtools.scaffold`, which this package shares, by its path.
+"""Loads the parts of the generated project's `devtools` that this package shares, by their path.
 
 Never by name: the environment may hold some project's `devtools`, of another version.
 """
@@ -6,8 +6,9 @@ Never by name: the environment may hold some project's `devtools`, of another ve
 from __future__ import annotations
 
 import hashlib
-import importlib.util
+import importlib
 import sys
+import types
 from pathlib import Path
 from typing import Any
 
@@ -20,19 +21,19 @@ def template_folder() -> Path:
 
 
 def load_scaffold() -> Any:
-    """Return the package as its files are now, since cruft renders two commits in one process."""
-    folder = template_folder() / "{{cookiecutter.backend_name}}/devtools/scaffold"
-    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
-    name = f"_triton_scaffold_{hashlib.sha256(bytes(folder) + sources).hexdigest()[:16]}"
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, folder / "__init__.py")
-        assert spec is not None
-        assert spec.loader is not None
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        # Bytecode is matched to its source by size and second, which two commits can share.
-        previous, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-        try:
-            spec.loader.exec_module(sys.modules[name])
-        finally:
-            sys.dont_write_bytecode = previous
-    return sys.modules[name]
+    return load_devtools("scaffold")
+
+
+def load_devtools(module: str) -> Any:
+    """Return it as its package's files are now, since cruft renders two commits in one process."""
+    folder = template_folder() / "{{cookiecutter.backend_name}}/devtools"
+    files = sorted((folder / module.partition(".")[0]).glob("*.py"))
+    sources = b"".join(path.read_bytes() for path in files)
+    name = f"_triton_devtools_{hashlib.sha256(bytes(folder) + sources).hexdigest()[:16]}"
+    sys.modules.setdefault(name, types.ModuleType(name)).__path__ = [str(folder)]
+    # Bytecode is matched to its source by size and second, which two commits can share.
+    previous, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        return importlib.import_module(f"{name}.{module}")
+    finally:
+        sys.dont_write_bytecode = previous

@@ -8,8 +8,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 
 from ..scaffold import shown
+from ..scaffold_loader import load_devtools
 from . import supplied
-from .reading import Message, from_devtools
+from .reading import Message
 
 _OLD_BACKEND = "it belongs to the old backend"
 _MODEL_FILES = "open files with context().modelFile(name) in initializePipeline"
@@ -85,7 +86,7 @@ def _prune_versions(config: Message) -> Iterator[str]:
 
 
 def _prune_unsupported(config: Message) -> Iterator[str]:
-    for found in from_devtools("unsupported")["unsupported"](config):
+    for found in load_devtools("config.unsupported").unsupported(config):
         found.message.ClearField(found.field)
         yield f"removed {found.subject}: {found.reason}"
 

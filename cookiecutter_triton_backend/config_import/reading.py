@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import re
-import runpy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ..generation import TEMPLATE
 from ..scaffold import RefusalError, shown
+from ..scaffold_loader import load_devtools
 
 # tritonclient ships no types for its messages.
 Message: TypeAlias = Any
 
-_CONFIG_FOLDER = TEMPLATE / "{{cookiecutter.backend_name}}/devtools/config"
 _STRING_OR_COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?)|#.*""")
 
 
@@ -34,20 +32,15 @@ class Source:
         return RefusalError(f"{self.path}, line {line}: {cause}")
 
 
-def from_devtools(module: str) -> dict[str, Any]:
-    """The names in a file that `dev` shares. By its path: the template is no package of ours."""
-    return runpy.run_path(str(_CONFIG_FOLDER / f"{module}.py"))
-
-
 def read_config(path: Path) -> tuple[Message, Source]:
-    reader = from_devtools("reader")
+    reader = load_devtools("config.reader")
     try:
-        text = reader["read_text"](path).text
+        text = reader.read_text(path).text
         # Stray bytes do no harm in a comment. Elsewhere they are refused, once comments are gone.
         source = Source(path, _STRING_OR_COMMENT.sub(lambda match: match[1] or "", text))
         _refuse_what_is_not_a_config(source)
-        config = reader["parse"](source.text, path)
-    except reader["ConfigError"] as error:
+        config = reader.parse(source.text, path)
+    except reader.ConfigError as error:
         raise RefusalError(str(error)) from None
     if config.platform == "ensemble" or config.HasField("ensemble_scheduling"):
         raise source.refusal(

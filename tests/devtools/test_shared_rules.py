@@ -122,7 +122,7 @@ SETTINGS = [
     ),
     ("response_cache { enable: false }", None),
     (CACHE, "response_cache"),
-    *((CACHE + CONSENT(word), None) for word in ("true", "TRUE", "1", "yes", "On")),
+    *((CACHE + CONSENT(word), None) for word in ("true", "TRUE", "1", "yes", "On", " true ")),
     *((CACHE + CONSENT(word), "response_cache") for word in ("false", "0", "no", "off")),
 ]
 # Each with whether it agrees with the declaration.

@@ -9,6 +9,7 @@ from dataclasses import replace
 from ..client.events import Event
 from ..config.file import ConfigFile
 from ..config.model_folder import check_config_name
+from ..config.parameters import is_true
 from ..errors import DevError, say
 from ..formats.data_set import DataSet
 from ..formats.selection import RANDOM_STEPS, Selection
@@ -104,7 +105,7 @@ def _launcher(settings: Settings, config: ConfigFile, callees: Callees) -> Launc
     parameters = {**_DEFAULT_PARAMETERS, **config.parameters(), **settings.setup.parameters}
     words = [str(project.program_for(config)), *model_arguments(config)]
     words += [f"--param={k}={v}" for k, v in parameters.items() if v != config.parameters().get(k)]
-    reports = parameters.get("report_crashes", "").lower() not in {"false", "0", "off", "no"}
+    reports = is_true(parameters.get("report_crashes", "true"))
     return Launcher(project, words, callees, settings.timeout, reports)
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ..config.parameters import is_true
 from ..config.ragged import flattens
 from ..tensors import Array
 from . import shrinking
@@ -33,8 +34,7 @@ def check(subject: Subject) -> Outcome:
     finding, _ = _first_finding(subject, launcher, all_batches)
     if finding and not (config.HasField("dynamic_batching") or signature.sequences):
         return Outcome(summary, [replace(finding, is_fault=False)], "not safe for dynamic_batching")
-    asked = subject.parameters.get("join_requests", str(flattens(config)))
-    joins = asked.lower() in {"true", "1", "on", "yes"}
+    joins = is_true(subject.parameters.get("join_requests", str(flattens(config))))
     if finding or joins or signature.streams or signature.sequences:
         return Outcome(summary, [finding] if finding else [])
     launcher = replace(launcher, command=[*launcher.command, "--param=join_requests=true"])

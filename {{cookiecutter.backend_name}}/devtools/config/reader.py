@@ -1,6 +1,6 @@
 """Python's one reader of config.pbtxt: protobuf's parser, with errors that name the line.
 
-The template's importer of configs runs this file too, on its own, so it imports nothing of ours.
+The template's importer of configs uses this module too.
 """
 
 import json

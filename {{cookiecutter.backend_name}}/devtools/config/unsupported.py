@@ -1,10 +1,12 @@
 """The settings that the runtime refuses to load.
 
-The template's importer of configs runs this file too, on its own, so it imports nothing of ours.
+The template's importer of configs uses this module too.
 """
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+from .parameters import is_true
 
 _TENSORRT = "only TensorRT has it"
 _REASONS = {
@@ -37,5 +39,5 @@ def unsupported(config: Any) -> Iterator[Unsupported]:
 
 def _caches_without_consent(config: Any) -> bool:
     consent = config.parameters.get("allow_response_cache")
-    consents = consent is not None and consent.string_value.lower() in {"true", "1", "yes", "on"}
+    consents = consent is not None and is_true(consent.string_value)
     return bool(config.response_cache.enable) and not consents
