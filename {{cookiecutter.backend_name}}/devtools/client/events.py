@@ -1,7 +1,7 @@
 """Events, which are requests with names, and the answers that they get."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..tensors import Array
@@ -53,8 +53,7 @@ class Event:
 
 
 Answered = tuple[Event, Answer]
-Answering = Callable[[Iterable[Event]], Iterator[Answered]]
-"""A model, a pipeline or saved results: gives each wanted event its answer, in order."""
+"""A `Sender`, a `Standalone` and `SavedResults` each yield one for each wanted event, in order."""
 
 
 def errors_in(answer: Answer) -> list[str]:

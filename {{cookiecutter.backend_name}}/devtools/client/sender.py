@@ -30,7 +30,7 @@ _UNANSWERED = (*_UNAVAILABLE, "StatusCode.DEADLINE_EXCEEDED", "StatusCode.CANCEL
 
 @dataclass(frozen=True)
 class Sender:
-    """An `Answering`. It has up to `concurrency` events, or sequences, under way."""
+    """Gets answers from a model, with up to `concurrency` events or sequences under way."""
 
     client: Client
     model: str

@@ -43,7 +43,7 @@ class Backend:
 
     @classmethod
     def assumed(cls, source: Path, build_dir: Path) -> Backend:
-        """For a tree that has no record: one not yet configured, or made by an older runtime."""
+        """For a tree that has no record, such as one that is not yet configured."""
         names = [*backend_names(source), *_project_names(source)]
         name = next((name for name in names if "$" not in name), source.name)
         models, library = "model_repository", build_dir / f"libtriton_{name}.so"

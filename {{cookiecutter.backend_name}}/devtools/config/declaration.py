@@ -47,8 +47,8 @@ def describe(program: Path) -> list[Declaration]:
             each["batched"],
             _tensors(each, "inputs"),
             _tensors(each, "outputs"),
-            each.get("any_inputs", False),
-            each.get("any_outputs", False),
+            each["any_inputs"],
+            each["any_outputs"],
             {entry["name"]: entry.get("dim_names", ()) for entry in each["inputs"]},
         )
         for each in described["pipelines"]
@@ -71,8 +71,8 @@ def _tensors(pipeline: dict[str, Any], side: str) -> list[Tensor]:
             entry["name"],
             entry["data_type"],
             tuple(entry["dims"]),
-            entry.get("optional", False),
-            entry.get("batched", pipeline["batched"]),
+            entry["optional"],
+            entry["batched"],
         )
         for entry in pipeline[side]
     ]

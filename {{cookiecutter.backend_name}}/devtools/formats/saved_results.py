@@ -23,7 +23,7 @@ _ONE_ANSWER = ("npz", "npy", "json")
 
 
 class SavedResults:
-    """An `Answering`. An event that is not there gets `MISSING`."""
+    """Looks up the answers to events. An event that is not there gets `MISSING`."""
 
     def __init__(
         self,

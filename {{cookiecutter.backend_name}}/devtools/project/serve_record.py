@@ -89,7 +89,7 @@ def read(project: Project) -> ServeRecord | None:
             address = Address(record["grpc_url"], record["http_url"], record["metrics_url"])
             repositories = list(map(Path, record["repositories"]))
             built = Path(record["build_dir"]), record["stamps"], repositories
-            return ServeRecord(address, *built, record["name"], record.get("log", ""))
+            return ServeRecord(address, *built, record["name"], record["log"])
     return None
 
 

@@ -18,7 +18,7 @@ _ENDED = "it ended the pipeline"
 
 
 class Standalone:
-    """An `Answering`. After a crash it starts the program again, unless that is `wrapped`."""
+    """Gets answers from the program, and restarts it after a crash unless it is `wrapped`."""
 
     config: Any
     """A `ModelConfig` message, with the fields that `signature` needs."""

@@ -16,7 +16,7 @@ from .answers import (
 from .datatypes import DATA_TYPES
 from .errors import RefusalError, shown
 from .names import backend_name_like, check_backend_name, dns_name
-from .quoting import cpp_string, markdown_text, python_string, quote
+from .quoting import markdown_text, python_string, quote
 from .rendering import Place, render
 from .sample_inputs import examples
 from .tensors import Tensor, check_tensor, format_tensors
@@ -33,7 +33,6 @@ __all__ = [
     "canonical_answers",
     "check_backend_name",
     "check_tensor",
-    "cpp_string",
     "dns_name",
     "examples",
     "format_tensors",
