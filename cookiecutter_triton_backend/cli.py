@@ -42,7 +42,7 @@ def new(from_config: Path | None, no_input: bool, output_dir: Path, answers: Seq
     """Generate a backend project, build it and run its C++ test.
 
     \b
-    Answers, which win over the config's:
+    Examples of the answers, which win over the config's:
       backend_name=my_backend
       description='One line of text'
       inputs='HITS:float32[N,3], WEIGHTS:fp32[N]?'|any

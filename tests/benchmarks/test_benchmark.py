@@ -68,6 +68,8 @@ def test_the_workers_tables():
         ("python", "1.600", "missed"),
         ("python", "1.600", "met"),
         ("ours", "0.800", "missed"),
+        ("python", "1.600", "missed"),
+        ("ours", "0.800", "missed"),
         ("ours", "0.800", "missed"),
         ("ours", "0.800", "met"),
     ]

@@ -13,7 +13,7 @@ from tests.devtools.processes import python
 PACKAGE = Path(devtools.__file__).parent
 # Each may import only from itself and from those before it.
 ORDER = [
-    *("__init__", "errors", "extras", "tables", "text_files", "scaffold"),
+    *("__init__", "__version__", "errors", "extras", "tables", "text_files", "scaffold"),
     *("cmake", "tensors", "config", "server", "client", "formats", "project", "bench"),
     *("compare", "check", "cli"),
     *("__main__", "first_build", "server_reports", "model_fixture", "fixtures", "perf_analyzer"),
@@ -46,7 +46,7 @@ def test_imports_point_one_way():
         room = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         ours = [name for name in imported_by(path) if name.startswith("devtools.")]
         uses.setdefault(room, set()).update(name.split(".")[1] for name in ours)
-    assert set(uses) == set(ORDER)
+    assert {*uses, "__version__"} == set(ORDER)
     assert "project" in uses["cli"]
     backwards = [(a, b) for a in uses for b in uses[a] if ORDER.index(b) > ORDER.index(a)]
     # `Client.local` and `Client.infer_columns` import their parts when they are called.

@@ -51,7 +51,7 @@ def test_classifier(tmp_path):
 
 
 def test_what_is_typed_at_a_prompt_wins(tmp_path):
-    typed = "renamed\n\n\n\n16\ncpu\n\n\n\n\n"
+    typed = "renamed\n\n\n\n16\n\ncpu\n\n\n\n\n"
     result = new("-o", tmp_path, "--from-config", CONFIGS / "classifier.pbtxt", input=typed)
     assert "INPUT__0:float32[224,224]" in result.output
     config = config_of(tmp_path / "renamed")

@@ -57,5 +57,5 @@ jobs:
         run: uv run pytest
       - name: Check the pipeline against itself
         if: matrix.preset == 'release'
-        # On random events. Name a data set once the pipeline refuses those.
+        # Every model, on random events. Once one refuses those, name it and a data set.
         run: uv run dev check

@@ -38,14 +38,14 @@ def add_model(options: AddModelOptions) -> None:
     """Add a model, with its own pipeline, config and tests, to this project's library.
 
     \b
-    The answers are those that generated the project:
+    The answers have the form of those that generated the project, for example:
       inputs='HITS:float32[N,3], WEIGHTS:fp32[N]?'|any
       outputs='LABELS:int64[N]'|any
       max_batch_size=0
       device=cpu|cuda
       serving=request|stream|sequence|stream_sequence
 
-    It then builds, and runs the C++ tests. On a failure, every file is put back as it was.
+    It then builds, and runs the C++ tests. If the build fails, every file is put back as it was.
     """
     try:
         model = _model(options)

@@ -66,7 +66,8 @@ class CheckOptions(InputOptions, ServerOptions):
 def check(options: CheckOptions) -> None:
     """Find the bugs that only serving brings out, with no reference.
 
-    Exits with 1 for a fault under the project's own settings, and with 2 if nothing was checked.
+    Exits with 1 for a fault under the project's own settings, or else with 2 if a model could not
+    be checked.
     """
     tolerance, selection = Tolerance(options.rtol, options.atol), options.selection()
     models = _models(options, options.built_project(), selection)
@@ -87,7 +88,7 @@ def check(options: CheckOptions) -> None:
             statuses.append(report.exit_status)
     if len(models) > 1 and any(statuses):
         say(f"Failed or not checked: {', '.join(itertools.compress(models, statuses))}.")
-    raise click.exceptions.Exit(1 if 1 in statuses else min(statuses))
+    raise click.exceptions.Exit(1 if 1 in statuses else max(statuses))
 
 
 def _models(options: CheckOptions, project: Project, selection: Selection) -> list[str]:

@@ -12,8 +12,8 @@ target_link_libraries(triton_pipeline_headers INTERFACE Threads::Threads ${CMAKE
 
 # _triton_pipeline_library(<part> <optimization> <globs under src/>... [EXCEPT <regex>] [ARCHIVE])
 # Each part compiles as one unit, which is several times faster than file by file: any
-# unit spends two seconds on the standard headers. Only what a request passes through is worth the
-# time to optimize. So parts are not layers.
+# unit spends two seconds on the standard headers. So parts are not layers. What runs only without a
+# server is not worth the time to optimize.
 function(_triton_pipeline_library part optimization)
   cmake_parse_arguments(PARSE_ARGV 2 arg ARCHIVE EXCEPT "")
   get_property(root GLOBAL PROPERTY TRITON_PIPELINE_ROOT)

@@ -21,7 +21,8 @@ class Environment;
 }
 
 // Who shares an object: all instances of the model, those of them on one GPU,
-// or all instances of every model that this library serves.
+// or all instances of every model that this library serves. A worker has only
+// one instance, so nothing is shared between workers.
 enum class Scope { Model, Device, Process };
 
 // Usable from the pipeline's constructor to its destructor, in any thread.

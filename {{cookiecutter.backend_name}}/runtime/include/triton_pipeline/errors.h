@@ -44,7 +44,8 @@ class InvalidArgument : public Error {
   }
 };
 
-// The instance is beyond repair: it reports unready and refuses further work.
+// The instance is beyond repair. Its worker is replaced; with isolation=none it
+// reports unready and refuses further work.
 class Fatal : public Error {
  public:
   explicit Fatal(const std::string& message) : Error(message) {}

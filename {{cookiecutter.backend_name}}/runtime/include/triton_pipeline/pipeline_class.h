@@ -20,7 +20,8 @@ bool sendOutputs(const PipelineBase& pipeline, const void* outputs);
 
 class PipelineBase {
  public:
-  // Redeclare as true to let Triton start the instances at the same time.
+  // Redeclare as true to let Triton start the instances at the same time,
+  // with isolation=none.
   static constexpr bool kParallelLoading = false;
 
   PipelineBase(const PipelineBase&) = delete;

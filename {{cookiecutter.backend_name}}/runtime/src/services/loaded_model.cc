@@ -57,9 +57,9 @@ void LoadedModel::decideJoining()
       config_.streams || config_.sequences || signature.defers ||
       (config_.ragged && !signature.flattens)) {
     stopJoining(
-        {"streams, sequences and a tp::DeferringPipeline never are, nor ragged "
-         "inputs with no batch_input or batch_output; override runBatch to get "
-         "a batch at once"});
+        {"joining does not work for streams, sequences, a "
+         "tp::DeferringPipeline, or ragged inputs with no batch_input or "
+         "batch_output; override runBatch to get a batch at once"});
   } else if (
       config_.dynamicBatching && !signature.flattens &&
       findIn(config_.parameters, "join_requests") == nullptr) {
