@@ -105,9 +105,11 @@ def write_generated_headers(scratch: Path) -> None:
     writer = scratch / "writer"
     includes = f"-I{sources}", f"-I{TEMPLATE / 'runtime/include'}"
     subprocess.run(["c++", "-std=c++17", "-pthread", *includes, unit, "-o", writer], check=True)
-    for description in TESTS.glob("client/models/*.json"):
-        (folder := scratch / description.stem).mkdir()
-        subprocess.run([writer, description.stem, description, folder / "client.h"], check=True)
+    descriptions = {path.stem: path for path in TESTS.glob("client/models/*.json")}
+    descriptions["frozen"] = TESTS / "frozen/release_3/stored/client/models.json"
+    for name, description in descriptions.items():
+        (folder := scratch / name).mkdir()
+        subprocess.run([writer, name, description, folder / "client.h"], check=True)
 
 
 def main(files: Sequence[Path]) -> int:

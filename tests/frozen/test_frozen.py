@@ -16,6 +16,7 @@ import pytest
 
 from cookiecutter_triton_backend.cli import main as installed_command
 from devtools.cli import main as dev
+from tests.client.support import needs_grpc
 from tests.runtime.cuda.hardware import needs_nvcc
 from tests.template.support import (
     PROJECT_FOLDER,
@@ -68,6 +69,8 @@ def run_in(project, line, **options):
 
 def follow(steps, project):
     for step in read(steps):
+        if step.get("needs_grpc"):
+            needs_grpc()
         done = run_in(project, step["run"], check=False)
         assert done.returncode == step.get("status", 0), f"{step['run']}\n{done.stdout}"
         assert step.get("prints", "") in done.stdout, step["run"]
@@ -104,7 +107,8 @@ def assert_gives(project, expected):
 
 def upgraded_answers(case):
     """The changelog's step, where the release recorded the isolation that its default gave."""
-    return ({"isolation": "none"} if "isolation" in case["gives"] else {}) | case["answers"]
+    was_none = case["gives"].get("isolation") == "none"
+    return ({"isolation": "none"} if was_none else {}) | case["answers"]
 
 
 def test_answers_mean_what_they_did(release, tmp_path):

@@ -1,0 +1,3 @@
+"""No extra brings pandas, and where it is installed pyarrow spends seconds on importing it."""
+
+raise ImportError
