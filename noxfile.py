@@ -1,4 +1,4 @@
-"""The checks that `scripts/test` runs. `scripts/test --list` shows the slow ones too."""
+"""The checks that `scripts/test` runs. With --all, it runs those with the tag "all"."""
 
 from __future__ import annotations
 
@@ -9,13 +9,16 @@ from pathlib import Path
 import nox
 
 nox.needs_version = ">=2025.2.9"
-nox.options.sessions = ["lint", "types", "tidy", "tests"]
+nox.options.sessions = ["lint", "types", "fast"]
 nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.reuse_venv = "yes"
 
 TEMPLATE = Path("{{cookiecutter.backend_name}}")
 PYPROJECT = nox.project.load_toml("pyproject.toml")
 CORES = len(os.sched_getaffinity(0))
+# Files stay together, so that what their tests share is built once.
+# Two workers to a core, since a test spends much of its time waiting for a server to end.
+IN_PARALLEL = ["-n", str(min(2 * CORES, 6)), "--dist", "loadfile", "--no-loadscope-reorder"]
 BOTH_WAYS = [f"tests/runtime/{layer}" for layer in ("device", "model", "services", "engine")]
 IN_WORKERS = {"RUNTIME_TESTS_ISOLATION": "process"}
 
@@ -35,7 +38,7 @@ def cpp_files(*suffixes: str) -> list[Path]:
     )
 
 
-@nox.session
+@nox.session(tags=["all"])
 def lint(session: nox.Session) -> None:
     """Run ruff on all Python and clang-format on all C++."""
     install(session, "lint")
@@ -47,14 +50,14 @@ def lint(session: nox.Session) -> None:
     session.run("clang-format", style, "--dry-run", "--Werror", *files, log=False)
 
 
-@nox.session
+@nox.session(tags=["all"])
 def types(session: nox.Session) -> None:
     """Run mypy, strict, on the source."""
     install(session, "dev")
     session.run("mypy")
 
 
-@nox.session
+@nox.session(tags=["all"])
 def tidy(session: nox.Session) -> None:
     """Run clang-tidy on our C++, or on the files given."""
     install(session, "lint")
@@ -62,19 +65,27 @@ def tidy(session: nox.Session) -> None:
     session.run("python", "scripts/tidy.py", *files, log=False)
 
 
-@nox.session
-def tests(session: nox.Session) -> None:
-    """Run the tests. What follows `--` goes to pytest."""
-    install(session, "test", "lint")
-    # Files stay together, so that what their tests share is built once.
-    # Two workers to a core, since a test spends much of its time waiting for a server to end.
-    in_parallel = ["-n", str(min(2 * CORES, 6)), "--dist", "loadfile", "--no-loadscope-reorder"]
+def run_pytest(session: nox.Session, *arguments: str, env: dict[str, str] | None = None) -> None:
     with tempfile.TemporaryDirectory() as bytecode:
         # Tests start Python hundreds of times. uv compiles no bytecode, and many images forbid it.
-        env = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
-        session.run("pytest", *(session.posargs or in_parallel), env=env)
-        if not session.posargs:
-            session.run("pytest", *in_parallel, *BOTH_WAYS, env=env | IN_WORKERS)
+        caching = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
+        session.run("pytest", *arguments, env=caching | (env or {}))
+
+
+@nox.session
+def fast(session: nox.Session) -> None:
+    """Run the tests that tests/fast.txt lists: some of every area."""
+    install(session, "test", "lint")
+    run_pytest(session, *IN_PARALLEL, "@tests/fast.txt", *session.posargs)
+
+
+@nox.session(tags=["all"])
+def tests(session: nox.Session) -> None:
+    """Run every test that is not marked slow, or else what follows `--`."""
+    install(session, "test", "lint")
+    run_pytest(session, *(session.posargs or IN_PARALLEL))
+    if not session.posargs:
+        run_pytest(session, *IN_PARALLEL, *BOTH_WAYS, env=IN_WORKERS)
 
 
 @nox.session

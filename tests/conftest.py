@@ -1,11 +1,17 @@
-"""The order of the files, how skips are reported, and which of them `.ci/run` does not allow."""
+"""Which tests are selected and in what order, and which skips `.ci/run` does not allow."""
 
 import os
 import signal
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
+# Tests with these marks are selected where the machine has what they need, or where -m names them.
+AVAILABLE = {
+    "gpu": any(Path("/dev").glob("nvidia[0-9]*")),
+    "nvidia_utils": bool(os.environ.get("TRITON_UTILS_PREFIX")),
+}
 NOT_INSTALLED_BY_CI = ("julia",)
 # These take minutes, so a parallel run that began one late would end with idle cores.
 LONGEST = (
@@ -14,10 +20,15 @@ LONGEST = (
     "tests/devtools/check/",
     "tests/frozen/",
     "tests/template/test_update_from_release.py",
+    "tests/runtime/faults/test_faults.py",
+    "tests/site/test_conda.py",
 )
 
 
-def pytest_configure():
+def pytest_configure(config):
+    for mark, available in AVAILABLE.items():
+        if not available and mark not in (given := config.option.markexpr):
+            config.option.markexpr = f"({given}) and not {mark}" if given else f"not {mark}"
     # A run that was started in the background ignores SIGINT, and so would its children.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -51,7 +62,8 @@ def pytest_make_collect_report():
     return forbid_skipping_an_extra((yield))
 
 
-def pytest_terminal_summary(terminalreporter):
+def pytest_terminal_summary(terminalreporter, config):
+    terminalreporter.line(f"Selected: {config.option.markexpr}; see docs/testing.md")
     if reasons := Counter(map(reason_of, terminalreporter.stats.get("skipped", ()))):
         terminalreporter.section("skipped, by reason (-rs lists each test)")
         for reason, count in reasons.most_common():

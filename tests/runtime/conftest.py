@@ -19,6 +19,11 @@ if building.SANITIZER:
     ]
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("nvidia_utils") and not building.UTILS_PREFIX:
+        pytest.skip("TRITON_UTILS_PREFIX names no installed copy of NVIDIA's backend utilities")
+
+
 @pytest.fixture(scope="module", autouse=bool(building.SANITIZER))
 def no_sanitizer_report(tmp_path_factory):
     """Catches a report from any program, even where the test expected that program to fail."""
@@ -31,11 +36,11 @@ def no_sanitizer_report(tmp_path_factory):
         pytest.fail(reports[:20_000], pytrace=False)
 
 
-@pytest.fixture(scope="module", params=["builtin", "nvidia"])
+@pytest.fixture(
+    scope="module", params=["builtin", pytest.param("nvidia", marks=pytest.mark.nvidia_utils)]
+)
 def mover(request):
     """The same tests run on both ways of moving tensors."""
-    if request.param == "nvidia" and not building.UTILS_PREFIX:
-        pytest.skip("TRITON_UTILS_PREFIX names no installed copy of NVIDIA's backend utilities")
     return request.param
 
 

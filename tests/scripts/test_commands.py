@@ -39,10 +39,19 @@ def test_the_demo_ends_in_triton_s_answer_and_keeps_the_user_s_edits(clone):
     assert "Installing Cookiecutter" not in second
 
 
-def test_the_test_command_reaches_every_check_and_is_what_ci_runs(clone):
-    listed = run(clone / TEST, "--list", cwd=clone.parent, env=environment(clone)).stdout
-    assert re.findall(r"^\* (\w+) ->", listed, re.MULTILINE) == ["lint", "types", "tidy", "tests"]
-    assert (ROOT / ".ci/run").read_text().endswith(f'\n{TEST} "$@"\n')
+@pytest.mark.parametrize(
+    ("words", "sessions"), [([], "lint types fast"), (["--all"], "lint types tidy tests")]
+)
+def test_the_test_command_has_two_tiers(clone, words, sessions):
+    listed = run(clone / TEST, *words, "--list", cwd=clone.parent, env=environment(clone)).stdout
+    assert re.findall(r"^\* (\w+) ->", listed, re.MULTILINE) == sessions.split()
+
+
+def test_ci_runs_all_and_the_fast_tier_touches_every_area():
+    assert (ROOT / ".ci/run").read_text().endswith(f'\n{TEST} --all "$@"\n')
+    areas = {path.relative_to(ROOT).parts[1] for path in ROOT.glob("tests/*/**/test_*.py")}
+    touched = {line.split("/")[1] for line in (ROOT / "tests/fast.txt").read_text().split()}
+    assert areas - touched == {"frontends"}  # all of whose tests are marked slow
 
 
 @pytest.mark.parametrize("command", [DEMO, TEST])

@@ -25,6 +25,9 @@ def test_kernel(): ...
 @pytest.mark.parametrize("reason", ["julia is not installed", "needs an NVIDIA GPU"])
 def test_what_ci_lacks_too(reason):
     pytest.skip(reason)
+
+@pytest.mark.nvidia_utils
+def test_their_mover(): ...
 """
 
 
@@ -32,12 +35,16 @@ def environment(strict, **more):
     return {**os.environ, "EXTRAS_INSTALLED": "1" * strict, **more}
 
 
-def run_skipping_tests(folder, strict):
+def run_skipping_tests(folder, strict, *words, utilities=""):
     shutil.copy(ROOT / "tests/conftest.py", folder)
     shutil.copy(ROOT / "pyproject.toml", folder)
     (folder / "test_it.py").write_text(SKIPPING_TESTS)
-    env = environment(strict, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", CI="true")
-    return run(sys.executable, "-m", "pytest", "test_it.py", cwd=folder, env=env, check=False)
+    env = environment(
+        strict, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", CI="true", TRITON_UTILS_PREFIX=utilities
+    )
+    return run(
+        sys.executable, "-m", "pytest", "test_it.py", *words, cwd=folder, env=env, check=False
+    )
 
 
 def test_skips_are_summed_up_by_reason(tmp_path):
@@ -47,8 +54,14 @@ def test_skips_are_summed_up_by_reason(tmp_path):
     assert said == ["2  haproxy is not installed"]
 
 
+def test_what_needs_nvidias_utilities_is_selected_where_they_are(tmp_path):
+    assert "5 skipped, 1 deselected" in run_skipping_tests(tmp_path, False).stdout
+    assert "1 passed, 5 skipped" in run_skipping_tests(tmp_path, False, utilities="/opt").stdout
+    assert "1 passed, 5 deselected" in run_skipping_tests(tmp_path, False, "-mnvidia_utils").stdout
+
+
 def test_ci_may_skip_only_what_it_does_not_install(tmp_path):
-    assert "2 skipped, 3 errors" in run_skipping_tests(tmp_path, strict=True).stdout
+    assert "2 skipped, 1 deselected, 3 errors" in run_skipping_tests(tmp_path, strict=True).stdout
 
 
 def tidy(folder, name, header, strict):

@@ -219,7 +219,8 @@ class Rig:
         self.board.disarm()
 
     def play(self, play_round, scenario, fault, step, function=""):
-        name = next(self.names)
+        # Triton never forgets a name, and slows down with each. Only metric series need new ones.
+        name = next(self.names) if scenario.pipeline == "Services" else "again"
         self.board.arm(Fault.NONE, step, function)
         play_round(scenario, name, fault)
         if scenario.pipeline == "Services":

@@ -10,10 +10,7 @@ import pytest
 
 from tests.runtime import building
 
-pytestmark = pytest.mark.skipif(
-    not building.UTILS_PREFIX,
-    reason="TRITON_UTILS_PREFIX names no installed copy of NVIDIA's backend utilities",
-)
+pytestmark = pytest.mark.nvidia_utils
 
 # Our enumerators, each with the name of theirs.
 NUMBERS = {

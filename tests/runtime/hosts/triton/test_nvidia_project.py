@@ -8,7 +8,6 @@ import pytest
 
 from devtools.client import Client
 from devtools.server import Server
-from tests.runtime import building
 from tests.runtime.cuda.projects import built_project, configured
 from tests.template.support import run
 
@@ -24,10 +23,7 @@ def test_without_the_utilities_configuring_says_what_to_do(tmp_path):
     run("cmake", project / "build", "-DTRITON_BACKEND_UTILS=OFF", env=env)
 
 
-@pytest.mark.skipif(
-    not building.UTILS_PREFIX,
-    reason="TRITON_UTILS_PREFIX names no installed copy of NVIDIA's backend utilities",
-)
+@pytest.mark.nvidia_utils
 def test_it_builds_installs_and_serves(tmp_path):
     project = built_project(tmp_path, "-DBUILD_TESTING=OFF", backend_utils="nvidia")
     installed = tmp_path / "installed"
