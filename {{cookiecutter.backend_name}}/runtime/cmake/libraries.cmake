@@ -38,7 +38,7 @@ function(_triton_pipeline_library part optimization)
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 
-# -O2 takes half as long again to compile, and no client could measure its gain.
+# -O2 takes half as long again to compile, and beside a worker's cost no client could measure its gain.
 _triton_pipeline_library(engine -O1 core/*.cc tensor/*.cc calls/*.cc model/*.cc services/*.cc
                          crash/*.cc device/*.cc engine/*.cc EXCEPT npy_reader)
 _triton_pipeline_library(runner -O0 hosts/local/*.cc tensor/npy_reader.cc tools/*.cc EXCEPT main)

@@ -186,6 +186,10 @@ function(triton_pipeline_add_backend name)
     set(worker_file "$<TARGET_FILE:${worker}>")
   else()
     _triton_pipeline_link_backend(${library} ${arg_PIPELINE} ${cuda} ${mover} ${arg_EXPORT})
+    # In the server, the runtime's own code is a measurable share of a very short request.
+    foreach(part IN ITEMS engine in_process)
+      target_compile_options(triton_pipeline_${part} PRIVATE "$<$<NOT:$<CONFIG:Debug>>:-O2;-fno-plt>")
+    endforeach()
   endif()
   # Triton looks for this very name, whatever the project's CMAKE_DEBUG_POSTFIX.
   set_target_properties(${library} PROPERTIES OUTPUT_NAME triton_${name} DEBUG_POSTFIX "")
