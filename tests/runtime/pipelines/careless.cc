@@ -99,16 +99,20 @@ void readsARadius(
   out.y.set(context.request().parameter("radius", in.x(0)));
 }
 
+struct LateAnswers {
+  tp::Output<int, tp::Batch, N> y{"Y"};
+};
+
 // Logs each call, and aborts in the one for 0. Others it answers at the gate.
-class LogsCalls : public tp::DeferringPipeline<Rows, Answers> {
-  void runPipeline(const Rows& in, Answers& /*out*/) override
+class LogsCalls : public tp::DeferringPipeline<Rows, LateAnswers> {
+  void runPipeline(const Rows& in, LateAnswers& /*out*/) override
   {
     context().log().info("called for ", in.x[0], ".");
     if (in.x[0] == 0) {
       std::abort();
     }
     std::thread([handle = request().defer()]() mutable {
-      handle.answer([&](const Rows& later, Answers& out) {
+      handle.answer([&](const Rows& later, LateAnswers& out) {
         gates::pass(handle.request());
         out.y.assign(later.x);
       });
