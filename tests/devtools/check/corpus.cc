@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <cstdio>
 #include <cstring>
 #include <deque>
 #include <map>
@@ -205,6 +206,23 @@ class TotalInAMember : public Plain {
  private:
   float total_ = 0;
 };
+
+// Like a C library, which says why it aborts.
+void requireRoom(std::size_t count, std::size_t least, std::size_t most)
+{
+  if (count < least || count > most) {
+    std::fputs(count < least ? "fit: too few\n" : "fit: no room\n", stderr);
+    std::abort();  // HERE aborts
+  }
+}
+
+// With the parameter `least`, a short event aborts at the same line, alone.
+void sizedByTheFirst(const In& in, Out& out, tp::Context& context)
+{
+  static const std::size_t room = in.x.size();
+  requireRoom(in.x.size(), context.parameter<std::size_t>("least", 0), room);
+  answer(out, 0);
+}
 
 class LazyTable : public Plain {
  public:
@@ -421,6 +439,12 @@ void stopsAtAThousand(const In& in, Out& out)
   answer(out, sumOf(valuesOf(in)));
 }
 
+void abortsOnNone(const In& in, Out& out)
+{
+  requireRoom(in.x.size(), 1, SIZE_MAX);
+  answer(out, 0);
+}
+
 void refusesTheEdges(const In& in, Out& out)
 {
   const Floats values = valuesOf(in);
@@ -484,6 +508,30 @@ void overflowsASum(const IntsIn& in, Out& out)
     total += value;  // HERE overflows
   }
   answer(out, static_cast<float>(total));
+}
+
+struct PairIn {
+  tp::Input<float, -1> x{"X"};
+  tp::Input<float, -1> weights{"W"};
+};
+
+void takesOneLength(const PairIn& in, Out& out)
+{
+  const Floats weights(in.weights.begin(), in.weights.end());
+  const float* const data = weights.data();
+  float total = 0;
+  for (std::size_t i = 0; i < in.x.size() && !weights.empty(); ++i) {
+    total += in.x(i) * data[i];  // HERE shorter
+  }
+  answer(out, total);
+}
+
+// The C library has no frame pointers.
+void leaksInALibrary(const In& in, Out& out)
+{
+  char* text = nullptr;
+  const int length = asprintf(&text, "%zu", in.x.size());  // HERE library
+  answer(out, static_cast<float>(length));
 }
 
 void wrapsUnsigned(const IntsIn& in, Out& out)

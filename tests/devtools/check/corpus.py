@@ -64,6 +64,8 @@ BUGGY = {
         Model("TotalInAMember", SEQUENCE, "its steps alternate with"),
         Model("StreamsAnOldValue", STREAM, "after event"),
         Model("Caller", parameter("keeps", "true"), "after event", alias="keepsAnAnswer"),
+        Model("sizedByTheFirst", said='earlier, event 0 had "X" [', line="aborts"),
+        Model("sizedByTheFirst", parameter("least", 3), "after event", "aborts", "abortsTwoWays"),
     ],
     "instances": [
         Model("staticScratch", TWO, "at once in one process"),
@@ -82,12 +84,15 @@ BUGGY = {
         Model("dividesByAValue", said='input "X" [1] [-1]', line="divides"),
         Model("wrapsAnAngle", said="gives no answer in 2 s"),
         Model("stopsAtAThousand", said='input "X" [1001]', line="stops"),
+        Model("abortsOnNone", said='input "X" [0]', line="aborts"),
     ],
     "memory": [
         Model("readsPastTheEnd", said="heap-buffer-overflow", line="past"),
         Model("keepsAReference", said="heap-use-after-free", line="freed"),
         Model("overflowsASum", said="signed integer overflow", line="overflows"),
         Model("leaks", said="the pipeline leaks", line="leaks"),
+        Model("leaksInALibrary", said="the pipeline leaks", line="library"),
+        Model("takesOneLength", said="heap-buffer-overflow", line="shorter"),
     ],
     "growth": [
         Model("leaks", said="bytes of heap"),

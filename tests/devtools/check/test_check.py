@@ -71,6 +71,7 @@ def test_a_planted_bug_is_found_and_its_command_shows_it_again(check, dev, name,
         program, *words = shlex.split(finding["command"])
         assert program == "dev"
         assert f"fails: {name}" in dev(*words, "--no-build", status=1).stdout
+    assert ("tp::Dim<'N'>" in finding["cause"]) == (model.name == "takesOneLength")
 
 
 @pytest.mark.parametrize(("name", "model"), each_of(corpus.SOUND))
@@ -168,6 +169,40 @@ def test_a_saved_crash_is_an_event_for_dev_run(check, dev):
 def test_a_crash_is_a_fault_whichever_check_meets_it(check):
     assert statuses(check("largestOfNone", "--only=order", status=1))["edges"] == "failed"
     assert statuses(check("largestOfNone", "--only=order", "--skip=edges"))["order"] == "passed"
+
+
+def findings(report):
+    return [(name, one) for name, each in report["checks"].items() for one in each["findings"]]
+
+
+def test_a_crash_that_needs_an_earlier_event_is_reported_once_as_kept_state(check):
+    report = check("sizedByTheFirst", status=1)
+    ((name, finding),) = findings(report)
+    assert name == "order"
+    assert finding["cause"].startswith("state kept between events")
+    assert finding["log"] == ["fit: no room"]
+    assert {statuses(report)[name] for name in ("repeats", "instances", "edges")} == {"not run"}
+
+
+def test_two_crashes_at_one_line_are_not_mixed_up(check, dev):
+    (first, kept), (second, alone) = findings(check("abortsTwoWays", "--only=edges", status=1))
+    assert (first, kept["log"], len(kept["events"])) == ("order", ["fit: no room"], 2)
+    assert (second, alone["log"], len(alone["events"])) == ("edges", ["fit: too few"], 1)
+    assert "after" not in alone["problem"]
+    said = dev(*shlex.split(alone["command"])[1:], "--no-build", status=1).stdout
+    assert "It wrote: fit: too few" in said
+
+
+def test_an_abort_is_not_a_memory_error(check):
+    report = check("abortsOnNone", "--only=memory", status=1)
+    assert [name for name, _ in findings(report)] == ["edges"]
+
+
+def test_a_leak_with_no_line_speaks_of_none(check, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", "symbolize=0")
+    ((_, finding),) = findings(check("leaks", "--only=memory", status=1))
+    assert finding["line"] is None
+    assert "that line" not in finding["cause"]
 
 
 def test_a_data_set_names_the_two_events(check, tmp_path):

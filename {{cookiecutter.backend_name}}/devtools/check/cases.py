@@ -1,5 +1,6 @@
 """What the checks send as one unit: an event, or a whole sequence."""
 
+import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -83,6 +84,23 @@ def open_axes(tensor: Tensor) -> list[int]:
 
 def most_open_axes(signature: Signature) -> int:
     return max((len(open_axes(tensor)) for tensor in signature.inputs.values()), default=0)
+
+
+def unequal_dims_hint(case: Case, signature: Signature) -> str:
+    """Empty unless its inputs differ in open dims that have no name."""
+    all_names, extents = signature.dim_names(), {}
+    for name, array in case.events[-1].inputs.items():
+        tensor = signature.inputs[name]
+        dims = zip(tensor.served_dims, all_names.get(name, ()), strict=False)
+        axes = itertools.zip_longest(open_axes(tensor), (letter for dim, letter in dims if dim < 0))
+        if own := {array.shape[axis] for axis, letter in axes if axis is not None and not letter}:
+            extents[f'"{name}"'] = own
+    if not extents or set.intersection(*extents.values()):
+        return ""
+    return (
+        f"Inputs {', '.join(extents)} differ in length here; for those that must be equal, "
+        "declare tp::Dim<'N'> in place of -1"
+    )
 
 
 def resized(array: Array, extents: Mapping[int, int]) -> Array:

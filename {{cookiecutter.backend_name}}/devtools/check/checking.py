@@ -15,11 +15,11 @@ from ..formats.data_set import DataSet
 from ..formats.selection import RANDOM_STEPS, Selection
 from ..project.pipeline_process import model_arguments
 from ..tensors import Signature
-from . import edges, growth, instances, joining, memory, order, repeats, saving
+from . import crashes, edges, growth, instances, joining, memory, order, repeats, saving
 from .answers import first_error, is_refused, outputs_in
 from .callees import Callees
 from .cases import Case, another, gather, most_open_axes
-from .findings import NoNeedError, NotRunError, Outcome
+from .findings import Finding, NoNeedError, NotRunError, Outcome
 from .report import ADVICE, FAILED, NO_NEED, NOT_RUN, PASSED, SKIPPED, Report, Row, Saved
 from .runs import CrashError, Launcher
 from .settings import CHECKS, Settings
@@ -36,6 +36,7 @@ _MOST_RANDOM_VALUES = 4096
 _DEFAULT_PARAMETERS = {"max_output_bytes": str(256 << 20)}
 _NO_GPU = re.compile("has no GPU|needs a GPU|CUDA driver|no CUDA-capable")
 _LOG_LINES = 15
+_STOPPED = "stopped by a crash, which is reported below"
 
 
 def check_model(settings: Settings, events: Events) -> Report:
@@ -92,9 +93,18 @@ def _subject(
 
 def _rows(subject: Subject) -> list[Row]:
     rows = {name: _row(subject, name) for name in CHECKS}
-    if subject.crashes and not subject.settings.runs("edges"):
-        findings = edges.findings(subject, subject.crashes)
-        rows["edges"] = _row_of(subject, "edges", Outcome("met by another check", findings))
+    found = list(crashes.findings(subject, [*subject.crashes, *subject.crashes_in_checks]))
+    for name, row in rows.items():
+        if own := [finding for check, finding in found if check == name]:
+            has_ended = name == "edges" and row.status == PASSED
+            summary = row.summary if has_ended else "a crash or a hang"
+            rows[name] = Row(
+                name, FAILED, summary, "", [*_saved(subject, name, own), *row.findings]
+            )
+        elif row.status == PASSED and (
+            subject.has_given_up if name == "edges" else subject.has_unsent_events
+        ):
+            rows[name] = Row(name, NOT_RUN, _STOPPED)
     if any(row.status == FAILED for row in rows.values()):  # then nothing is safe yet
         return [row if row.findings else replace(row, advice="") for row in rows.values()]
     return list(rows.values())
@@ -155,18 +165,24 @@ def _row(subject: Subject, name: str) -> Row:
     except NoNeedError as error:
         return Row(name, NO_NEED, str(error))
     except CrashError as crash:
-        return _row_of(subject, name, Outcome("ended by a crash", edges.findings(subject, [crash])))
+        subject.crashes_in_checks.append(crash)
+        return Row(name, NOT_RUN, _STOPPED)
 
 
 def _row_of(subject: Subject, name: str, outcome: Outcome) -> Row:
+    saved = _saved(subject, name, outcome.findings)
+    is_fault = any(finding.is_fault for finding in outcome.findings)
+    status = FAILED if is_fault else ADVICE if saved else PASSED
+    return Row(name, status, outcome.summary, outcome.advice, saved)
+
+
+def _saved(subject: Subject, name: str, findings: Sequence[Finding]) -> list[Saved]:
     settings, saved = subject.settings, []
     folder = settings.setup.project.build_dir / "check" / settings.model
-    for finding in outcome.findings:
+    for finding in findings:
         path = saving.save(finding.cases, subject.signature, folder, name)
         parameters = {**settings.parameters, **finding.cases[-1].events[-1].parameters}
         count = sum(len(case.events) for case in finding.cases)
         limit = f" --limit {count}" * (count > _MOST_EVENTS)
         saved.append(Saved(finding, path, settings.command(name, path, parameters) + limit))
-    is_fault = any(finding.is_fault for finding in outcome.findings)
-    status = FAILED if is_fault else ADVICE if saved else PASSED
-    return Row(name, status, outcome.summary, outcome.advice, saved)
+    return saved

@@ -27,6 +27,14 @@ class Finding:
     """The user's own, as FILE:LINE."""
     is_fault: bool = True
     """Otherwise it would matter only under other settings than the project's."""
+    log: Sequence[str] = ()
+    """The last lines that the pipeline wrote before it crashed."""
+    hint: str = ""
+    """A sentence that follows the cause."""
+
+    @property
+    def explanation(self) -> str:
+        return f"{self.cause}. {self.hint}" if self.hint else self.cause
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,11 @@ def _race(
                 if findings := list(filter(None, pool.starmap(work, tasks))):
                     return findings[0]
         except CrashError as crash:
+            for index in range(_INSTANCES):  # these raise if one instance is enough for a crash
+                subject.launcher.replay([*share[index::_INSTANCES], *share])
             problem = f"the pipeline {crash.what} when {where}"
-            said = [] if crash.history else crash.log.splitlines()[-1:]
-            return Finding(problem, cause, subject.answered, said, line=crash.line)
+            said, log = (
+                ([], crash.last_lines) if crash.history else (crash.log.splitlines()[-1:], ())
+            )
+            return Finding(problem, cause, subject.answered, said, line=crash.line, log=log)
     return None

@@ -100,7 +100,7 @@ def _first_finding(
                 got = together.side_by_side(batch, batched=True)
             except CrashError as crash:
                 problem = f"the pipeline {crash.what} on a batch of {len(batch)} requests"
-                return Finding(problem, _CAUSE, batch, line=crash.line), ""
+                return Finding(problem, _CAUSE, batch, line=crash.line, log=crash.last_lines), ""
             for case, ours, theirs in zip(batch, got, expected, strict=True):
                 # Rounding can make any difference to what extreme values give.
                 if case in subject.edges and not (is_refused(ours) or is_refused(theirs)):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 
 from . import shrinking
-from .cases import Case
+from .cases import Case, unequal_dims_hint
 from .findings import Finding, Outcome
 from .runs import Answers
 from .subject import Subject
@@ -65,6 +65,7 @@ def _orders(subject: Subject) -> Iterator[Sequence[Case]]:
 
 def _smallest(subject: Subject, history: Sequence[Case], ignored: Collection[str]) -> Finding:
     case = history[-1]
+    hint = unequal_dims_hint(case, subject.signature)
 
     def differences(cases: Sequence[Case]) -> dict[str, str]:
         return subject.differences(subject.launcher.replay(cases)[-1], subject.fresh(case), ignored)
@@ -72,10 +73,11 @@ def _smallest(subject: Subject, history: Sequence[Case], ignored: Collection[str
     cases = shrinking.with_fewest_before(history, lambda some: bool(differences(some)))
     if len(cases) == 1 or not (found := differences(cases)):
         problem = f"{case.name} got another answer once, but not whenever it follows those events"
-        return Finding(problem, "chance, or memory that is read before it is written", history)
+        cause = "chance, or memory that is read before it is written"
+        return Finding(problem, cause, history, hint=hint)
     after = cases[0].name if len(cases) == 2 else f"{len(cases) - 1:,} others"
     problem = f"{case.name} gets another answer after {after} than in a new process"
-    return Finding(problem, _CAUSE, cases, [*found.values()], [*found])
+    return Finding(problem, _CAUSE, cases, [*found.values()], [*found], hint=hint)
 
 
 def _interleaved(subject: Subject, ignored: Collection[str]) -> list[Finding]:

@@ -102,7 +102,8 @@ def _paragraph(check: str, saved: Saved) -> list[str]:
     return [
         f"{heading}: {f'{finding.line}: ' if finding.line else ''}{finding.problem}",
         *(f"  {line}" for line in finding.details[:_MOST_DETAILS]),
-        f"  Likely cause: {finding.cause}.",
+        *(f"  It wrote: {line}" for line in finding.log),
+        f"  Likely cause: {finding.explanation}.",
         f"  To see it again: {saved.command}",
     ]
 
@@ -116,7 +117,8 @@ def _json_object(saved: Saved) -> dict[str, object]:
         "outputs": finding.outputs,
         "line": finding.line,
         "details": finding.details,
-        "cause": finding.cause,
+        "log": finding.log,
+        "cause": finding.explanation,
         "saved": str(saved.path),
         "command": saved.command,
     }

@@ -50,6 +50,8 @@ class CrashError(Exception):
     """What the process was sent, the latest last. Empty if it did not start."""
     launcher: "Launcher"
     is_hang: bool = False
+    last_lines: Sequence[str] = ()
+    """What the pipeline wrote during its last call."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,7 @@ class Run:
         self.history: deque[Case] = deque(maxlen=_HISTORY)
         self.heap_bytes = 0
         self._launcher, self._log = launcher, tempfile.TemporaryFile()  # noqa: SIM115 (see close)
+        self._log_size_before_call = 0
         self._deadlines: dict[int, float] = {}
         self._overstepped, self._is_hang, self._closed = "", False, threading.Event()
         callees = launcher.callees
@@ -139,10 +142,10 @@ class Run:
             self.process.stop()
         return self.log()
 
-    def log(self) -> str:
-        """Its end, if it is long."""
-        size = os.fstat(self._log.fileno()).st_size
-        data = os.pread(self._log.fileno(), _LOG_BYTES, max(size - _LOG_BYTES, 0))
+    def log(self, start: int = 0) -> str:
+        """From that byte on, or its end if it is long."""
+        start = max(self._log_size() - _LOG_BYTES, start)
+        data = os.pread(self._log.fileno(), _LOG_BYTES, start)
         return data.decode(errors="replace")
 
     def memory(self, kind: str) -> int:
@@ -157,7 +160,8 @@ class Run:
         what, report = crash_logs.cause(log)
         line = crash_logs.users_line(report, self._launcher.project)
         what = self._overstepped or what or otherwise
-        return CrashError(what, line, log, list(self.history), self._launcher, self._is_hang)
+        said = crash_logs.last_lines(self.log(self._log_size_before_call))
+        return CrashError(what, line, log, list(self.history), self._launcher, self._is_hang, said)
 
     @contextlib.contextmanager
     def watched(self, instance: int, seconds: float) -> Iterator[None]:
@@ -170,8 +174,12 @@ class Run:
         finally:
             del self._deadlines[instance]
 
+    def _log_size(self) -> int:
+        return os.fstat(self._log.fileno()).st_size
+
     def _batch(self, events: Sequence[Event], instance: int, **header: Any) -> Answers:
         socket, header["most_steps"] = self.process.sockets[instance], _MOST_RESPONSES
+        self._log_size_before_call = self._log_size()
         with self.watched(instance, self._launcher.timeout * len(events)):
             for index, event in enumerate(events, 1):
                 socket.send_request(_request(event), more=index < len(events), **header)

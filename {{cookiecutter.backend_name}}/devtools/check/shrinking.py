@@ -45,13 +45,9 @@ def with_fewest_before(cases: Sequence[Case], shows: Shows) -> list[Case]:
     return [*fewest(earlier, lambda some: shows([*some, last])), last]
 
 
-def smallest(cases: Sequence[Case], signature: Signature, shows: Shows) -> list[Case]:
-    """Also cuts down the last one: its steps, and then each length that its inputs have."""
-    *earlier, case = with_fewest_before(cases, shows)
-    whole = case
-    case = whole.with_events(
-        fewest(whole.events, lambda steps: shows([*earlier, whole.with_events(steps)]))
-    )
+def smallest(whole: Case, signature: Signature, shows: Callable[[Case], bool]) -> Case:
+    """Cuts down its steps, and then each length that its inputs have."""
+    case = whole.with_events(fewest(whole.events, lambda steps: shows(whole.with_events(steps))))
     lengths = {
         array.shape[axis]
         for event in case.events
@@ -59,10 +55,8 @@ def smallest(cases: Sequence[Case], signature: Signature, shows: Shows) -> list[
         for axis in open_axes(signature.inputs[name])
     }
     for length in sorted(lengths - {0, 1}):
-        case = _cut(case, length, signature, lambda each: shows([*earlier, each]))
-    if case.size < whole.size:
-        case = Case(f"{whole.name}, cut down", case.events)
-    return [*earlier, case]
+        case = _cut(case, length, signature, shows)
+    return Case(f"{whole.name}, cut down", case.events) if case.size < whole.size else case
 
 
 def _cut(case: Case, length: int, signature: Signature, shows: Callable[[Case], bool]) -> Case:

@@ -47,12 +47,16 @@ class Subject:
         """The config's."""
         self.crashes: list[CrashError] = []
         """On the events and on their edge cases, where no check was running."""
+        self.crashes_in_checks: list[CrashError] = []
+        """Those that a check met, and that are not what it looks for."""
         self.seconds: dict[Case, float] = {}
         """The least that each has taken."""
         self.answers: dict[Case, Answers] = {}
         """The first that each got."""
         self.cases = self._try(cases)
         """All but those that crash it."""
+        self.has_unsent_events = len(self.cases) + len(self.crashes) < len(cases)
+        """It gave up before the last of them."""
         self.answered = [case for case in self.cases if not is_refused(self.answers[case])]
         scales = usual_sizes(self.answers.values())
         self.tolerance = replace(settings.tolerance, scales=scales)
