@@ -21,10 +21,14 @@ from .throughput import MB, SMALL, Case, Rates
 
 _SOURCE = Path(__file__).with_name("client")
 _MODEL = models.model_name("echo", "ours")
-CASES = SMALL, replace(SMALL, concurrency=16), replace(SMALL, payload=4 * MB)
 # A peer, and the one whose rate it must reach.
 TARGETS = {"C++": "perf_analyzer", "C++ local": "C++", "Python local": "Python"}
 _PEERS = list(dict.fromkeys([*TARGETS, *TARGETS.values()]))
+_CASES = {
+    SMALL: _PEERS,
+    replace(SMALL, concurrency=16): ["C++", "perf_analyzer"],
+    replace(SMALL, payload=4 * MB): _PEERS,
+}
 
 
 def add_load_generator(repository: Path, work: Path) -> None:
@@ -51,7 +55,7 @@ def measure_clients(server: Server, work: Path, rounds: int, seconds: float) -> 
                 return float(subprocess.check_output([*map(str, words), str(seconds)]))
             return throughput.rate(server, _MODEL, case, seconds)
 
-        taken = take_turns(dict.fromkeys(CASES, _PEERS), rounds, rate)
+        taken = take_turns(_CASES, rounds, rate)
     return [Rates(case, rates) for case, rates in taken.items()]
 
 

@@ -88,8 +88,9 @@ def clients_table(results: Sequence[Rates], against: Mapping[str, str]) -> str:
         ]
         for peer, base in against.items()
         for rates in results
+        if peer in rates.rounds
     )
-    return _table(["Size", "In flight", "Client", "Against", "Rates", "Ratio", "At least 1"], rows)
+    return _table(["Size", "C++ threads", "Client", "Against", "Rates", "Ratio", "At least 1"], rows)
 
 
 def restart_table(restarts: Sequence[Restart]) -> str:

@@ -47,7 +47,8 @@ void DiskBudget::measure() noexcept
   const std::lock_guard lock(mutex_);
   const Clock::duration took = Clock::now() - start;
   small_ = took < kMoment;
-  freshUntil_ = start + std::chrono::seconds(5) + 20 * took;
+  // Measuring takes at most half a percent of a core, however large the folder.
+  freshUntil_ = start + std::chrono::seconds(5) + 200 * took;
   measuring_ = false;
   measured_.notify_all();
 }
