@@ -90,7 +90,9 @@ def clients_table(results: Sequence[Rates], against: Mapping[str, str]) -> str:
         for rates in results
         if peer in rates.rounds
     )
-    return _table(["Size", "C++ threads", "Client", "Against", "Rates", "Ratio", "At least 1"], rows)
+    return _table(
+        ["Size", "C++ threads", "Client", "Against", "Rates", "Ratio", "At least 1"], rows
+    )
 
 
 def restart_table(restarts: Sequence[Restart]) -> str:

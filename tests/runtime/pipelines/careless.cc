@@ -1,4 +1,6 @@
 // Code that was written with one client in mind.
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <map>
 #include <numeric>
@@ -99,6 +101,19 @@ void readsARadius(
   out.y.set(context.request().parameter("radius", in.x(0)));
 }
 
+// Y is how many pages it had to fault in, for 4 MB that it then frees.
+void churnsTheHeap(const gates::Inputs& /*in*/, gates::Outputs& out)
+{
+  const auto faults = [] {
+    rusage usage{};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_minflt;
+  };
+  const long before = faults();
+  const std::vector<std::string> blocks(4, std::string(1'000'000, 'x'));
+  out.y.set(faults() - before);
+}
+
 struct LateAnswers {
   tp::Output<int, tp::Batch, N> y{"Y"};
 };
@@ -137,6 +152,7 @@ class HoldsAll : public tp::DeferringPipeline<gates::Inputs, gates::Outputs> {
 }  // namespace
 
 TRITON_PIPELINE_FUNCTION(sorts)
+TRITON_PIPELINE_FUNCTION(churnsTheHeap)
 TRITON_PIPELINE_FUNCTION(addsTheSum)
 TRITON_PIPELINE_FUNCTION(writesRowZero)
 TRITON_PIPELINE_FUNCTION(echoesTheId)

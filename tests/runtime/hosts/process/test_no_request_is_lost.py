@@ -66,6 +66,13 @@ def test_the_memory_of_a_burst_is_given_back():
 
 
 @unsanitized
+def test_a_worker_keeps_the_memory_that_each_request_frees():
+    with serve({"m": in_workers("churnsTheHeap")}) as served:
+        first, *_, last = (served.grpc.infer("m", {"X": [0]})["Y"].item() for _ in range(4))
+    assert last < first / 10
+
+
+@unsanitized
 def test_a_request_whose_call_has_returned_does_not_run_again_after_a_death(gate):
     with serve({"m": in_workers("LogsCalls", waiting_for(3))}) as served:
         wire, futures = Wire(served), []

@@ -15,34 +15,39 @@ namespace triton_pipeline::detail {
 
 // These take ownership of the error. succeeded() is for calls that may fail in
 // the normal course, logged() for those whose failure nobody can be told of.
-[[noreturn, gnu::cold]] void throwTritonError(TRITONSERVER_Error *error);
-void logTritonError(TRITONSERVER_Error *error, const char *doing) noexcept;
+[[noreturn, gnu::cold]] void throwTritonError(TRITONSERVER_Error* error);
+void logTritonError(TRITONSERVER_Error* error, const char* doing) noexcept;
 
-inline bool succeeded(TRITONSERVER_Error *error) noexcept {
+inline bool succeeded(TRITONSERVER_Error* error) noexcept
+{
   if (error != nullptr) {
     TRITONSERVER_ErrorDelete(error);
   }
   return error == nullptr;
 }
 
-inline bool logged(TRITONSERVER_Error *error, const char *doing) noexcept {
+inline bool logged(TRITONSERVER_Error* error, const char* doing) noexcept
+{
   if (error != nullptr) {
     logTritonError(error, doing);
   }
   return error == nullptr;
 }
 
-inline void check(TRITONSERVER_Error *error) {
+inline void check(TRITONSERVER_Error* error)
+{
   if (error != nullptr) {
     throwTritonError(error);
   }
 }
 
 // Null for no error. The caller owns it.
-TRITONSERVER_Error *toTriton(const std::exception_ptr &error) noexcept;
+TRITONSERVER_Error* toTriton(const std::exception_ptr& error) noexcept;
 
 // For whatever Triton calls: no exception may leave it.
-template <typename Work> TRITONSERVER_Error *guarded(Work &&work) noexcept {
+template <typename Work>
+TRITONSERVER_Error* guarded(Work&& work) noexcept
+{
   try {
     work();
     return nullptr;
@@ -51,8 +56,11 @@ template <typename Work> TRITONSERVER_Error *guarded(Work &&work) noexcept {
   }
 }
 
-template <auto Delete> struct DeleteWith {
-  template <typename T> void operator()(T *handle) const noexcept {
+template <auto Delete>
+struct DeleteWith {
+  template <typename T>
+  void operator()(T* handle) const noexcept
+  {
     if constexpr (std::is_void_v<decltype(Delete(handle))>) {
       Delete(handle);
     } else {
@@ -69,22 +77,25 @@ using ErrorHandle = Handle<TRITONSERVER_Error, TRITONSERVER_ErrorDelete>;
 using FactoryHandle =
     Handle<TRITONBACKEND_ResponseFactory, TRITONBACKEND_ResponseFactoryDelete>;
 
-inline FactoryHandle factoryOf(TRITONBACKEND_Request *request) {
-  TRITONBACKEND_ResponseFactory *made = nullptr;
+inline FactoryHandle factoryOf(TRITONBACKEND_Request* request)
+{
+  TRITONBACKEND_ResponseFactory* made = nullptr;
   check(TRITONBACKEND_ResponseFactoryNew(&made, request));
   return FactoryHandle(made);
 }
 
 // Calls a function of the form `error f(handle, T* value)`.
 template <typename T, typename Owner>
-T get(TRITONSERVER_Error *(*getter)(Owner *, T *), Owner *owner) {
+T get(TRITONSERVER_Error* (*getter)(Owner*, T*), Owner* owner)
+{
   T value{};
   check(getter(owner, &value));
   return value;
 }
 
 struct TritonPlace {
-  explicit TritonPlace(Place place = {}) noexcept {
+  explicit TritonPlace(Place place = {}) noexcept
+  {
     if (place.onGpu()) {
       type = TRITONSERVER_MEMORY_GPU;
       id = place.device;
@@ -93,27 +104,31 @@ struct TritonPlace {
     }
   }
 
-  Place place() const noexcept {
-    return {type == TRITONSERVER_MEMORY_GPU ? static_cast<int>(id) : kHost,
-            type == TRITONSERVER_MEMORY_CPU_PINNED};
+  Place place() const noexcept
+  {
+    return {
+        type == TRITONSERVER_MEMORY_GPU ? static_cast<int>(id) : kHost,
+        type == TRITONSERVER_MEMORY_CPU_PINNED};
   }
 
   TRITONSERVER_MemoryType type = TRITONSERVER_MEMORY_CPU;
   std::int64_t id = 0;
 };
 
-Parameter parameterFrom(const char *key, TRITONSERVER_ParameterType type,
-                        const void *value);
+Parameter parameterFrom(
+    const char* key, TRITONSERVER_ParameterType type, const void* value);
 
 template <typename Owner>
 Parameters readParameters(
-    Owner *owner, TRITONSERVER_Error *(*count)(Owner *, std::uint32_t *),
-    TRITONSERVER_Error *(*read)(Owner *, std::uint32_t, const char **,
-                                TRITONSERVER_ParameterType *, const void **)) {
+    Owner* owner, TRITONSERVER_Error* (*count)(Owner*, std::uint32_t*),
+    TRITONSERVER_Error* (*read)(
+        Owner*, std::uint32_t, const char**, TRITONSERVER_ParameterType*,
+        const void**))
+{
   Parameters parameters;
   for (std::uint32_t i = 0, all = get(count, owner); i < all; ++i) {
-    const char *key = nullptr;
-    const void *value = nullptr;
+    const char* key = nullptr;
+    const void* value = nullptr;
     auto type = TRITONSERVER_PARAMETER_STRING;
     check(read(owner, i, &key, &type, &value));
     parameters.push_back(parameterFrom(key, type, value));
@@ -122,18 +137,21 @@ Parameters readParameters(
 }
 
 // Responses and requests each have four setters of these shapes.
-template <typename Owner> struct ParameterSetters {
+template <typename Owner>
+struct ParameterSetters {
   template <typename T>
-  using Setter = TRITONSERVER_Error *(*)(Owner *, const char *, T);
+  using Setter = TRITONSERVER_Error* (*)(Owner*, const char*, T);
 
-  Setter<const char *> text;
+  Setter<const char*> text;
   Setter<std::int64_t> integer;
   Setter<bool> boolean;
-  Setter<double> real; // null before 24.02, where a double goes as text
+  Setter<double> real;  // null before 24.02, where a double goes as text
 
   // `key` and `value` are the parameter's, as they are to be spelt.
-  void set(Owner *owner, const char *key, const Parameter &parameter,
-           const std::string &value) const {
+  void set(
+      Owner* owner, const char* key, const Parameter& parameter,
+      const std::string& value) const
+  {
     const Parameter::Kind kind = parameter.kind();
     // Triton's integers are signed, so a larger one goes as text.
     std::int64_t number = 0;
@@ -151,4 +169,4 @@ template <typename Owner> struct ParameterSetters {
   }
 };
 
-} // namespace triton_pipeline::detail
+}  // namespace triton_pipeline::detail

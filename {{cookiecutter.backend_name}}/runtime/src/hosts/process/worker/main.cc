@@ -6,6 +6,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 
 #include "crash/report.h"
 #include "engine/engine.h"
@@ -43,6 +44,16 @@ void outliveShutdownSignals()
     std::signal(SIGTERM, SIG_DFL);
     std::signal(SIGINT, SIG_DFL);
   });
+}
+
+// At first glibc gives freed memory back at once, so each request would fault
+// its pages in again. Once it has seen a large block freed, as it has in the
+// server, it keeps twice that much. Unlike mallopt, this yields to the user's
+// own settings.
+void keepFreedMemory()
+{
+  void* volatile block = std::malloc(std::size_t{16} << 20U);
+  std::free(block);
 }
 
 [[noreturn]] void describe(Link& link, Reader& order)
@@ -134,6 +145,7 @@ int main(int count, char** words)
   prctl(PR_SET_NAME, words[0] + path.rfind('/') + 1);
   keepFilesFromChildren();
   outliveShutdownSignals();
+  keepFreedMemory();
 
   // Never destroyed: the pipeline's threads may outlast main.
   static auto* const link = new Link;
