@@ -44,7 +44,7 @@ def test_the_demo_ends_in_triton_s_answer_and_keeps_the_user_s_edits(clone):
 )
 def test_the_test_command_has_two_tiers(clone, words, sessions):
     listed = run(clone / TEST, *words, "--list", cwd=clone.parent, env=environment(clone)).stdout
-    assert re.findall(r"^\* (\w+) ->", listed, re.MULTILINE) == sessions.split()
+    assert re.findall(r"^\* (\w+) ", listed, re.MULTILINE) == sessions.split()
 
 
 def test_ci_runs_all_and_the_fast_tier_touches_every_area():
