@@ -14,6 +14,7 @@ from .allocators import measure_allocators
 from .build_times import measure_build
 from .data_set import measure_data_set
 from .fan_out import measure_fan_out
+from .machine import HAS_GPU
 from .plot import plot
 from .restart import measure_restarts
 from .scaling import measure_scaling
@@ -69,7 +70,7 @@ _FAN_OUTS = 6
 
 
 def why_skipped(part: str) -> str | None:
-    if part == "gpu" and not any(Path("/dev").glob("nvidia[0-9]*")):
+    if part == "gpu" and not HAS_GPU:
         return "this machine has no NVIDIA GPU"
     if part == "onnx" and not os.environ.get("ONNXRUNTIME_PREFIX"):
         return "ONNXRUNTIME_PREFIX does not name where onnxruntime-cpp is installed"

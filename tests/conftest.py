@@ -3,13 +3,14 @@
 import os
 import signal
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
+from benchmarks.machine import HAS_GPU
+
 # Tests with these marks are selected where the machine has what they need, or where -m names them.
 AVAILABLE = {
-    "gpu": any(Path("/dev").glob("nvidia[0-9]*")),
+    "gpu": HAS_GPU,
     "nvidia_utils": bool(os.environ.get("TRITON_UTILS_PREFIX")),
 }
 NOT_INSTALLED_BY_CI = ("julia",)

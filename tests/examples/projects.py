@@ -2,16 +2,11 @@
 
 import os
 import re
-import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from tests.template.support import ROOT, compiler_cache, run
-
-
-def has_gpu():
-    return bool(shutil.which("nvidia-smi")) and "GPU" in run("nvidia-smi", "-L", check=False).stdout
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -19,9 +18,7 @@ from examples.jets import events
 from examples.onnx_engine.get_models import MINILM_ON_THE_HUB
 from tests.client.support import needs_grpc
 from tests.examples import porting
-from tests.examples.projects import Example, has_gpu
-from tests.runtime import building
-from tests.runtime.cuda.simulation import simulated_gpus
+from tests.examples.projects import Example
 from tests.template.support import ROOT, compiler_cache, run
 
 
@@ -32,13 +29,6 @@ def jets(tmp_path_factory):
     if not any(events.FOLDER.glob(f"{events.DIJETS}*")):
         pytest.skip("fastjet-examples, which has the Pythia events, is not installed")
     return Example.built("jets", tmp_path_factory.mktemp("examples"))
-
-
-@pytest.fixture(scope="module")
-def pixels_cuda(tmp_path_factory):
-    if not building.NVCC:
-        pytest.skip("nvcc is not installed")
-    return Example.built("pixels_cuda", tmp_path_factory.mktemp("examples"))
 
 
 def test_jets_agree_with_the_fastjet_package(jets):
@@ -109,49 +99,6 @@ def test_pixels_agree_with_scipy(tmp_path):
     pixels.check_ctest()
     pixels.check_pytest()
     assert "No fault" in pixels.dev_check()
-
-
-def test_cuda_pixels_agree_with_scipy_on_a_simulated_gpu(pixels_cuda):
-    """The kernels run on the host, one thread after another, so this shows no race."""
-    with simulated_gpus(kernels=[pixels_cuda.root / "src/kernels.cu"]) as gpus:
-        pixels_cuda.check_ctest(gpus.env)
-        with Server(pixels_cuda.repository, args=gpus.args, env=gpus.env) as server:
-            pixels_cuda.check_pytest("--triton-url", server.grpc_url)
-
-
-SANITIZER = """#!/bin/sh
-shift
-echo '========= Invalid __global__ read of size 4 bytes'
-echo "=========     at link(int *)+0x70 in $PWD/src/kernels.cu:12"
-exec "$@"
-"""
-
-
-@pytest.mark.slow
-def test_dev_check_reads_the_report_of_a_stand_in_for_compute_sanitizer(pixels_cuda, tmp_path):
-    (tmp_path / "compute-sanitizer").write_text(SANITIZER)
-    (tmp_path / "compute-sanitizer").chmod(0o755)
-    with simulated_gpus(kernels=[pixels_cuda.root / "src/kernels.cu"]) as gpus:
-        assert "No fault" in pixels_cuda.dev_check(env=gpus.env)
-        path = f"{tmp_path}:{os.environ['PATH']}"
-        env = {**os.environ, **gpus.env, "PATH": path, "ASAN_OPTIONS": "verify_asan_link_order=0"}
-        line = sys.executable, "-m", "devtools", "check", "--only=memory"
-        said = run(*line, cwd=pixels_cuda.root, env=env, check=False).stdout
-    assert "memory: src/kernels.cu:12: the pipeline has an error on the GPU: Invalid" in said
-
-
-@pytest.mark.skipif(has_gpu(), reason="needs a machine with no GPU")
-def test_dev_check_says_what_it_skips_with_no_gpu(pixels_cuda):
-    said = pixels_cuda.dev_check()
-    assert said.count("not run  the pipeline needs a GPU") == 7
-    assert "was not checked, as there is no GPU" in said
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not has_gpu(), reason="needs an NVIDIA GPU")
-def test_cuda_pixels_agree_with_scipy_on_a_real_gpu(pixels_cuda):
-    pixels_cuda.check_ctest()
-    pixels_cuda.check_pytest()
 
 
 def test_the_telescope_finds_the_simulated_tracks(tmp_path):

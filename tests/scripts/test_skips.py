@@ -39,9 +39,8 @@ def run_skipping_tests(folder, strict, *words, utilities=""):
     shutil.copy(ROOT / "tests/conftest.py", folder)
     shutil.copy(ROOT / "pyproject.toml", folder)
     (folder / "test_it.py").write_text(SKIPPING_TESTS)
-    env = environment(
-        strict, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", CI="true", TRITON_UTILS_PREFIX=utilities
-    )
+    env = environment(strict, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTHONPATH=str(ROOT), CI="true")
+    env["TRITON_UTILS_PREFIX"] = utilities
     return run(
         sys.executable, "-m", "pytest", "test_it.py", *words, cwd=folder, env=env, check=False
     )

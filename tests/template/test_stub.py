@@ -12,6 +12,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from tritonclient.utils import InferenceServerException
 
+from benchmarks.machine import HAS_GPU
 from devtools.client import Client
 from devtools.scaffold.tensors import format_tensors
 from devtools.server import Server
@@ -275,8 +276,7 @@ def test_cuda_project_builds_and_echoes_on_simulated_gpus(tmp_path):
     run("cmake", "--build", "--preset", "release", **options)
     assert b"sm_80" in (project / "build/triton_my_backend_worker").read_bytes()
     # Where there is no GPU, the test must say that it was skipped rather than pass.
-    has_gpu = shutil.which("nvidia-smi") and run("nvidia-smi", check=False).returncode == 0
-    assert ("Passed" if has_gpu else "Skipped") in run(
+    assert ("Passed" if HAS_GPU else "Skipped") in run(
         "ctest", "--preset", "release", **options
     ).stdout
 

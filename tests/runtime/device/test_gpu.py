@@ -267,6 +267,28 @@ def test_an_unchecked_failed_launch_fails_that_request_only(served, how):
 
 
 @pytest.mark.parametrize(
+    ("then", "message"),
+    [("capture_and_throw", "refused after the launch"), ("capture", "call cudaStreamEndCapture")],
+)
+@pytest.mark.parametrize("how", ["", "answer_later"])
+def test_a_capture_that_is_left_open_fails_one_request(served, hardware, how, then, message):
+    name = f"capturing_{how}{then}"
+    served.load(name, hardware.model("Deferring"))
+    with refused(message):
+        run(served, name, rows(), how=how, then=then)
+    assert_array_equal(run(served, name, rows())["Y"], affine(rows()))
+
+
+def test_a_failed_request_is_dumped_from_gpu_memory(served, hardware, region, tmp_path):
+    served.load("dumping", hardware.model("DeviceToDevice", dump_failed_requests=tmp_path))
+    source = region("in", "other" if hardware.own else "own")
+    with refused("refused after the launch"):
+        infer_through(served.grpc, "dumping", rows(), source, then="throw")
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert any(path.read_bytes().endswith(rows().tobytes()) for path in files)
+
+
+@pytest.mark.parametrize(
     ("then", "count"), [("", 3), ("stray", 3), ("throw", 1), ("bad_launch", 1)]
 )
 def test_a_stream_of_device_tensors(served, then, count):
