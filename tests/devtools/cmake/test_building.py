@@ -44,9 +44,13 @@ def test_a_broken_test_is_told_from_any_other_failure(tmp_path, monkeypatch, gen
         pytest.skip("ninja is not installed")
     monkeypatch.setenv("CMAKE_GENERATOR", generator)
     monkeypatch.setenv("CMAKE_BUILD_PARALLEL_LEVEL", "1")
-    test = (
-        "add_executable(a_test test.cc)\nenable_testing()\nadd_test(NAME a_test COMMAND a_test)\n"
-    )
+    test = """
+    add_executable(a_test test.cc)
+    enable_testing()
+    add_test(NAME a_test COMMAND a_test)
+    set_tests_properties(a_test PROPERTIES LABELS triton_pipeline)
+    add_test(NAME broken COMMAND broken --help)  # named like the real target
+    """
     (tmp_path / "CMakeLists.txt").write_text(PROJECT.replace("add_exec", test + "add_exec"))
     (tmp_path / "test.cc").write_text(fault)
     (tmp_path / "main.cc").write_text(fault)

@@ -123,10 +123,13 @@ def _keep_going(tree: BuildTree) -> list[str]:
 
 
 def _only_tests_failed(output: str, build_dir: Path) -> bool:
-    tests = re.findall(r"Test +#\d+: (.+)", ctest(build_dir, "--show-only").stdout)
-    of_tests = {*tests, *(f"{test}.dir" for test in tests)}
-    failed = _FAILED_FILE.findall(output)
-    return bool(failed) and all(of_tests & set(Path(file).parts) for file in failed)
+    # Those of triton_pipeline_add_test. Any other test may be named like a real target.
+    listed = ctest(build_dir, "--show-only", "--label-regex", "^triton_pipeline$").stdout
+    tests = re.findall(r"Test +#\d+: (.+)", listed)
+    failed = [Path(file) for file in _FAILED_FILE.findall(output)]
+    return bool(failed) and all(
+        any(file.name == test or f"{test}.dir" in file.parts for test in tests) for file in failed
+    )
 
 
 def _targets(tree: BuildTree, project: Path) -> list[str]:
