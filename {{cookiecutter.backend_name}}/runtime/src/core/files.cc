@@ -65,6 +65,9 @@ std::vector<std::string> listFolder(const std::string& path)
 
 void makeFolders(const std::string& path)
 {
+  if (isFolder(path)) {
+    return;
+  }
   for (std::size_t end = 0; end != std::string::npos;) {
     end = path.find('/', end + 1);
     const std::string folder = path.substr(0, end);

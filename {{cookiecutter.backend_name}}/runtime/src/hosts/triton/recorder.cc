@@ -178,9 +178,7 @@ const char* Recorder::write(
   int cause = ENOMEM;
   attempt([&] {
     folder_.budget().refresh();
-    if (!isFolder(folder_.path())) {
-      makeFolders(folder_.path());
-    }
+    makeFolders(folder_.path());
     Json facts;
     facts.set("build", Json::string(build_));
     FixedText dump;

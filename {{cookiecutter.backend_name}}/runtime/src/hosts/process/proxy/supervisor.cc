@@ -22,10 +22,12 @@ Exchanges firstSmallOnes(Exchange* const* first, Exchange* const* last) noexcept
 {
   constexpr std::size_t kSmall = 256 * std::size_t{1024};
   std::size_t count = 0;
-  for (std::size_t bytes = 0; first + count != last && bytes < kSmall;
-       ++count) {
+  for (std::size_t bytes = 0; first + count != last; ++count) {
     for (const InputData& input : first[count]->inputs) {
       bytes += input.present ? input.size : 0;
+    }
+    if (count > 0 && bytes > kSmall) {
+      break;
     }
   }
   return {first, count};

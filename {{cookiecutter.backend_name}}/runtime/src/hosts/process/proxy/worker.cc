@@ -152,18 +152,9 @@ Worker::Outcome Worker::run(
     workOut_.clear();
     requests_.add(
         batch, workOut_.begin(Say::Execute).put(logLevels(), apart), taken);
-    if (!child_.work.send(workOut_)) {
-      got = Channel::Got::Unread;
-      return;
-    }
-    const std::size_t step = apart ? 1 : batch.size();
-    for (; outcome.done * step < batch.size(); ++outcome.done) {
-      got = Channel::Got::End;  // should the next line throw
-      got = serveBatch(step, whole);
-      if (got != Channel::Got::Message) {
-        return;
-      }
-    }
+    got = child_.work.send(workOut_)
+              ? serveBatch(batch.size(), apart, outcome.done, whole)
+              : Channel::Got::Unread;
   }));
   outcome.unread = got == Channel::Got::Unread && outcome.done == 0;
   if (got == Channel::Got::Message) {
@@ -192,8 +183,21 @@ Worker::Outcome Worker::run(
   return outcome;
 }
 
+// Gives Message once all are Done. Counts the calls that ended in `done`.
+Channel::Got Worker::serveBatch(
+    std::size_t size, bool apart, std::size_t& done, Execution& whole)
+{
+  const std::size_t step = apart ? 1 : size;
+  for (; done * step < size; ++done) {
+    if (const auto got = serveCall(step, whole); got != Channel::Got::Message) {
+      return got;
+    }
+  }
+  return Channel::Got::Message;
+}
+
 // Gives Message once the next `count` requests are Done.
-Channel::Got Worker::serveBatch(std::size_t count, Execution& whole)
+Channel::Got Worker::serveCall(std::size_t count, Execution& whole)
 {
   Reader message;
   for (bool first = true;; first = false) {

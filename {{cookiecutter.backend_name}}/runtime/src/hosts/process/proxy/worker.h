@@ -52,7 +52,9 @@ class Worker {
 
  private:
   bool serveSide(Reader& message, bool untilBegun);
-  Channel::Got serveBatch(std::size_t count, Execution& whole);
+  Channel::Got serveBatch(
+      std::size_t size, bool apart, std::size_t& done, Execution& whole);
+  Channel::Got serveCall(std::size_t count, Execution& whole);
   void handle(const Channel& channel, Reader& message, Writer& reply);
   void killFor(const std::exception_ptr& error) noexcept;
   void killIfWedged() noexcept;
