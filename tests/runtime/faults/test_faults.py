@@ -248,7 +248,8 @@ class Rig:
         return self.rounds[key]
 
 
-@pytest.fixture(scope="module")
+# TSan reads the server's memory map at each load, and that map grows with each.
+@pytest.fixture(scope="function" if building.SANITIZER == "thread" else "module")
 def shared_rig(tmp_path_factory):
     folder = tmp_path_factory.mktemp("faults")
     board = Board.create(folder / "board")
