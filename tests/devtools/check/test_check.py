@@ -1,13 +1,14 @@
 """`dev check` on the corpus. It is one file, so that the corpus is built once."""
 
 import json
+import os
 import shlex
 import shutil
 
 import numpy as np
 import pytest
 
-from devtools.check import sanitized
+from devtools.check import instances, sanitized
 from devtools.check.settings import CHECKS
 from devtools.project import Project
 from tests.devtools.check import corpus
@@ -97,6 +98,23 @@ def test_what_only_other_settings_would_break_is_advice(check, name, advice):
     found = check(corpus.ADVISED[name].name, "--only", name)["checks"][name]
     assert found["status"] == "advice"
     assert advice in f"{found['advice']} {found['findings'][0]['problem']}"
+
+
+def test_a_race_is_found_on_one_core_too(check):
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        for _ in range(3):
+            check("staticScratch", "--only=instances", status=1)
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def test_instances_that_never_met_have_not_passed(check, monkeypatch):
+    monkeypatch.setattr(instances, "_MEETINGS", 10**12)
+    monkeypatch.setattr(instances, "_MOST_ROUND_SECONDS", 0.1)
+    found = check("constantTable", "--only=instances", status=2)["checks"]["instances"]
+    assert (found["status"], found["advice"]) == ("not run", None)
 
 
 def test_every_check_runs_and_nothing_of_the_users_changes(built, check):

@@ -193,7 +193,10 @@ def test_another_threads_graph_capture_is_no_dead_gpu(served, status):
 def test_the_graph_of_a_capture_that_is_left_open_is_destroyed(served, hardware, how, then):
     name = f"capturing_{how}{then}"
     served.load(name, hardware.model("Deferring"))
-    with served.gpus.recording("make_graph", "destroy_graph") as events, refused(""):
+    with (
+        served.gpus.recording("make_graph", "destroy_graph") as events,
+        refused("refused|EndCapture"),
+    ):
         served.grpc.infer(name, {"X": rows()}, parameters={"how": how, "then": then})
     assert events == [("make_graph", "gpu1"), ("destroy_graph", "gpu1")]
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from multiprocessing.pool import ThreadPool
+from statistics import median
 
 from .cases import Case
 from .findings import Finding, NotRunError, Outcome
@@ -17,9 +18,10 @@ _INSTANCES = 2
 # A race in what is set up at first use has one chance in each process.
 _ROUNDS = 3
 _ROUND_SECONDS = 0.3
-# On a busy machine a round goes on for so many bursts, within a limit.
-_ROUND_BURSTS, _MOST_ROUND_SECONDS = 100, 1.5
-_BURST_SECONDS = 0.005
+# On a busy machine, or on one core, the instances seldom meet. A round goes on until they have.
+_MEETINGS, _MOST_ROUND_SECONDS = 100, 30
+_SECONDS_APART = 1.5
+"""A round in separate processes, whose meetings cannot be counted."""
 _CAUSE = (
     "a static or global, in your code or in a library, or an object from context().shared(), that "
     "both instances write. Make it a member, lock it, or keep to isolation=process"
@@ -73,18 +75,21 @@ def _race(
     where = f"{_INSTANCES} instances run at once in "
     where += "one process" if in_one_process else "their own processes"
     cause = _CAUSE if in_one_process else _OUTSIDE_CAUSE
+    # A slow call gives a race many chances: say one for each millisecond.
+    meetings = _MEETINGS / (1 + 1000 * median(subject.seconds[case] for case in subject.answered))
+
+    def is_over(run: Run, seconds: float) -> bool:
+        if not in_one_process:
+            return seconds > _SECONDS_APART
+        return seconds > (_ROUND_SECONDS if run.meetings >= meetings else _MOST_ROUND_SECONDS)
 
     def work(run: Run, instance: int, own: Sequence[Case]) -> Finding | None:
         """Sends each of its own at least once, and goes on until the round is over."""
         start = time.monotonic()
         for count, case in enumerate(itertools.cycle(own)):
-            seconds = _ROUND_SECONDS if count >= _ROUND_BURSTS else _MOST_ROUND_SECONDS
-            if ended.is_set() or (count >= len(own) and time.monotonic() > start + seconds):
+            if ended.is_set() or (count >= len(own) and is_over(run, time.monotonic() - start)):
                 break
-            repeat = subject.repeats_in(
-                _BURST_SECONDS, case if case in subject.seconds else subject.base
-            )
-            answers = run.answers(case, repeat if len(case.events) == 1 else 1, instance)
+            answers = run.burst(case, instance)
             if found := subject.differences(answers, expected[case], subject.unsteady):
                 ended.set()
                 problem = f"{case.name} gets another answer when {where}"
@@ -104,6 +109,8 @@ def _race(
                 tasks = [(*lane, share[i::_INSTANCES]) for i, lane in enumerate(lanes)]
                 if findings := list(filter(None, pool.starmap(work, tasks))):
                     return findings[0]
+                if in_one_process and run.meetings < meetings:
+                    raise NotRunError("the instances hardly ran at once; use a less busy machine")
         except CrashError as crash:
             for index in range(_INSTANCES):  # these raise if one instance is enough for a crash
                 subject.launcher.replay([*share[index::_INSTANCES], *share])

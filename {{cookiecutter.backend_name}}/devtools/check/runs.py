@@ -35,6 +35,7 @@ _MOST_GIB = 4
 _START_SECONDS = 600
 _REPORT_SECONDS = 5
 _TICK_SECONDS = 0.02
+_BURST_MS = 10
 _HISTORY = 4000
 _LOG_BYTES = 1 << 20
 
@@ -86,6 +87,8 @@ class Run:
     def __init__(self, launcher: Launcher, instances: int) -> None:
         self.history: deque[Case] = deque(maxlen=_HISTORY)
         self.heap_bytes = 0
+        self.meetings = 0
+        """The calls during which another instance began or ended one."""
         self._launcher, self._log = launcher, tempfile.TemporaryFile()  # noqa: SIM115 (see close)
         self._log_size_before_call = 0
         self._deadlines: dict[int, float] = {}
@@ -114,15 +117,19 @@ class Run:
         self.process.stop()
         self._log.close()
 
-    def answers(
-        self, case: Case, repeat: int = 1, instance: int = 0, heap: bool = False
-    ) -> Answers:
+    def answers(self, case: Case, repeat: int = 1, heap: bool = False) -> Answers:
         """With `repeat`, a lone event gets the first answer that differs from its first one."""
         self.history += [case] * min(repeat, _HISTORY)
         rounds, repeat = (1, repeat) if len(case.events) == 1 else (repeat, 1)
         for _ in range(rounds):
-            found = [self._batch([e], instance, repeat=repeat, heap=heap)[0] for e in case.events]
+            found = [self._batch([e], 0, repeat=repeat, heap=heap)[0] for e in case.events]
         return found
+
+    def burst(self, case: Case, instance: int) -> Answers:
+        """As `answers`, with a lone event repeated for a moment. It gets no pause between runs."""
+        self.history.append(case)
+        length = _BURST_MS if len(case.events) == 1 else 0
+        return [self._batch([e], instance, repeat=1, burst_ms=length)[0] for e in case.events]
 
     def side_by_side(self, cases: Sequence[Case], batched: bool) -> list[Answers]:
         """The first step of each, then the second of each, and so on."""
@@ -188,6 +195,7 @@ class Run:
             raise failure
         for _, last in received:
             self.heap_bytes = last.get("heap", self.heap_bytes)
+            self.meetings = max(self.meetings, last["meetings"])
             if last.get("fatal"):
                 raise self.crash(f"has a fatal error: {last['error']}")
         return [answer for answer, _ in received]

@@ -2,12 +2,14 @@
 
 #include <malloc.h>
 
+#include <atomic>
 #include <future>
 #include <list>
 
 #include "core/failure.h"
 #include "device/cuda_api.h"
 #include "hosts/local/outcome.h"
+#include "ports/exchange.h"
 #include "services/dump_folder.h"
 #include "tools/event_socket.h"
 #include "tools/forwarded_calls.h"
@@ -27,13 +29,23 @@ std::int64_t heapBytes()
          static_cast<std::int64_t>(heap.hblkhd);
 }
 
+// What the instances share.
+struct Traffic {
+  std::atomic<std::int64_t> beginsAndEnds{0};
+  std::atomic<std::int64_t> meetings{0};
+};
+
 // One instance, and the socket that feeds it.
 class EventLoop {
  public:
   EventLoop(
       const Job& job, const CommandLine& line, EventSocket& socket,
-      Runner& runner)
-      : job_(job), line_(line), socket_(socket), runner_(runner)
+      Runner& runner, Traffic& traffic)
+      : job_(job),
+        line_(line),
+        socket_(socket),
+        runner_(runner),
+        traffic_(traffic)
   {
   }
 
@@ -67,13 +79,20 @@ class EventLoop {
                 : static_cast<std::size_t>(header["repeat"].integer());
     const auto mostSteps =
         static_cast<std::size_t>(header["most_steps"].integer(INT64_MAX));
+    const std::uint64_t burstEnd =
+        nowNs() +
+        1'000'000 * static_cast<std::uint64_t>(header["burst_ms"].integer());
     std::vector<Outcome> kept;
     bool hasChanged = false;
-    for (std::size_t i = 0; i < repeat; ++i) {
+    for (std::size_t i = 0; i < repeat || nowNs() < burstEnd; ++i) {
       std::vector<Outcome> outcomes;
+      const std::int64_t begun = ++traffic_.beginsAndEnds;
       const double seconds = secondsFor([&] {
         outcomes = RunnerAccess::run(runner_, batch, job_.stream, mostSteps);
       });
+      if (traffic_.beginsAndEnds++ != begun) {
+        ++traffic_.meetings;
+      }
       const std::exception_ptr error = outcomes[0].error;
       if (isTimed && !error && !line_.quiet) {
         times_.push_back(seconds);
@@ -106,6 +125,7 @@ class EventLoop {
     }
     Json last;
     last.set("last", Json::boolean(true));
+    last.set("meetings", Json::number(traffic_.meetings.load()));
     if (outcome.error) {
       const Failure failure(outcome.error);
       last.set("error", Json::string(failure.message()));
@@ -122,6 +142,7 @@ class EventLoop {
   const CommandLine& line_;
   EventSocket& socket_;
   Runner& runner_;
+  Traffic& traffic_;
   std::vector<double> times_;
 };
 
@@ -147,6 +168,7 @@ void runEvents(const CommandLine& line, Job job)
   greeting.set("gpu", Json::boolean(gpuAvailable()));
   sockets.front().send(std::move(greeting));
 
+  Traffic traffic;
   // The first stays on the main thread, as in a worker.
   std::vector<std::future<std::vector<double>>> loops;
   for (EventSocket& socket : sockets) {
@@ -154,7 +176,7 @@ void runEvents(const CommandLine& line, Job job)
         std::async(
             loops.empty() ? std::launch::deferred : std::launch::async,
             &EventLoop::run,
-            EventLoop(job, line, socket, instances[loops.size()])));
+            EventLoop(job, line, socket, instances[loops.size()], traffic)));
   }
   if (std::vector<double> times = loops[0].get(); !times.empty()) {
     reportTimings(startUp, std::move(times), instances[0]);

@@ -5,8 +5,12 @@
 //   more        it waits for the next event, to run in one batch with it
 //   repeat      it runs so often, and gets the first answer that is not the
 //               same as the first run's, if any is not
+//   burst_ms    the repeats go on for at least so long
 //   most_steps  it is cancelled after so many responses
 //   heap        `last` is to say how many bytes are allocated
+//
+// `meetings`, in `last`, counts the runs so far during which another instance
+// began or ended one.
 #pragma once
 
 #include "tools/job.h"
