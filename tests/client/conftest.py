@@ -1,6 +1,5 @@
 import contextlib
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -10,7 +9,7 @@ from devtools.cli import main
 from devtools.server import Server
 from tests.client.support import Caller, needs_grpc
 from tests.runtime.building import BUILD, RUNTIME, locked
-from tests.template.support import run
+from tests.template.support import compiler_cache, run
 
 
 @pytest.fixture(scope="session")
@@ -19,11 +18,11 @@ def built():
     needs_grpc()
     folder = BUILD.with_name(f"{BUILD.name}-client")
     options = [f"-DRUNTIME={RUNTIME}", "-DTRITON_PIPELINE_CLIENT=ON"]
-    if shutil.which("ccache"):
-        options.append("-DCMAKE_CXX_COMPILER_LAUNCHER=ccache")
+    environment = os.environ | compiler_cache(folder) | {"CXXFLAGS": "-DNDEBUG"}
+    source, cores = Path(__file__).with_name("project"), len(os.sched_getaffinity(0))
     with locked(folder):
-        run("cmake", "-S", Path(__file__).with_name("project"), "-B", folder, *options)
-        run("cmake", "--build", folder, "--parallel", len(os.sched_getaffinity(0)))
+        run("cmake", "-S", source, "-B", folder, *options, env=environment)
+        run("cmake", "--build", folder, "--parallel", cores, env=environment)
     return folder
 
 

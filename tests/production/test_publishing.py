@@ -48,6 +48,7 @@ def who(client):
 def next_edition(meter, number):
     meter.edit("src/pipeline.cc", f"kEdition = {number - 1}", f"kEdition = {number}")
     meter.edit("src/gain.cc", f"return {number - 1}", f"return {number}")
+    run("cmake", "--build", meter.root / "build", "-j2")
 
 
 @both_ways
@@ -64,8 +65,11 @@ def test_no_request_fails_and_none_gets_another_versions_code(meter, tmp_path):
             assert who(explicit)[0] == version
             wait_for(lambda: who(polling)[0] == version, f"version {version}", 60)
 
-        with under_load(lambda: seen.update(map(who, (polling, explicit)))):
-            next_edition(meter, 2)
+        def load():
+            return under_load(lambda: seen.update(map(who, (polling, explicit))))
+
+        next_edition(meter, 2)
+        with load():
             meter.edit("model_repository/who/config.pbtxt", "backend", "# Edited\nbackend")
             said = meter.dev("publish", live, "-m", "who")
             both_serve(2)
@@ -76,7 +80,8 @@ def test_no_request_fails_and_none_gets_another_versions_code(meter, tmp_path):
             both_serve(1)
             assert "Edited" not in (live / "who/config.pbtxt").read_text()
 
-            next_edition(meter, 3)
+        next_edition(meter, 3)
+        with load():
             assert "published version 3" in meter.dev("publish", live, "-m", "who")
             both_serve(3)
         assert seen <= {(1, 11), (2, 22), (3, 33)}

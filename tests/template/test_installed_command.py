@@ -1,5 +1,6 @@
 """`cookiecutter-triton-backend`, installed away from the checkout."""
 
+import functools
 import json
 import os
 import re
@@ -44,6 +45,7 @@ def installed_from(distributions, tmp_path_factory):
         tmp_path_factory.mktemp("tool") / "venv", distributions["wheel"]
     )
 
+    @functools.lru_cache(1)
     def reinstall(source):
         install(bin_folder, "--reinstall-package", PACKAGE, distributions[source])
         # As pip does; the template's Python then has __pycache__ folders, which must not travel.
@@ -55,22 +57,20 @@ def installed_from(distributions, tmp_path_factory):
     return reinstall
 
 
-@pytest.mark.parametrize("source", ["wheel", "sdist", "git URL", "folder"])
-def test_installed_from(source, installed_from, template_repository, tmp_path):
+@pytest.fixture(scope="module")
+def plain_files(template_repository, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plain")
+    run(tool("cookiecutter"), template_repository, "--no-input", "build=no", cwd=folder)
+    return files_of(folder / "my_backend")
+
+
+@pytest.mark.parametrize("source", ["sdist", "git URL", "folder", "wheel"])
+def test_installed_from(source, installed_from, plain_files, template_repository, tmp_path):
     done = run(installed_from(source), "new", "--no-input", "build=false", cwd=tmp_path)
     project = tmp_path / "my_backend"
     files = files_of(project)
     state = files.pop(".cruft.json", None)
-    run(
-        tool("cookiecutter"),
-        template_repository,
-        "--no-input",
-        "-o",
-        "plain",
-        "build=no",
-        cwd=tmp_path,
-    )
-    assert files == files_of(tmp_path / "plain/my_backend")
+    assert files == plain_files
     if source in ("wheel", "sdist"):
         assert state is None
         assert "cruft link" in done.stdout

@@ -39,27 +39,24 @@ def generate(cookiecutter, template_repository, tmp_path):
     return call
 
 
-def test_generates_builds_and_tests_in_a_path_with_spaces(generate, tmp_path):
+def test_generates_builds_and_tests_offline_in_a_path_with_spaces(
+    cookiecutter, template_repository, tmp_path
+):
+    offline = ["unshare", "--map-root-user", "--net"]
+    if not shutil.which("unshare") or run(*offline, "true", check=False).returncode:
+        offline = []
     project = tmp_path / "my projects, [old]" / "my-backend"
-    environment = {**os.environ, **compiler_cache(project)}
-    done = generate(
-        "--no-input", "-o", "my projects, [old]", "backend_name=my-backend", env=environment
-    )
+    words = "--no-input", "-o", "my projects, [old]", "backend_name=my-backend"
+    options = {"cwd": tmp_path, "env": {**os.environ, **compiler_cache(project)}}
+    done = run(*offline, cookiecutter, template_repository, *words, **options)
     assert "pipeline.cc.o" in done.stdout
     assert "its C++ test passed" in done.stdout
     assert f"cd '{project}'" in done.stdout
     assert (project / "build/model_repository/my-backend/libtriton_my-backend.so").is_file()
     git(project, "init", "-q")
     assert "build/" not in git(project, "status", "--porcelain")
-
-
-def test_generating_and_building_need_no_network(cookiecutter, template_repository, tmp_path):
-    offline = ["unshare", "--map-root-user", "--net"]
-    if not shutil.which("unshare") or run(*offline, "true", check=False).returncode:
-        pytest.skip("this machine does not allow a network namespace")
-    environment = {**os.environ, **compiler_cache(tmp_path / "my_backend")}
-    command = [*offline, cookiecutter, template_repository, "--no-input"]
-    assert "its C++ test passed" in run(*command, cwd=tmp_path, env=environment).stdout
+    if not offline:
+        pytest.skip("all passed, but with a network: this machine allows no network namespace")
 
 
 @pytest.mark.parametrize("source", ["relative path", "git URL", "zip"])

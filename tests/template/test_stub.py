@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import sys
 from dataclasses import replace
 
@@ -12,11 +11,8 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from tritonclient.utils import InferenceServerException
 
-from benchmarks.machine import HAS_GPU
 from devtools.client import Client
 from devtools.scaffold.tensors import format_tensors
-from devtools.server import Server
-from tests.runtime.cuda.simulation import simulated_gpus
 from tests.template import strategies
 from tests.template.support import (
     CONFIGS,
@@ -262,35 +258,6 @@ def test_property_a_signature_compiles_describes_itself_and_echoes(
 def test_clang_tidy_and_the_compiler_s_warnings_pass(tmp_path):
     answers = {"inputs": f"{ONE_OF_EACH}, {ODD_NAMES}", "outputs": f"Y:half[3], {ONE_OF_EACH}"}
     clang_tidy(render(tmp_path, serving="stream_sequence", **answers))
-
-
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not installed")
-def test_cuda_project_builds_and_echoes_on_simulated_gpus(tmp_path):
-    answers = {
-        "inputs": "S:bytes[-1], X:half[-1,3], N:int8?",
-        "outputs": "T:bytes[-1], Y:half[-1,3]",
-    }
-    project = render(tmp_path, device="cuda", max_batch_size="4", **answers)
-    options = {"cwd": project, "env": {**os.environ, **compiler_cache(project)}}
-    run("cmake", "--preset", "release", "-DCMAKE_CUDA_ARCHITECTURES=80", **options)
-    run("cmake", "--build", "--preset", "release", **options)
-    assert b"sm_80" in (project / "build/triton_my_backend_worker").read_bytes()
-    # Where there is no GPU, the test must say that it was skipped rather than pass.
-    assert ("Passed" if HAS_GPU else "Skipped") in run(
-        "ctest", "--preset", "release", **options
-    ).stdout
-
-    with (
-        simulated_gpus(kernels=[project / "src/kernels.cu"]) as gpus,
-        Server(project / "build/model_repository", args=gpus.args, env=gpus.env) as server,
-        Client(server.grpc_url) as client,
-    ):
-        # No rows, then more elements than one block has threads.
-        for rows, launches in ((0, 0), (100, 1)):
-            sent = client.random_inputs("my_backend", {"X": (2, rows, 3), "S": (2, 1), "N": (2, 1)})
-            answer = client.infer("my_backend", sent)
-            np.testing.assert_equal(dict(answer), {"T": sent["S"], "Y": sent["X"]})
-            assert len(gpus.events("launch")) == launches
 
 
 @pytest.mark.slow

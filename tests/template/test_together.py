@@ -20,23 +20,19 @@ def workbench(tmp_path_factory):
 
 
 @pytest.mark.parametrize("mistake", ELEMENTS)
-@pytest.mark.parametrize(
-    ("dims", "config", "joined"),
-    [("[3]", OPT_IN, True), ("[-1]", OPT_IN, True), ("[3]", "", False)],
-    ids=["fixed", "open", "not_joined"],
-)
-def test_mixing_rows_fails_exactly_where_requests_are_joined(
-    workbench, tmp_path, mistake, dims, config, joined
-):
+@pytest.mark.parametrize("dims", ["[3]", "[-1]"], ids=["fixed", "open"])
+def test_mixing_rows_fails_exactly_where_requests_are_joined(workbench, tmp_path, mistake, dims):
     tensors = {"inputs": f"X:fp32{dims}", "outputs": f"Y:fp32{dims}"}
     project = render(tmp_path, backend_name=NAME, max_batch_size="8", **tensors)
     source = project / "src/pipeline.cc"
     text, edits = re.subn(r"= input\[i\];", f"= {ELEMENTS[mistake]};", source.read_text())
     assert edits == 1
     source.write_text(f"#include <numeric>\n{text}")
-    with (project / f"model_repository/{NAME}/config.pbtxt").open("a") as file:
-        file.write(config)
     workbench.load(project)
+    assert "Passed" in workbench.ctest()
+    with (workbench.project / f"model_repository/{NAME}/config.pbtxt").open("a") as file:
+        file.write(OPT_IN)
+    workbench.rebuild()
     done = run("ctest", "--output-on-failure", cwd=workbench.build, check=False)
-    assert (done.returncode != 0) == joined, done.stdout
-    assert ("gets another answer in a batch than alone" in done.stdout) == joined
+    assert done.returncode != 0
+    assert "gets another answer in a batch than alone" in done.stdout

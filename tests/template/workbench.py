@@ -23,6 +23,9 @@ class Workbench:
                 self._replace(generated / name, self.project / name)
         else:
             shutil.copytree(generated, self.project)
+        self.rebuild()
+
+    def rebuild(self):
         environment = {**os.environ, **compiler_cache(self.project)}
         run("cmake", "-S", self.project, "-B", self.build, env=environment)
         run("cmake", "--build", self.build, env=environment)

@@ -1,7 +1,6 @@
 # A user's own project around a backend. RUNTIME names the runtime's folder.
 cmake_minimum_required(VERSION 3.22)
 project(reco LANGUAGES CXX)
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Werror)
 set(CMAKE_CXX_STANDARD 17)
 
 add_subdirectory("${RUNTIME}" runtime)
@@ -20,3 +19,11 @@ if(TRITON_PIPELINE_CLIENT)
     target_link_libraries(${program} PRIVATE tagger::client tagger::local)
   endforeach()
 endif()
+
+# tests/runtime holds the rest of the runtime to these flags, so here it can come from the cache.
+foreach(target IN ITEMS pipeline plugin scenarios call triton_pipeline_client
+                        triton_pipeline_local_client triton_pipeline_grpc triton_pipeline_header_writer)
+  if(TARGET ${target})
+    target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Werror)
+  endif()
+endforeach()

@@ -44,9 +44,9 @@ def project(tmp_path_factory):
     return root
 
 
-def python(root, *words, check=True):
+def python(root, *words):
     environment = {**os.environ, **compiler_cache(root), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    return run(sys.executable, "-m", *words, cwd=root, env=environment, check=check)
+    return run(sys.executable, "-m", *words, cwd=root, env=environment)
 
 
 def own_files(root):
@@ -55,13 +55,19 @@ def own_files(root):
     return {path: path.is_file() and path.read_bytes() for path in paths}
 
 
-def refusal(root, *arguments):
-    before = own_files(root)
-    done = python(root, "devtools", "add-model", *arguments, check=False)
-    assert done.returncode == 1
-    assert "Traceback" not in done.stdout
-    assert own_files(root) == before
-    return done.stdout
+@pytest.fixture
+def refusal(project, dev, monkeypatch):
+    monkeypatch.chdir(project)
+    for name, value in compiler_cache(project).items():
+        monkeypatch.setenv(name, value)
+
+    def refusal(*arguments):
+        before = own_files(project)
+        said = dev("add-model", *arguments, status=1).output
+        assert own_files(project) == before
+        return said
+
+    return refusal
 
 
 @pytest.mark.parametrize(
@@ -76,16 +82,16 @@ def refusal(root, *arguments):
         (["m", "device=cuda"], "set(TRITON_PIPELINE_CUDA ON)"),
     ],
 )
-def test_refused_before_any_build(project, arguments, said):
-    assert said in refusal(project, *arguments)
+def test_refused_before_any_build(project, refusal, arguments, said):
+    assert said in refusal(*arguments)
     assert not (project / "build").exists()
 
 
-def test_a_test_that_names_no_pipeline_is_not_edited_and_takes_it_all_back(project):
+def test_a_test_that_names_no_pipeline_is_not_edited_and_takes_it_all_back(project, refusal):
     path = project / "tests/pipeline_test.cc"
     named = path.read_text()
     path.write_text(OWN_TEST)
-    said = refusal(project, "second")
+    said = refusal("second")
     path.write_text(named)
     assert "does not say which pipeline it runs" in said
     assert "The model was not added" in said

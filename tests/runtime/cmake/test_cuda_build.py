@@ -10,13 +10,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from benchmarks.machine import HAS_GPU
 from devtools.client import Client
 from devtools.server import Server
 from tests.runtime import building
 from tests.runtime.cuda.hardware import BOTH, hardware_for, needs_nvcc
-from tests.runtime.cuda.projects import built_project, configured
+from tests.runtime.cuda.projects import configured
 from tests.runtime.cuda.simulation import simulated_gpus
-from tests.template.support import run
+from tests.template.support import compiler_cache, render, run
 
 ADVICE = "this tensor is in GPU memory, which host code cannot touch: pass its view to a kernel"
 # Each has a type of its own, because a compiler reports a template's error once.
@@ -102,35 +103,52 @@ def test_a_cpu_project_never_looks_for_cuda(tmp_path):
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory, mover):
-    return built_project(
+    project = render(
         tmp_path_factory.mktemp("cuda"),
-        "-DCMAKE_CUDA_ARCHITECTURES=80-real;75-virtual",
         device="cuda",
         backend_utils=mover,
+        max_batch_size="4",
+        inputs="S:bytes[-1], X:half[-1,3], N:int8?",
+        outputs="T:bytes[-1], Y:half[-1,3]",
     )
+    options = {"cwd": project, "env": os.environ | compiler_cache(project)}
+    run("cmake", "--preset", "release", "-DCMAKE_CUDA_ARCHITECTURES=80-real;75-virtual", **options)
+    run("cmake", "--build", "--preset", "release", **options)
+    return project
 
 
 @needs_nvcc
 def test_the_architectures_that_are_asked_for_are_built(project):
     assert architectures_of(project / "build") == {"compute_80", "sm_80", "compute_75"}
+    assert b"sm_80" in (project / "build/triton_my_backend_worker").read_bytes()
+
+
+@needs_nvcc
+def test_with_no_gpu_the_projects_test_is_skipped_and_does_not_pass(project):
+    said = run("ctest", "--preset", "release", cwd=project).stdout
+    assert ("Passed" if HAS_GPU else "Skipped") in said
 
 
 @needs_nvcc
 @pytest.mark.parametrize("kind", BOTH)
 def test_a_generated_project_serves_and_passes_its_test(project, kind, tmp_path):
-    build, x = project / "build", np.arange(1000, dtype=np.int32)
+    build = project / "build"
     with contextlib.ExitStack() as stack:
-        args, env = ["--allow-gpu-metrics=false"], {}
+        args, env, gpus = ["--allow-gpu-metrics=false"], {}, None
         if hardware_for(kind).simulated:
             gpus = stack.enter_context(simulated_gpus([project / "src" / "kernels.cu"]))
             args, env = gpus.args, gpus.env
         server = stack.enter_context(Server(build / "model_repository", args=args, env=env))
         client = stack.enter_context(Client(server.grpc_url))
-        for length in (1000, 0, 1, 257):
-            y = client.infer("my_backend", {"INPUT0": x[:length]})["OUTPUT0"]
-            assert_array_equal(y, x[:length])
+        # No rows need no launch. The last have more elements than one block has threads.
+        for launches, rows in enumerate([0, 1, 43, 500]):
+            sent = client.random_inputs("my_backend", {"X": (2, rows, 3), "S": (2, 1), "N": (2, 1)})
+            answer = client.infer("my_backend", sent)
+            np.testing.assert_equal(dict(answer), {"T": sent["S"], "Y": sent["X"]})
+            assert not gpus or len(gpus.events("launch")) == launches
 
         run(build / "pipeline_test", cwd=project, env=os.environ | env)  # a skip would give 77
-        np.save(tmp_path / "INPUT0.npy", x)
+        np.save(tmp_path / "X.npy", sent["X"])
+        np.save(tmp_path / "S.npy", sent["S"].astype(bytes))
         run(build / "run_pipeline", tmp_path, "-o", tmp_path / "out", env=os.environ | env)
-        assert_array_equal(np.load(tmp_path / "out" / "OUTPUT0.npy"), x)
+        assert_array_equal(np.load(tmp_path / "out" / "Y.npy"), sent["X"])
