@@ -17,7 +17,7 @@ from .subject import Subject
 _INSTANCES = 2
 # A race in what is set up at first use has one chance in each process.
 _ROUNDS = 3
-_ROUND_SECONDS = 0.3
+_ROUND_SECONDS = 0.1
 # On a busy machine, or on one core, the instances seldom meet. A round goes on until they have.
 _MEETINGS, _MOST_ROUND_SECONDS = 100, 30
 _SECONDS_APART = 1.5
