@@ -37,8 +37,7 @@ Failure::Failure(const std::exception_ptr& error) noexcept
     std::snprintf(
         text, sizeof(text),
         "the pipeline threw %.300s, which is not a std::exception; catch it "
-        "and "
-        "throw tp::Error to pass its message on",
+        "and throw tp::Error to pass its message on",
         readable != nullptr ? readable : mangled);
     std::free(readable);
     keep(text);

@@ -196,8 +196,7 @@ void Frame::requireOutputs()
               {"output \"", output.port().name,
                "\" was requested, but the pipeline did not write it; call "
                "allocate, assign or appender on it, with 0 elements if need "
-               "be, or "
-               "omit"});
+               "be, or omit"});
         });
   }
 }

@@ -34,8 +34,7 @@ void OutputSlot::shapeHolding(std::size_t elements)
             {"output \"", port_->name,
              "\" is assigned from a flat range, which does not say whose each "
              "element is; call allocate with its extents, or assign a tp::View "
-             "of "
-             "its rank"});
+             "of its rank"});
     if (step == 0 ? elements == 0 : dropped || elements % step == 0) {
       *unknown = static_cast<std::int64_t>(
           step == 0 ? 0 : (elements + step - 1) / step);

@@ -15,9 +15,8 @@ void refuseUnsupported(const Json& config, const Settings& settings)
     raise(
         {"response_cache is refused, because Triton's cache replays a failed "
          "request as a success and ignores shapes and parameters; remove it, "
-         "or "
-         "accept that with: parameters { key: \"allow_response_cache\" value { "
-         "string_value: \"true\" } }"});
+         "or accept that with: parameters { key: \"allow_response_cache\" "
+         "value { string_value: \"true\" } }"});
   }
 }
 

@@ -81,8 +81,7 @@ void checkBatching(std::int64_t maxBatchSize, bool declared)
     raise(
         {"config.pbtxt says max_batch_size: ", maxBatchSize,
          ", but the pipeline's tensors have no batch dim; put tp::Batch first "
-         "in "
-         "every tensor's dims, as in tp::Input<float, tp::Batch, 3>, or set "
+         "in every tensor's dims, as in tp::Input<float, tp::Batch, 3>, or set "
          "max_batch_size: 0"});
   }
 }

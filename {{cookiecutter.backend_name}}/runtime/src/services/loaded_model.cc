@@ -65,8 +65,7 @@ void LoadedModel::decideJoining()
       findIn(config_.parameters, "join_requests") == nullptr) {
     log(LogLevel::Info,
         {"each request gets a call of its own. If the pipeline treats each row "
-         "on "
-         "its own, a batch can share one: parameters { key: "
+         "on its own, a batch can share one: parameters { key: "
          "\"join_requests\" value { string_value: \"true\" } }"});
   }
 }

@@ -91,8 +91,7 @@ void detail::stopStacking(const Request& request, const std::string& output)
       .model.stopJoining(
           {"output \"", output,
            "\" has an open dim that is no input's, so it cannot be cut back "
-           "after "
-           "padding; if that dim is constant, fix it in config.pbtxt"});
+           "after padding; if that dim is constant, fix it in config.pbtxt"});
 }
 
 Model Request::model(std::string_view name, std::int64_t version) const

@@ -245,8 +245,7 @@ void Runner::checkTogetherEqualsAlone(
       detail::raise(
           {"request ", i, " gets another answer in a batch than alone: ", found,
            ". Rows come from different clients: treat each on its own, or "
-           "remove "
-           "the parameter join_requests"});
+           "remove the parameter join_requests"});
     }
   }
 }

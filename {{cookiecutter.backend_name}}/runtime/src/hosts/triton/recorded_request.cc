@@ -42,9 +42,6 @@ InputData RecordedRequest::copyOf(InputData tensor)
   std::size_t offset = 0;
   for (const Memory& piece : tensor.pieces) {
     synchronous.copy(whole.slice(offset, piece.size), piece);
-    if (piece.place.onGpu()) {
-      synchronous.wait();
-    }
     offset += piece.size;
   }
   tensor.setWhole(whole.slice(0, tensor.size));

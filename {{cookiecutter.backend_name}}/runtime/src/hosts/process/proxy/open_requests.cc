@@ -196,7 +196,7 @@ void OpenRequests::readOutputs(Reader& message, const Exchange& exchange)
     const std::uint64_t size = message.count();
     const bool strings = port.type == DataType::Bytes;
     const std::optional<std::size_t> needed =
-        product(shape, strings ? kPrefixBytes : sizeOf(port.type));
+        product(shape, port.elementBytes());
     requireSense(
         fits(shape, port.wireBatchDims(), port.served) &&
             shape == shapeFor(exchange, port, shape) && needed &&

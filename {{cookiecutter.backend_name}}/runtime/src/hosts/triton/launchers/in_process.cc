@@ -142,8 +142,7 @@ std::unique_ptr<Launcher> makeLauncher(
     const std::string warning = concat(
         {model.name,
          ": this server has two copies of the backend, each with its own "
-         "statics "
-         "and tp::Scope::Process objects: ",
+         "statics and tp::Scope::Process objects: ",
          libraryPath(), " and ", copies,
          "; to share them, make the files links to one (cp -a keeps that), or "
          "keep the only one in the server's backends folder"});
