@@ -40,6 +40,7 @@ def require(compiler, *flags):
 def test_the_runtime_and_the_test_pipelines_compile(compiler):
     require(compiler)
     folders = {path.parent for path in RUNTIME.glob("src/**/*.cc")}
+    folders.remove(RUNTIME / "src/client/grpc")  # which needs a gRPC for that compiler
     seams = {folder for folder in folders if folder.name in {"cuda", "launchers", "movers"}}
     units = [sorted(folder.glob("*.cc")) for folder in folders - seams]
     units += [[path] for path in (*RUNTIME.glob("**/launchers/*.cc"), *SOURCE.glob("p*/*.cc"))]

@@ -20,6 +20,9 @@ from tests.runtime.faults.board import Board, Fault
 from tests.runtime.faults.workloads import DECOUPLED, SEQUENCES, failed, refused_by_pipeline
 from tests.runtime.serving import serve, wait_for
 
+# TSan reads the server's memory map at each load, and that map grows with each.
+SHARES_A_SERVER = building.SANITIZER != "thread"
+
 # Each client checks that no answer is wrong, and tells whether all came as they do with no fault.
 
 
@@ -248,8 +251,7 @@ class Rig:
         return self.rounds[key]
 
 
-# TSan reads the server's memory map at each load, and that map grows with each.
-@pytest.fixture(scope="function" if building.SANITIZER == "thread" else "module")
+@pytest.fixture(scope="module" if SHARES_A_SERVER else "function")
 def shared_rig(tmp_path_factory):
     folder = tmp_path_factory.mktemp("faults")
     board = Board.create(folder / "board")
@@ -302,6 +304,7 @@ def fallible_functions():
     return declared.intersection(re.findall(r"\w+", "".join(sources.values())))
 
 
+@pytest.mark.skipif(not SHARES_A_SERVER, reason="under TSan it would repeat every sweep")
 def test_every_function_that_can_fail_did(rig):
     expected = fallible_functions() - {
         "TRITONSERVER_ErrorNew",  # an error is what it makes

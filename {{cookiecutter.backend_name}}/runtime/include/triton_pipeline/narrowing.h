@@ -22,7 +22,7 @@ inline constexpr bool kIsInteger =
 
 // A fraction is dropped, as in any conversion.
 template <typename To, typename From>
-constexpr bool fitsIn(From number)
+constexpr bool fitsIn([[maybe_unused]] From number)
 {
   using Limits = std::numeric_limits<To>;
   if constexpr (std::is_floating_point_v<From>) {

@@ -190,7 +190,7 @@ struct RowLayout {
 
   // Gives the end of what it wrote.
   template <typename Row>
-  static T* store(const Row& row, T* to, const char* output)
+  static T* store(const Row& row, T* to, [[maybe_unused]] const char* output)
   {
     if constexpr (!kOtherNumbers<Row>) {
       std::memcpy(static_cast<void*>(to), &row, sizeof(Row));
