@@ -11,3 +11,10 @@ def configured(folder, *options, env=None, **answers):
     environment = {**(os.environ if env is None else env), **compiler_cache(project)}
     command = ["cmake", "-S", project, "-B", project / "build", *options]
     return project, run(*command, env=environment, check=False)
+
+
+def built_project(folder, *options, **answers):
+    project, done = configured(folder, *options, **answers)
+    assert done.returncode == 0, done.stdout
+    run("cmake", "--build", project / "build", env={**os.environ, **compiler_cache(project)})
+    return project
