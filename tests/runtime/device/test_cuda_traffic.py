@@ -188,19 +188,6 @@ def test_another_threads_graph_capture_is_no_dead_gpu(served, status):
     assert "out of service" not in served.server.log()
 
 
-@pytest.mark.parametrize("then", ["capture_and_throw", "capture"])
-@pytest.mark.parametrize("how", ["", "answer_later"])
-def test_the_graph_of_a_capture_that_is_left_open_is_destroyed(served, hardware, how, then):
-    name = f"capturing_{how}{then}"
-    served.load(name, hardware.model("Deferring"))
-    with (
-        served.gpus.recording("make_graph", "destroy_graph") as events,
-        refused("refused|EndCapture"),
-    ):
-        served.grpc.infer(name, {"X": rows()}, parameters={"how": how, "then": then})
-    assert events == [("make_graph", "gpu1"), ("destroy_graph", "gpu1")]
-
-
 @pytest.mark.parametrize("status", [46, 807], ids=["exclusive_process", "full_mps_server"])
 def test_a_gpu_that_admits_no_worker_says_what_to_do(served, hardware, status):
     model = dataclasses.replace(hardware.model("DeviceToDevice"), isolation="process")

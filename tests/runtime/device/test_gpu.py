@@ -1,5 +1,6 @@
 """Kernels and every kind of memory. Each test runs on the double, and marked gpu, on real GPUs."""
 
+import contextlib
 import itertools
 import re
 from functools import partial
@@ -274,8 +275,11 @@ def test_an_unchecked_failed_launch_fails_that_request_only(served, how):
 def test_a_capture_that_is_left_open_fails_one_request(served, hardware, how, then, message):
     name = f"capturing_{how}{then}"
     served.load(name, hardware.model("Deferring"))
-    with refused(message):
+    journal = served.gpus and served.gpus.recording("make_graph", "destroy_graph")
+    with journal or contextlib.nullcontext() as events, refused(message):
         run(served, name, rows(), how=how, then=then)
+    if hardware.simulated:
+        assert events == [("make_graph", "gpu1"), ("destroy_graph", "gpu1")]
     assert_array_equal(run(served, name, rows())["Y"], affine(rows()))
 
 
