@@ -48,7 +48,7 @@ def modern(conda, tmp_path_factory):
     (site.root / "src/modern.cc").write_text(MODERN)
     site.add("my_backend", source="src/modern.cc")
     site.write("target_compile_features(my_backend PUBLIC cxx_std_20)")
-    site.build("-DCMAKE_BUILD_TYPE=Debug")  # which compiles in half the time
+    site.build()
     return site
 
 
