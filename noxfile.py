@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nox
@@ -65,27 +68,43 @@ def tidy(session: nox.Session) -> None:
     session.run("python", "scripts/tidy.py", *files, log=False)
 
 
-def run_pytest(session: nox.Session, *arguments: str, env: dict[str, str] | None = None) -> None:
+@contextlib.contextmanager
+def quick_python(session: nox.Session) -> Iterator[dict[str, str]]:
+    """Gives variables. Tests start Python a thousand times, which is a third of their work."""
+    # Imports make many objects and little garbage, and what is left at exit needs no search.
+    collecting_less = "import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze)\n"
+    for packages in Path(session.virtualenv.location).glob("lib/*/site-packages"):
+        (packages / "collecting_less.pth").write_text(collecting_less)
     with tempfile.TemporaryDirectory() as bytecode:
-        # Tests start Python hundreds of times. uv compiles no bytecode, and many images forbid it.
-        caching = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
-        session.run("pytest", *arguments, env=caching | (env or {}))
+        yield {
+            # uv compiles no bytecode, and many images forbid it.
+            "PYTHONDONTWRITEBYTECODE": "",
+            "PYTHONPYCACHEPREFIX": bytecode,
+            # NumPy's threads spin while it is imported.
+            "OPENBLAS_NUM_THREADS": "1",
+        }
 
 
 @nox.session
 def fast(session: nox.Session) -> None:
     """Run the tests that tests/fast.txt lists: some of every area."""
     install(session, "test", "lint")
-    run_pytest(session, *IN_PARALLEL, "@tests/fast.txt", *session.posargs)
+    with quick_python(session) as env:
+        session.run("pytest", *IN_PARALLEL, "@tests/fast.txt", *session.posargs, env=env)
 
 
 @nox.session(tags=["all"])
 def tests(session: nox.Session) -> None:
     """Run every test that is not marked slow, or else what follows `--`."""
     install(session, "test", "lint")
-    run_pytest(session, *(session.posargs or IN_PARALLEL))
-    if not session.posargs:
-        run_pytest(session, *IN_PARALLEL, *BOTH_WAYS, env=IN_WORKERS)
+    with quick_python(session) as env, ThreadPoolExecutor() as meanwhile:
+        if session.posargs:
+            session.run("pytest", *session.posargs, env=env)
+            return
+        in_workers = env | IN_WORKERS
+        again = meanwhile.submit(session.run, "pytest", *BOTH_WAYS, env=in_workers, silent=True)
+        session.run("pytest", *IN_PARALLEL, env=env)
+        print(again.result())
 
 
 @nox.session

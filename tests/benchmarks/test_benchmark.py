@@ -18,14 +18,14 @@ from benchmarks.restart import Restart, measure_restarts
 from benchmarks.scaling import measure_scaling
 from benchmarks.throughput import CALL, ISOLATED_LARGE, LARGE, RELAY, SMALL, Case, Rates
 from devtools.server import Server
-from tests.template.support import compiler_cache
+from tests.template.support import quick_builds
 
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
     work = tmp_path_factory.mktemp("bench")
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in compiler_cache(work / "echo").items():
+        for name, value in quick_builds(work / "echo").items():
             patch.setenv(name, value)
         models.add_echo_models(work / "models", work)
         models.add_isolation_models(work / "models", work)

@@ -9,7 +9,7 @@ from devtools.cli import main
 from devtools.server import Server
 from tests.client.support import Caller, needs_grpc
 from tests.runtime.building import BUILD, RUNTIME, locked
-from tests.template.support import compiler_cache, run
+from tests.template.support import quick_builds, run
 
 
 @pytest.fixture(scope="session")
@@ -18,7 +18,7 @@ def built():
     needs_grpc()
     folder = BUILD.with_name(f"{BUILD.name}-client")
     options = [f"-DRUNTIME={RUNTIME}", "-DTRITON_PIPELINE_CLIENT=ON"]
-    environment = os.environ | compiler_cache(folder) | {"CXXFLAGS": "-DNDEBUG"}
+    environment = os.environ | quick_builds(folder) | {"CXXFLAGS": "-DNDEBUG"}
     source, cores = Path(__file__).with_name("project"), len(os.sched_getaffinity(0))
     with locked(folder):
         run("cmake", "-S", source, "-B", folder, *options, env=environment)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.deploy.support import run
-from tests.template.support import compiler_cache
+from tests.template.support import quick_builds
 
 PREFIX = "/opt/backend"
 # A developer's machine is not ours to install packages on.
@@ -85,7 +85,7 @@ def build(context, folder, prepare):
                 pass
             case "RUN", _:
                 user = as_user(stage.user) if stage.user else []
-                env = arguments | compiler_cache(stage.path("."))
+                env = arguments | quick_builds(stage.path("."), make=True)
                 run(*user, "sh", "-c", stage.moved(rest), cwd=stage.path("."), env=env)
             case "USER", [user]:
                 stage.user = user

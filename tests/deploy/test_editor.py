@@ -11,7 +11,7 @@ import yaml
 from devtools.client import Client
 from devtools.server import Server
 from tests.deploy.support import generate, program, run, wait_until
-from tests.template.support import commit_all, compiler_cache
+from tests.template.support import commit_all, quick_builds
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +40,7 @@ def run_task(project, label):
     output = "".join(run_task(project, earlier) for earlier in before)
     if "command" in chosen:
         command = chosen["command"], *chosen["args"]
-        output += run(*command, cwd=project, env=compiler_cache(project)).stdout
+        output += run(*command, cwd=project, env=quick_builds(project, make=True)).stdout
     return output
 
 
@@ -91,7 +91,7 @@ def test_the_launch_entries_stop_in_the_pipeline(clone, tmp_path):
 def test_the_workflows_commands(clone, preset):
     job = yaml.safe_load((clone / ".github/workflows/build.yml").read_text())["jobs"]["test"]
     assert preset in job["strategy"]["matrix"]["preset"]
-    env = {"PRESET": preset} | compiler_cache(clone)
+    env = {"PRESET": preset} | quick_builds(clone, make=True)
     steps = [step["run"] for step in job["steps"] if step.get("run", "").startswith("c")]
     outputs = [run("bash", "-ec", step, cwd=clone, env=env).stdout for step in steps]
     assert "100% tests passed" in outputs[-1]

@@ -15,7 +15,7 @@ from devtools.scaffold.datatypes import DATA_TYPES
 from devtools.tensors import Signature, random_inputs
 from tests.devtools.formats.test_input_files import gather_inputs, save_answer
 from tests.devtools.processes import python
-from tests.template.support import PROJECT_FOLDER, ROOT, compiler_cache, config_of, render, run
+from tests.template.support import PROJECT_FOLDER, ROOT, config_of, quick_builds, render, run
 
 NAMES = ["../up", "main/Softmax:0", "100%2F", ".hidden", "é x"]
 SCALAR, GRID = '"N":int32', '"G":float32[-1,2]'
@@ -35,7 +35,7 @@ def root(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rules")
     root = render(folder, inputs=INPUTS, outputs=OUTPUTS, max_batch_size="2")
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in compiler_cache(root).items():
+        for name, value in quick_builds(root).items():
             patch.setenv(name, value)
         Project.find(root).build()
     return root

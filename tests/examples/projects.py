@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.template.support import ROOT, compiler_cache, run
+from tests.template.support import ROOT, quick_builds, run
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Example:
         return example
 
     def build(self, *options):
-        environment = {**_plain(), **compiler_cache(self.root)}
+        environment = {**_plain(), **quick_builds(self.root)}
         run("cmake", "-S", self.root, "-B", self.root / "build", *options, env=environment)
         run("cmake", "--build", self.root / "build", env=environment)
         assert list(self.repository.glob("*/triton_*_worker")), "an example runs in workers"

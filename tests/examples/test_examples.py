@@ -19,7 +19,7 @@ from examples.onnx_engine.get_models import MINILM_ON_THE_HUB
 from tests.client.support import needs_grpc
 from tests.examples import porting
 from tests.examples.projects import Example
-from tests.template.support import ROOT, compiler_cache, run
+from tests.template.support import ROOT, quick_builds, run
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +77,7 @@ def test_a_difference_in_one_event_of_10_000_is_found_and_named(jets, tmp_path):
 
 def test_an_event_loop_gets_the_same_jets_from_two_servers_and_locally(jets, tmp_path):
     needs_grpc()
-    environment = os.environ | compiler_cache(tmp_path)
+    environment = os.environ | quick_builds(tmp_path)
     run("cmake", "-S", jets.root / "client", "-B", tmp_path, env=environment)
     run("cmake", "--build", tmp_path, "--target", "event_loop", "-j2", env=environment)
     text = "".join(

@@ -23,9 +23,9 @@ from tests.template.support import (
     ROOT,
     USER_FILES,
     commit_all,
-    compiler_cache,
     config_of,
     copy_template,
+    quick_builds,
     render,
     run,
     tool,
@@ -63,7 +63,7 @@ def run_in(project, line, **options):
     program, *words = shlex.split(line)
     start = [sys.executable, "-m", MODULES[program]] if program in MODULES else [program]
     own = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "TEMPLATE": str(ROOT)}
-    environment = {**os.environ, **compiler_cache(project), **own}
+    environment = {**os.environ, **quick_builds(project), **own}
     return run(*start, *words, cwd=project, env=environment, **options)
 
 

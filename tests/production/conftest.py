@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from devtools.cli import main
 from tests.runtime.building import RUNTIME
-from tests.template.support import compiler_cache, run
+from tests.template.support import quick_builds, run
 
 SOURCE = Path(__file__).with_name("project")
 
@@ -46,7 +46,7 @@ def meter(request, roots, tmp_path_factory, monkeypatch):
     is_new = isolation not in roots
     root = roots[isolation] = roots.get(isolation) or tmp_path_factory.mktemp("meter")
     shutil.copytree(SOURCE, root, dirs_exist_ok=True, copy_function=shutil.copy)
-    for name, value in compiler_cache(root).items():
+    for name, value in quick_builds(root).items():
         monkeypatch.setenv(name, value)
     if is_new:
         shutil.copytree(RUNTIME, root / "runtime")

@@ -49,10 +49,16 @@ function(add_test_pipeline name cuda)
   _triton_pipeline_link_standalone(run_${name} pipeline_${name} ${cuda} ${name})
 endfunction()
 
+# Half of a pipeline's time to compile would go to this header.
+file(CONFIGURE OUTPUT empty.cc CONTENT "")
+add_test_pipeline(empty borrowed "${PROJECT_BINARY_DIR}/empty.cc")
+target_precompile_headers(pipeline_empty PRIVATE <triton_pipeline/pipeline.h>)
+
 file(GLOB pipelines CONFIGURE_DEPENDS pipelines/*.cc)
 foreach(source IN LISTS pipelines)
   cmake_path(GET source STEM name)
   add_test_pipeline(${name} borrowed "${source}")
+  target_precompile_headers(pipeline_${name} REUSE_FROM pipeline_empty)
 endforeach()
 
 # Each holds its pipelines, and a main that drives them through tp::Runner.

@@ -8,6 +8,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from tests.template.cached_compiler import LAUNCHER
+
 SOURCE = Path(__file__).parent
 ROOT = SOURCE.parents[1]
 RUNTIME = ROOT / "{{cookiecutter.backend_name}}" / "runtime"
@@ -60,7 +62,7 @@ def configure():
     if shutil.which("ninja"):
         options.append("-GNinja")
     if shutil.which("ccache"):
-        options.append("-DCMAKE_CXX_COMPILER_LAUNCHER=ccache")
+        options.append(f"-DCMAKE_CXX_COMPILER_LAUNCHER={LAUNCHER}")
     _cmake("-S", SOURCE, "-B", BUILD, *options)
 
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.template.support import ROOT, compiler_cache, copy_template, run
+from tests.template.support import ROOT, copy_template, quick_builds, run
 
 DEMO, TEST = re.findall(r"^scripts/\w+", (ROOT / "README.md").read_text(), re.MULTILINE)
 
@@ -23,7 +23,7 @@ def clone(tmp_path_factory):
 def environment(clone):
     return {
         **os.environ,
-        **compiler_cache(clone / "tagger"),
+        **quick_builds(clone / "tagger", make=True),
         "COOKIECUTTER_CONFIG": str(clone.parent / "settings.yaml"),
         "PIP_REQUIRE_VIRTUALENV": "1",  # refuses as a system's Python does
     }

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from devtools.client import Client
-from tests.template.support import compiler_cache, render, run
+from tests.template.support import quick_builds, render, run
 
 HOST = Path(__file__).parent / "pipelines/host.cc"
 CONFIG = """
@@ -56,7 +56,7 @@ def activated():
 class Site:
     def __init__(self, folder, env=os.environ):
         self.root = render(folder, isolation="none")
-        self.env = {**env, **compiler_cache(self.root), "PYTHONPATH": str(self.root)}
+        self.env = {**env, **quick_builds(self.root), "PYTHONPATH": str(self.root)}
         self.lists = self.root / "CMakeLists.txt"
         self.repository = self.root / "build/model_repository"
         self._start = self.lists.read_text().partition("add_library(")[0]

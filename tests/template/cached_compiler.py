@@ -3,6 +3,7 @@
 CMake names the runtime's sources by absolute paths, from a build folder that may be anywhere, so
 ccache would take each layout for new code. A unit of the runtime is therefore compiled from inside
 the runtime, with the project's own flags, and no path is left to tell one project from another.
+With the usual flags it always gets the strict ones too, so builds that ask for those can share it.
 
 A project's own small files spend half their time on the runtime's header, which is precompiled. The
 build then does not know that they depend on it: a test that edits that header must do without this.
@@ -17,12 +18,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+LAUNCHER = f"{sys.executable};-S;{__file__}"
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT / "build/cached_compiler"
 HEADERS = ROOT / "{{cookiecutter.backend_name}}/runtime/include"
 TAKE_A_FILE = "-o", "-MF"
 # Precompiling takes as long as four files save, which other flags are too rare to repay.
 USUAL_FLAGS = {"-O3", "-DNDEBUG", "-g1", "-fPIC", "-fPIE"}
+USUAL_IN_A_UNIT = "-O0", "-O1", "-D", "-fPIC", "-fvisibility"
+STRICT = ["-std=c++17", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]
 
 
 @contextlib.contextmanager
@@ -47,6 +51,16 @@ def portable(command, runtime):
     ]
 
 
+def flags_in(command):
+    return [word for word in command if re.match("-[^IMoc]", word)]
+
+
+def strict_if_usual(command, runtime):
+    plain = [word for word in command if word not in STRICT]
+    usual = all(flag.startswith(USUAL_IN_A_UNIT) for flag in flags_in(plain))
+    return [*plain, *STRICT] if usual and is_ours(Path(runtime, "include")) else command
+
+
 def restore_paths(rule, runtime):
     """Make and Ninja would look for these dependencies in the build folder."""
     escaped = re.sub(r"[ #]", r"\\\g<0>", runtime).replace("$", "$$")
@@ -57,12 +71,13 @@ def compile_unit(command, source):
     included = re.findall(r'^#include "(.*)/src/(.*)"', source.read_text(), re.MULTILINE)
     runtime = included[0][0]
     text = "".join(f"#include <{name}>\n" for _, name in included)
+    compiling = strict_if_usual(portable(command, runtime), runtime)
     with folder_for(text) as folder:
         # Every project's build depends on this file, so a new date would put them all out of date.
         if not (folder / "unit.cc").exists():
             (folder / "unit.cc").write_text(text)
         status = subprocess.call(
-            ["ccache", *portable(command, runtime), folder / "unit.cc"],
+            ["ccache", *compiling, folder / "unit.cc"],
             cwd=f"{runtime}/src",
             env=os.environ | {"CCACHE_BASEDIR": ""},
         )
@@ -75,17 +90,21 @@ def contents(include):
     return {path.name: path.read_bytes() for path in sorted(include.glob("triton_pipeline/*"))}
 
 
+def is_ours(include):
+    """And not an earlier release's."""
+    return contents(include) == contents(HEADERS)
+
+
 def precompiled(command, source):
     """Flags with which GCC finds a precompiled copy of the header that `source` starts with."""
     first = re.search(rb"^#.*", source.read_bytes(), re.MULTILINE)
     header = first and re.match(rb"#include <(triton_pipeline/(pipeline|runner)\.h)>", first[0])
-    flags = [word for word in command if re.match("-[^IMoc]", word)]
+    flags = flags_in(command)
     if not header or not USUAL_FLAGS.issuperset(flags):
         return []
-    ours = contents(HEADERS)
-    if not any(contents(Path(word[2:])) == ours for word in command if word.startswith("-I")):
-        return []  # an earlier release's
-    name = header[1].decode()
+    if not any(is_ours(Path(word[2:])) for word in command if word.startswith("-I")):
+        return []
+    name, ours = header[1].decode(), contents(HEADERS)
     with folder_for(command[0], flags, name) as folder:
         made_from = folder / "headers"
         if not made_from.exists() or made_from.read_text() != ascii(ours):

@@ -16,6 +16,7 @@ from tritonclient.grpc import model_config_pb2
 
 from cookiecutter_triton_backend import generation
 from cookiecutter_triton_backend.cli import main
+from tests.template.cached_compiler import LAUNCHER
 
 ROOT = Path(__file__).resolve().parents[2]
 PROJECT_FOLDER = "{{cookiecutter.backend_name}}"
@@ -100,13 +101,17 @@ def readme_client(project):
     return re.search(r"^```python\n(.*?)^```", readme, re.DOTALL | re.MULTILINE)[1]
 
 
-def compiler_cache(project):
-    """Environment that lets projects in different folders share one compilation of the runtime."""
+def quick_builds(project, make=False):
+    """Environment that lets projects in different folders share one compilation of the runtime.
+
+    Ninja is a second quicker for each build. Tests of a user's first steps, and of how `dev` drives
+    a build, ask for `make`, which is what CMake chooses for users.
+    """
+    generator = {"CMAKE_GENERATOR": "Ninja"} if shutil.which("ninja") and not make else {}
     if not shutil.which("ccache"):
-        return {}
-    launcher = Path(__file__).with_name("cached_compiler.py")
-    return {
-        "CMAKE_CXX_COMPILER_LAUNCHER": f"{sys.executable};-S;{launcher}",
+        return generator
+    return generator | {
+        "CMAKE_CXX_COMPILER_LAUNCHER": LAUNCHER,
         # Or it would preprocess whatever was written in the last second, as a new project was.
         "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",
         "CCACHE_BASEDIR": str(project),

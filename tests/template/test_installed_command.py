@@ -12,12 +12,12 @@ from devtools.scaffold import ANSWER_KEYS
 from tests.template.support import (
     CONFIGS,
     ROOT,
-    compiler_cache,
     config_of,
     files_of,
     git,
     install,
     new,
+    quick_builds,
     render,
     run,
     tool,
@@ -82,7 +82,7 @@ def test_installed_from(source, installed_from, plain_files, template_repository
 def test_builds_from_a_config(installed_from, tmp_path):
     project = tmp_path / "classifier"
     arguments = ["new", "--no-input", "--from-config", CONFIGS / "classifier.pbtxt", "device=cpu"]
-    environment = {**os.environ, **compiler_cache(project)}
+    environment = {**os.environ, **quick_builds(project, make=True)}
     done = run(installed_from("wheel"), *arguments, cwd=tmp_path, env=environment)
     assert "its C++ test passed" in done.stdout
     assert (project / "build/libtriton_classifier.so").is_file()

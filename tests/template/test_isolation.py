@@ -9,7 +9,7 @@ import pytest
 from devtools.client import Client
 from devtools.cmake.build_tree import BuildTree
 from devtools.server import Server, ServerError
-from tests.template.support import compiler_cache, render, run
+from tests.template.support import quick_builds, render, run
 from tests.template.workbench import NAME, Workbench
 
 
@@ -30,7 +30,7 @@ def test_a_new_project_runs_in_workers_passes_its_tests_and_answers_once_install
 
 def test_isolation_is_compiled_only_where_it_is_on(tmp_path):
     project = render(tmp_path, isolation="none")
-    environment = {**os.environ, **compiler_cache(project)}
+    environment = {**os.environ, **quick_builds(project)}
 
     def compiled(*options):
         run("cmake", "-B", "build", "-GUnix Makefiles", *options, cwd=project, env=environment)

@@ -15,10 +15,10 @@ import pytest
 from tests.template.support import (
     ROOT,
     commit_all,
-    compiler_cache,
     config_of,
     files_of,
     git,
+    quick_builds,
     run,
     tool,
     virtual_environment,
@@ -47,7 +47,7 @@ def test_generates_builds_and_tests_offline_in_a_path_with_spaces(
         offline = []
     project = tmp_path / "my projects, [old]" / "my-backend"
     words = "--no-input", "-o", "my projects, [old]", "backend_name=my-backend"
-    options = {"cwd": tmp_path, "env": {**os.environ, **compiler_cache(project)}}
+    options = {"cwd": tmp_path, "env": {**os.environ, **quick_builds(project, make=True)}}
     done = run(*offline, cookiecutter, template_repository, *words, **options)
     assert "pipeline.cc.o" in done.stdout
     assert "its C++ test passed" in done.stdout

@@ -18,9 +18,9 @@ from tests.template.support import (
     CONFIGS,
     EVERY_TYPE,
     check_cpp_format,
-    compiler_cache,
     examples,
     new,
+    quick_builds,
     render,
     run,
     tool,
@@ -127,7 +127,7 @@ def test_sequence(build, workbench):
 def test_the_sequence_tests_pass_an_answer_at_the_end_and_fail_shared_state(build, workbench):
     build(serving="sequence", inputs="X:int32[1]", outputs="Y:int32[1]")
     source = workbench.project / "src/pipeline.cc"
-    environment = {**os.environ, **compiler_cache(workbench.project)}
+    environment = {**os.environ, **quick_builds(workbench.project)}
     declarations = source.read_text().partition("// One for each sequence")[0]
     for state, outcome in ("sequence.state<int>()", "2 passed"), ("shared", "1 failed, 1 passed"):
         source.write_text(declarations + SUMS.replace("STATE", state))
@@ -264,7 +264,7 @@ def test_clang_tidy_and_the_compiler_s_warnings_pass(tmp_path):
 @pytest.mark.parametrize("preset", ["debug", "sanitizers"])
 def test_preset_catches_an_index_out_of_bounds(tmp_path, preset):
     project = render(tmp_path)
-    options = {"cwd": project, "env": {**os.environ, **compiler_cache(project)}}
+    options = {"cwd": project, "env": {**os.environ, **quick_builds(project)}}
     run("cmake", "--preset", preset, **options)
     assert "warning" not in run("cmake", "--build", "--preset", preset, **options).stdout
     run("ctest", "--preset", preset, **options)

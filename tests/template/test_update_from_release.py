@@ -11,10 +11,10 @@ from tests.template.support import (
     ROOT,
     USER_FILES,
     commit_all,
-    compiler_cache,
     copy_template,
     files_of,
     git,
+    quick_builds,
     render,
     run,
     tool,
@@ -78,7 +78,7 @@ def test_a_finished_one_then_builds_and_answers(tmp_path):
     upgraded = deferring.read_text()
     deferring.write_text(upgraded.replace("tp::DeferringPipeline", "tp::Pipeline"))
     commit_all(project)
-    environment = {**os.environ, **compiler_cache(project)}
+    environment = {**os.environ, **quick_builds(project, make=True)}
     for name in "PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX":
         environment.pop(name, None)
 

@@ -5,7 +5,7 @@ import shutil
 import sys
 
 from devtools.server import Server
-from tests.template.support import USER_FILES, compiler_cache, readme_client, run
+from tests.template.support import USER_FILES, quick_builds, readme_client, run
 
 NAME = "bench"
 
@@ -26,7 +26,7 @@ class Workbench:
         self.rebuild()
 
     def rebuild(self):
-        environment = {**os.environ, **compiler_cache(self.project)}
+        environment = {**os.environ, **quick_builds(self.project)}
         run("cmake", "-S", self.project, "-B", self.build, env=environment)
         run("cmake", "--build", self.build, env=environment)
 

@@ -13,14 +13,14 @@ from devtools.check.settings import CHECKS
 from devtools.project import Project
 from tests.devtools.check import corpus
 from tests.devtools.processes import ENV, python
-from tests.template.support import compiler_cache, files_of, run
+from tests.template.support import files_of, quick_builds, run
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     root = corpus.generate(tmp_path_factory.mktemp("corpus"))
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in compiler_cache(root).items():
+        for name, value in quick_builds(root).items():
             patch.setenv(name, value)
         run("cmake", "-B", "build", "-DBUILD_TESTING=OFF", cwd=root)
         project = Project.find(root)

@@ -8,7 +8,7 @@ import pytest
 from tests.template.support import (
     check_cpp_format,
     check_python_style,
-    compiler_cache,
+    quick_builds,
     render,
     run,
 )
@@ -45,7 +45,7 @@ def project(tmp_path_factory):
 
 
 def python(root, *words):
-    environment = {**os.environ, **compiler_cache(root), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    environment = {**os.environ, **quick_builds(root), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     return run(sys.executable, "-m", *words, cwd=root, env=environment)
 
 
@@ -58,7 +58,7 @@ def own_files(root):
 @pytest.fixture
 def refusal(project, dev, monkeypatch):
     monkeypatch.chdir(project)
-    for name, value in compiler_cache(project).items():
+    for name, value in quick_builds(project).items():
         monkeypatch.setenv(name, value)
 
     def refusal(*arguments):

@@ -14,7 +14,7 @@ import pytest
 from devtools.client import Client
 from devtools.project import Project, serve_record
 from tests.devtools.processes import ENV, address_in, dev_serve, eventually, is_alive, python
-from tests.template.support import compiler_cache, render, run, tool
+from tests.template.support import quick_builds, render, run, tool
 
 PIPELINE = """\
 #include <triton_pipeline/pipeline.h>
@@ -112,8 +112,8 @@ def built(folder, isolation):
     root = render(folder, isolation=isolation)
     (root / "src/pipeline.cc").write_text(PIPELINE)
     (root / "tests/test_crashes.py").write_text(TESTS)
-    run("cmake", "-B", "build", "-DBUILD_TESTING=OFF", cwd=root, env=ENV | compiler_cache(root))
-    run("cmake", "--build", "build", "-j2", cwd=root, env=ENV | compiler_cache(root))
+    run("cmake", "-B", "build", "-DBUILD_TESTING=OFF", cwd=root, env=ENV | quick_builds(root))
+    run("cmake", "--build", "build", "-j2", cwd=root, env=ENV | quick_builds(root))
     return root
 
 

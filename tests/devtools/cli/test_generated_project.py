@@ -16,7 +16,7 @@ from devtools.client import Client
 from devtools.first_build import run_test
 from devtools.project import Project
 from tests.devtools.processes import dev_serve, python
-from tests.template.support import compiler_cache, render
+from tests.template.support import quick_builds, render
 
 PIPELINE = """
 #include <triton_pipeline/pipeline.h>
@@ -86,7 +86,7 @@ def project(tmp_path_factory):
         (root / "model_repository/my_backend" / version).mkdir(exist_ok=True)
         (root / "model_repository/my_backend" / version / "offset.txt").write_text(offset)
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in compiler_cache(root).items():
+        for name, value in quick_builds(root, make=True).items():
             patch.setenv(name, value)
         yield Project.find(root)
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.devtools.processes import python
-from tests.template.support import compiler_cache, render, run
+from tests.template.support import quick_builds, render, run
 
 PIPELINES = """
 #include <triton_pipeline/pipeline.h>
@@ -62,7 +62,7 @@ def root(tmp_path_factory):
     (root / "event").mkdir()
     np.save(root / "event/X.npy", np.int32([1, 2]))
     np.save(root / "event/W.npy", np.int32([3, 4]))
-    environment = {**os.environ, **compiler_cache(root)}
+    environment = {**os.environ, **quick_builds(root)}
     run("cmake", "-B", "build", "-DBUILD_TESTING=OFF", cwd=root, env=environment)
     run("cmake", "--build", "build", "-j2", cwd=root, env=environment)
     return root

@@ -9,7 +9,7 @@ from devtools.client.comparison import Tolerance, differences
 from devtools.fixtures import Model
 from devtools.project import Project
 from devtools.server import Server
-from tests.template.support import compiler_cache, render
+from tests.template.support import quick_builds, render
 
 PIPELINE = """
 #include <triton_pipeline/pipeline.h>
@@ -93,7 +93,7 @@ def project(tmp_path_factory):
             "instance_group { kind: KIND_CPU }\n"
         )
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in compiler_cache(root).items():
+        for name, value in quick_builds(root).items():
             patch.setenv(name, value)
         Project.find(root).build()
     return root

@@ -11,7 +11,7 @@ import pytest
 from tests.devtools.models import ECHO, add_model, add_project, echo_config
 from tests.devtools.processes import python
 from tests.devtools.test_fixtures import run_tests
-from tests.template.support import compiler_cache, files_of, render, run
+from tests.template.support import files_of, quick_builds, render, run
 
 DOUBLING = ECHO.replace("t.as_numpy()", "t.as_numpy() * 2")
 SOURCE = "model_repository/hits/1/model.py"
@@ -94,7 +94,7 @@ def generate(tmp_path, monkeypatch):
 
     def use(root):
         monkeypatch.chdir(root)
-        for name, value in compiler_cache(root).items():
+        for name, value in quick_builds(root, make=True).items():
             monkeypatch.setenv(name, value)
 
     generate.use = use

@@ -17,7 +17,7 @@ from tests.runtime import building
 from tests.runtime.cuda.hardware import BOTH, hardware_for, needs_nvcc
 from tests.runtime.cuda.projects import configured
 from tests.runtime.cuda.simulation import simulated_gpus
-from tests.template.support import compiler_cache, render, run
+from tests.template.support import quick_builds, render, run
 
 ADVICE = "this tensor is in GPU memory, which host code cannot touch: pass its view to a kernel"
 # Each has a type of its own, because a compiler reports a template's error once.
@@ -111,7 +111,7 @@ def project(tmp_path_factory, mover):
         inputs="S:bytes[-1], X:half[-1,3], N:int8?",
         outputs="T:bytes[-1], Y:half[-1,3]",
     )
-    options = {"cwd": project, "env": os.environ | compiler_cache(project)}
+    options = {"cwd": project, "env": os.environ | quick_builds(project)}
     run("cmake", "--preset", "release", "-DCMAKE_CUDA_ARCHITECTURES=80-real;75-virtual", **options)
     run("cmake", "--build", "--preset", "release", **options)
     return project

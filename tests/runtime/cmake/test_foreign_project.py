@@ -10,7 +10,7 @@ from devtools.client import Client
 from devtools.server import Server
 from tests.runtime.building import NVCC, ROOT, RUNTIME
 from tests.runtime.cuda.hardware import needs_nvcc
-from tests.template.support import commit_all, compiler_cache, copy_template, render, run
+from tests.template.support import commit_all, copy_template, quick_builds, render, run
 
 MODELS = {"models/finder": "finder", "model_repository/fitter": "fitter"}
 KERNEL = "__global__ void idle() {}\nvoid launch() { idle<<<1, 1>>>(); }\n"
@@ -31,7 +31,7 @@ def add_model(folder, backend):
 
 
 def cmake(project, *arguments, check=True):
-    environment = os.environ | compiler_cache(project.parent)
+    environment = os.environ | quick_builds(project.parent)
     if "-DCMAKE_BUILD_TYPE=Debug" not in arguments:
         environment["CXXFLAGS"] = "-DNDEBUG"  # so the runtime is the one that other tests compiled
     return run("cmake", *arguments, cwd=project, env=environment, check=check)
