@@ -20,8 +20,8 @@ TEMPLATE = Path("{{cookiecutter.backend_name}}")
 PYPROJECT = nox.project.load_toml("pyproject.toml")
 CORES = len(os.sched_getaffinity(0))
 # Files stay together, so that what their tests share is built once.
-# Two workers to a core, since a test spends much of its time waiting for a server to end.
-IN_PARALLEL = ["-n", str(min(2 * CORES, 6)), "--dist", "loadfile", "--no-loadscope-reorder"]
+# Three workers to a core, since a test spends much of its time waiting for a server to end.
+IN_PARALLEL = ["-n", str(min(3 * CORES, 6)), "--dist", "loadfile", "--no-loadscope-reorder"]
 BOTH_WAYS = [f"tests/runtime/{layer}" for layer in ("device", "model", "services", "engine")]
 IN_WORKERS = {"RUNTIME_TESTS_ISOLATION": "process"}
 
@@ -101,15 +101,15 @@ def tests(session: nox.Session) -> None:
         if session.posargs:
             session.run("pytest", *session.posargs, env=env)
             return
-        in_workers = env | IN_WORKERS
-        again = meanwhile.submit(session.run, "pytest", *BOTH_WAYS, env=in_workers, silent=True)
+        repeat = "pytest", "-q", *BOTH_WAYS
+        again = meanwhile.submit(session.run, *repeat, env=env | IN_WORKERS, silent=True)
         session.run("pytest", *IN_PARALLEL, env=env)
         print(again.result())
 
 
 @nox.session
 def workers(session: nox.Session) -> None:
-    """Run only the second half of `tests`: the runtime's tests, with isolation=process."""
+    """Run only what `tests` repeats: the runtime's tests, with isolation=process."""
     install(session, "test")
     session.run("pytest", *(session.posargs or BOTH_WAYS), env=IN_WORKERS)
 
