@@ -270,6 +270,25 @@ void staticScratch(const In& in, Out& out)
   answer(out, smoothed(scratch));
 }
 
+void workFor(int microseconds)
+{
+  const auto end = std::chrono::steady_clock::now() +
+                   std::chrono::microseconds(microseconds);
+  while (std::chrono::steady_clock::now() < end) {
+  }
+}
+
+// Instances that take turns on a core seldom change places in the short part.
+void briefScratch(const In& in, Out& out)
+{
+  static volatile float scratch = 0;
+  scratch = sumOf(valuesOf(in));
+  workFor(120);
+  const float kept = scratch;
+  workFor(2500);
+  answer(out, kept);
+}
+
 void globalGenerator(const In& in, Out& out)
 {
   std::srand(1);

@@ -69,6 +69,7 @@ BUGGY = {
     ],
     "instances": [
         Model("staticScratch", TWO, "at once in one process"),
+        Model("briefScratch", TWO, "at once in one process"),
         Model("globalGenerator", TWO, "at once in one process"),
         Model("SharedWorkspace", TWO, "at once in one process"),
     ],

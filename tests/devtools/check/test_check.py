@@ -1,14 +1,18 @@
 """`dev check` on the corpus. It is one file, so that the corpus is built once."""
 
+import itertools
 import json
 import os
 import shlex
 import shutil
+import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from devtools.check import instances, sanitized
+from devtools.check import growth, instances, repeats, sanitized
+from devtools.check.runs import Run
 from devtools.check.settings import CHECKS
 from devtools.project import Project
 from tests.devtools.check import corpus
@@ -100,18 +104,52 @@ def test_what_only_other_settings_would_break_is_advice(check, name, advice):
     assert advice in f"{found['advice']} {found['findings'][0]['problem']}"
 
 
-def test_a_race_is_found_on_one_core_too(check):
+@pytest.fixture
+def one_core():
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})
-    try:
-        for _ in range(3):
-            check("staticScratch", "--only=instances", status=1)
-    finally:
-        os.sched_setaffinity(0, cores)
+    yield
+    os.sched_setaffinity(0, cores)
+
+
+@pytest.mark.parametrize("model", ["staticScratch", "briefScratch"])
+def test_a_race_is_found_on_one_core_too(check, one_core, model):
+    for _ in range(3):
+        check(model, "--only=instances", status=1)
+
+
+def test_calls_of_a_few_milliseconds_pass_only_after_600_meetings(check, one_core, monkeypatch):
+    runs, close = [], Run.close
+    monkeypatch.setattr(Run, "close", lambda run: runs.append(run) or close(run))
+    check("briefScratch", "--only=instances", "--atol=1e30")
+    assert sum(run.meetings for run in runs) >= 600
+
+
+def test_a_busy_machine_does_not_cut_the_repeats_short(check, monkeypatch):
+    monkeypatch.setattr(repeats, "time", SimpleNamespace(monotonic=itertools.count(0, 9).__next__))
+    monkeypatch.setattr(repeats.Subject, "repeats_in", lambda *_: 2000)
+    check("NarrowStamp", "--only=repeats", status=1)
+
+
+def test_one_late_answer_does_not_drop_a_kind_of_new_event(check, monkeypatch):
+    readings = itertools.count()
+
+    def clock():
+        return time.monotonic() + min(next(readings), 1)  # a second passes after the first reading
+
+    def takes(*arguments, real=growth._takes):
+        nonlocal readings
+        readings = itertools.count()
+        return real(*arguments)
+
+    monkeypatch.setattr(growth, "time", SimpleNamespace(monotonic=clock))
+    monkeypatch.setattr(growth, "_takes", takes)
+    assert "new integers" in check("wrapsUnsigned", "--only=growth")["checks"]["growth"]["summary"]
 
 
 def test_instances_that_never_met_have_not_passed(check, monkeypatch):
     monkeypatch.setattr(instances, "_MEETINGS", 10**12)
+    monkeypatch.setattr(instances, "_MEETING_SECONDS", 10**12)
     monkeypatch.setattr(instances, "_MOST_ROUND_SECONDS", 0.1)
     found = check("constantTable", "--only=instances", status=2)["checks"]["instances"]
     assert (found["status"], found["advice"]) == ("not run", None)

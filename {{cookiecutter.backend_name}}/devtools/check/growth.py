@@ -123,9 +123,11 @@ def _takes(subject: Subject, change: _Change) -> bool:
     """Whether such an event is answered, and in about the usual time."""
     with contextlib.suppress(CrashError), subject.launcher.start() as run:
         run.answers(subject.base)
-        start = time.monotonic()
-        answers = run.answers(_made_new(subject.base, change, 1))
-        is_quick = time.monotonic() - start < 5 * subject.seconds[subject.base] + 0.02
+        for number in 1, 2, 3:  # a busy machine can hold up any one call
+            start = time.monotonic()
+            answers = run.answers(_made_new(subject.base, change, number))
+            if is_quick := time.monotonic() - start < 5 * subject.seconds[subject.base] + 0.02:
+                break
         sizes = [
             sum(array.size for _, array in outputs_in([each]))
             for each in (answers, subject.answers[subject.base])

@@ -18,8 +18,11 @@ _INSTANCES = 2
 # A race in what is set up at first use has one chance in each process.
 _ROUNDS = 3
 _ROUND_SECONDS = 0.1
-# On a busy machine, or on one core, the instances seldom meet. A round goes on until they have.
-_MEETINGS, _MOST_ROUND_SECONDS = 100, 30
+# On a busy machine, or on one core, the instances seldom meet. A round goes on until they have,
+# and often, since a race may need them to meet in one short part of a call.
+_MEETINGS, _MOST_ROUND_SECONDS = 200, 30
+_MEETING_SECONDS = 2
+"""Slow calls need only meet as often as they can be run in this time."""
 _SECONDS_APART = 1.5
 """A round in separate processes, whose meetings cannot be counted."""
 _CAUSE = (
@@ -75,8 +78,8 @@ def _race(
     where = f"{_INSTANCES} instances run at once in "
     where += "one process" if in_one_process else "their own processes"
     cause = _CAUSE if in_one_process else _OUTSIDE_CAUSE
-    # A slow call gives a race many chances: say one for each millisecond.
-    meetings = _MEETINGS / (1 + 1000 * median(subject.seconds[case] for case in subject.answered))
+    possible = median(subject.repeats_in(_MEETING_SECONDS, case) for case in subject.answered)
+    meetings = min(_MEETINGS, possible)
 
     def is_over(run: Run, seconds: float) -> bool:
         if not in_one_process:

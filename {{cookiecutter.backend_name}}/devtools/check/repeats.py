@@ -33,7 +33,8 @@ def check(subject: Subject) -> Outcome:
     with subject.launcher.start() as run:
         first, count = run.answers(case), 1
         deadline = time.monotonic() + _LONG_RUN_SECONDS
-        while count < _LONG_RUN_CALLS and time.monotonic() < deadline:
+        fewest = subject.repeats_in(_LONG_RUN_SECONDS, case)  # however busy the machine is
+        while count < _LONG_RUN_CALLS and (count < fewest or time.monotonic() < deadline):
             repeat = subject.repeats_in(_BURST_SECONDS, case) if len(case.events) == 1 else 1
             count += repeat
             if found := subject.differences(run.answers(case, repeat), first):

@@ -48,8 +48,8 @@ struct TensorSpec {
   bool batched = false;
   bool optional = false;
   bool onDevice = false;
-  std::string
-      dimNames;  // a letter or kUnnamed for each dim; empty for no names
+  // A letter or kUnnamed for each dim; empty for no names.
+  std::string dimNames;
 
   // How many dims come before `dims` in a shape.
   std::size_t batchDims() const noexcept { return batched ? 1 : 0; }

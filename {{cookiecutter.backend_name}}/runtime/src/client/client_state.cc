@@ -36,8 +36,8 @@ std::shared_ptr<ClientState> ClientState::make(
       state->waitForCalls();
       delete state;
     };
-    if (runsCallbacks) {  // a callback had the last copy, and cannot wait for
-                          // itself
+    // A callback that had the last copy cannot wait for itself.
+    if (runsCallbacks) {
       std::thread(waitAndDelete).detach();
     } else {
       waitAndDelete();
