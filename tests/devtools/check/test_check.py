@@ -26,7 +26,8 @@ def built(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in quick_builds(root).items():
             patch.setenv(name, value)
-        run("cmake", "-B", "build", "-DBUILD_TESTING=OFF", cwd=root)
+        # The build with sanitizers inherits the last. Lines are enough, and quicker to compile.
+        run("cmake", "-B", "build", "-DBUILD_TESTING=OFF", "-DCMAKE_CXX_FLAGS_DEBUG=-g1", cwd=root)
         project = Project.find(root)
         project.build()
         sanitized.project_for(project, project.backends()[0], builds=True)

@@ -13,6 +13,7 @@ from tests.runtime.cuda.hardware import needs_nvcc
 from tests.template.support import commit_all, copy_template, quick_builds, render, run
 
 MODELS = {"models/finder": "finder", "model_repository/fitter": "fitter"}
+DEBUG = "-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_CXX_FLAGS_DEBUG=-O0"  # -g would only take time
 KERNEL = "__global__ void idle() {}\nvoid launch() { idle<<<1, 1>>>(); }\n"
 
 
@@ -32,8 +33,7 @@ def add_model(folder, backend):
 
 def cmake(project, *arguments, check=True):
     environment = os.environ | quick_builds(project.parent)
-    if "-DCMAKE_BUILD_TYPE=Debug" not in arguments:
-        environment["CXXFLAGS"] = "-DNDEBUG"  # so the runtime is the one that other tests compiled
+    environment["CXXFLAGS"] = "-DNDEBUG"  # so the runtime is the one that other tests compiled
     return run("cmake", *arguments, cwd=project, env=environment, check=check)
 
 
@@ -67,7 +67,7 @@ def runtime_for(route, folder):
 @pytest.mark.parametrize("route", ["add_subdirectory", "FetchContent", "find_package"])
 def test_two_backends_by_each_route(foreign, tmp_path, route):
     options = [f"-DROUTE={route}", f"-DRUNTIME={runtime_for(route, tmp_path)}"]
-    build(foreign, *options, *["-DCMAKE_BUILD_TYPE=Debug"] * (route == "find_package"))
+    build(foreign, *options, *DEBUG * (route == "find_package"))
     assert not (foreign / "build/CTestTestfile.cmake").exists()
     assert answers(foreign / "build/model_repository") == {"finder": 11, "fitter": 12}
 

@@ -82,8 +82,8 @@ def failures(copy, site, mover):
 def copy(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mutants")
     project = building.RUNTIME.parent
-    parts = building.SOURCE, building.RUNTIME, project / "devtools", building.ROOT / "benchmarks"
-    for part in parts:
+    helpers = building.ROOT / "benchmarks", building.ROOT / "tests/template"
+    for part in building.SOURCE, building.RUNTIME, project / "devtools", *helpers:
         shutil.copytree(part, folder / part.relative_to(building.ROOT))
     shutil.copy(building.ROOT / "pyproject.toml", folder)
     for file in set(SITES.values()):
