@@ -64,7 +64,7 @@ def test_a_symbol_that_a_plugin_needs(site, tmp_path, found_by):
     parameters = {"plugin": plugin} if at_load else {}
     site.add("m", library(tmp_path / "libvendor.so", says(0)), **parameters)
     advice = site.dev("doctor", status=1)
-    assert re.findall("^FAIL +(.*)", advice, re.MULTILINE)[-1] == found_by
+    assert re.findall("^FAIL +(.*)", advice, re.MULTILINE)[-1:] == [found_by], advice
     words = re.search(r"needs geometry::layers\(\), .* add `(.*)` to triton_pipeline_add", advice)[
         1
     ]
