@@ -42,6 +42,15 @@ def test_every_release_serves_on_loopback_alone(release, tmp_path):
     assert "Started HTTPService" in server.log()
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="the Python backend needs 3.12 or older")
+def test_a_python_model_can_use_awkward_and_arrow(tmp_path):
+    there_and_back = "np.asarray(ak.from_arrow(pyarrow.array(t.as_numpy())) + 1)"
+    source = "import awkward as ak, numpy as np, pyarrow\n" + ECHO
+    add_model(tmp_path, "m", CONFIG, source.replace("t.as_numpy()", there_and_back))
+    with Server(tmp_path, "2.51") as server, Client(server.grpc_url) as client:
+        assert client.infer("m", {"X": [1, 2]})["OUT_X"].tolist() == [2, 3]
+
+
 def test_a_model_loads_on_request_and_only_the_server_is_preloaded(tmp_path):
     source = "import os\nassert 'LD_PRELOAD' not in os.environ\n" + ECHO
     add_model(tmp_path, "echo", CONFIG, source)

@@ -70,11 +70,15 @@ def _missing(folder: Path, needs: Sequence[str]) -> str | None:
     return None
 
 
-def unpack_wheel(requirement: str, target: Path, python_version: str | None = None) -> None:
-    """Install one wheel, without its dependencies, through the user's configured index."""
+def unpack_wheel(
+    requirement: str, target: Path, python_version: str | None = None, alone: bool = True
+) -> None:
+    """Install a wheel, `alone` or with its dependencies, through the user's configured index."""
     say(f"Installing {requirement} into {cache_root()} (once)")
     scratch = target / ".installer"
-    command = [*_installer(scratch), "--quiet", "--no-deps", "--only-binary=:all:"]
+    command = [*_installer(scratch), "--quiet", "--only-binary=:all:"]
+    if alone:
+        command.append("--no-deps")
     if python_version:
         command.append(f"--python-version={python_version}")
     command += [f"--target={target}", requirement]

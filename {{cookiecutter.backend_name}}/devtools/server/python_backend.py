@@ -17,6 +17,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.version import Version
+
 from ..errors import DevError
 from .cache import WHEEL_RECORD, cached, unpack_wheel
 
@@ -24,8 +26,8 @@ _STUB = "triton_python_backend_stub"
 _STUBS = "python_backend_stubs"
 # The last NumPy 1.x for each Python that has one.
 _NUMPY = {"3.12": "1.26.4", "3.11": "1.26.4", "3.10": "1.26.4", "3.9": "1.26.4", "3.8": "1.24.4"}
-# The last that imports beside NumPy 1.x. A later one also breaks Awkward, which looks for it.
-_PYARROW = 25
+# Of the packages that our extras install, the first release that fails beside NumPy 1.x.
+_NEEDS_NUMPY_2 = {"awkward": "2.16", "pyarrow": "26"}
 _LAUNCHER = """#!/bin/sh
 : "${TRITON_PIPELINE_STUB:?start this server with dev serve to use Python models}"
 unset LD_PRELOAD PYTHONHOME PYTHONPATH
@@ -77,7 +79,7 @@ def environment(home: Path, python_path: str = "") -> dict[str, str]:
     )
     # Models may import what the project's environment holds, if it is for the same Python.
     packages = (
-        [*_older_pyarrow(), *site.getsitepackages()] if python.version == _own_version() else []
+        [*_older_packages(), *site.getsitepackages()] if python.version == _own_version() else []
     )
     return {
         "TRITON_PIPELINE_STUB": str(home / _STUBS / python.version / _STUB),
@@ -89,14 +91,16 @@ def environment(home: Path, python_path: str = "") -> dict[str, str]:
     }
 
 
-def _older_pyarrow() -> list[str]:
-    """To stand before the project's, if that is too new. Most models can do without."""
-    with contextlib.suppress(importlib.metadata.PackageNotFoundError, DevError):
-        if int(importlib.metadata.version("pyarrow").partition(".")[0]) > _PYARROW:
-            fill = functools.partial(unpack_wheel, f"pyarrow=={_PYARROW}.*")
-            name = f"pyarrow-{_PYARROW}-python-{_own_version()}"
-            return [str(cached(name, fill, [WHEEL_RECORD]))]
-    return []
+def _older_packages() -> list[str]:
+    """To stand before those of the project that are too new. Most models can do without."""
+    folders = []
+    for package, too_new in _NEEDS_NUMPY_2.items():
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError, DevError):
+            if Version(importlib.metadata.version(package)) >= Version(too_new):
+                fill = functools.partial(unpack_wheel, f"{package}<{too_new}", alone=False)
+                name = f"{package}-before-{too_new}-python-{_own_version()}"
+                folders.append(str(cached(name, fill, [WHEEL_RECORD])))
+    return folders
 
 
 def _bare_venv(python: _Interpreter) -> Path:
