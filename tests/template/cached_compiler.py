@@ -11,6 +11,7 @@ build then does not know that they depend on it: a test that edits that header m
 
 import contextlib
 import fcntl
+import functools
 import hashlib
 import os
 import re
@@ -86,6 +87,7 @@ def compile_unit(command, source):
     return status
 
 
+@functools.cache
 def contents(include):
     return {path.name: path.read_bytes() for path in sorted(include.glob("triton_pipeline/*"))}
 
