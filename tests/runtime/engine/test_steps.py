@@ -22,9 +22,12 @@ def iterative(pipeline="Stepping", more=DECOUPLED, idle=2 * TIMEOUT, batcher="")
 
 
 OLDEST_FIRST = "oldest { max_candidate_sequences: 2 }"
+# With no delay, this batcher may let two requests take turns for ever.
+OLDEST_WAITING = "oldest { max_candidate_sequences: 2 max_queue_delay_microseconds: 20000 }"
 MODELS = {
     "direct": iterative(),
     "oldest": iterative(batcher=OLDEST_FIRST),
+    "oldest_waiting": iterative(batcher=OLDEST_WAITING),
     "later": iterative("SteppingLater", batcher=OLDEST_FIRST),
     "one_answer": iterative(more=""),
     "impatient": iterative(idle=0.05),
@@ -51,7 +54,7 @@ def test_a_rescheduled_request_goes_on_with_its_state(wire, model):
     assert [event.final for event in events] == [False, False, True]
 
 
-@pytest.mark.parametrize("model", ["direct", "oldest"])
+@pytest.mark.parametrize("model", ["direct", "oldest_waiting"])
 def test_a_new_request_joins_one_that_is_under_way(wire, model):
     lonely = wire.open(request(model, [[-2]]))
     next(lonely)
