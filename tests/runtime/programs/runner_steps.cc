@@ -4,6 +4,7 @@
 #include <fstream>
 #include <numeric>
 #include <thread>
+#include <utility>
 
 #include "checks.h"
 
@@ -117,6 +118,7 @@ tp::Runner padding(const char* dims)
   std::ofstream("config.pbtxt") << R"(max_batch_size: 2
             parameters { key: "join_requests" value { string_value: "true" } }
             output { name: "Y" data_type: TYPE_INT32 dims: [-1, -1] }
+            input { name: "MASK" data_type: TYPE_INT32 dims: [1] optional: true }
             input { name: "X" data_type: TYPE_INT32 allow_ragged_batch: true dims: )"
                                 << dims << "}";
   return runnerOf("Padded");
@@ -155,6 +157,28 @@ void paddingThatWouldNeverEnd()
   runner.runTogether({{zeros("X", {1, 999, 1})}, {zeros("X", {1, 1, 999})}})[1]
       .get();
   TP_CHECK(rows == 1);
+}
+
+void paddingWithAnOptionalInput()
+{
+  std::vector<std::size_t> inputCounts;
+  Padded::model = [&inputCounts](const tp::Tensors& in) {
+    inputCounts.push_back(in.size());
+    return zeros("Y", {in[0].shape()[0], 1, 1});
+  };
+  const auto callsFor = [&](const tp::Tensors& a, const tp::Tensors& b) {
+    for (auto& answer : padding("[1]").runTogether({{a}, {b}})) {
+      TP_CHECK(answer.get().shape("Y") == tp::Shape{1, 1, 1});
+    }
+    return std::exchange(inputCounts, {});
+  };
+  using Counts = std::vector<std::size_t>;
+  const tp::Tensors plain = zeros("X", {1, 1});
+  const tp::Tensors masked{plain[0], zeros("MASK", {1, 1})[0]};
+  TP_CHECK(callsFor(plain, plain) == Counts{1});
+  TP_CHECK(callsFor(masked, masked) == Counts{2});
+  TP_CHECK(callsFor(plain, masked) == Counts{1, 2});
+  TP_CHECK(callsFor(masked, plain) == Counts{2, 1});
 }
 
 struct Inputs {
@@ -199,6 +223,7 @@ int main(int count, char** words)
        {"error_in_a_stream", errorInAStream},
        {"chance_length", dimThatEqualsALengthByChance},
        {"endless_padding", paddingThatWouldNeverEnd},
+       {"optional_padding", paddingWithAnOptionalInput},
        {"scalars", scalars},
        {"each_thread_once", eachThreadOnce}});
 }

@@ -57,6 +57,10 @@ void indices()
   FAILS("\"X\": index 3 is", in.x.view().slice(1)(3));
   FAILS("\"X\": index 2 is", in.x.rows<Point>()[2]);
   FAILS("\"ABSENT\": index 0 is", in.absent.view()());
+  FAILS("shape [2,2] has no dim 2", in.x.shape()[2]);
+  FAILS("shape [2,2] has no dim -1", in.x.shape()[-1]);
+  FAILS("shape [] has no dim 0", in.absent.shape()[0]);
+  FAILS("shape [3] has no dim 1", tp::Shape{3}[1] = 4);
   FAILS("\"NUMBERS\": index 3 is", out.numbers.allocate(3)(3));
   FAILS("\"POINTS\": index 1 is", out.points.allocateRows<Point>(1)(1));
   FAILS("index 1 is", (tp::View<const float, 1>(in.x.data(), 1)(1)));

@@ -135,14 +135,19 @@ class PaddedBatch {
   void measure(std::size_t index)
   {
     const AnyInput& sample = calls_[0].in[index];
+    for (const AnyCall& call : calls_) {
+      possible_ = possible_ && call.in[index].has_value() == sample.has_value();
+    }
+    if (!possible_ || !sample) {
+      return;
+    }
     Shape whole = sample.shape();
     whole[0] = 0;
     double largest = 0;
     for (const AnyCall& call : calls_) {
       const AnyInput& own = call.in[index];
-      possible_ = possible_ && own.has_value() == sample.has_value();
       whole[0] += own.shape()[0];
-      for (std::size_t d = 1; possible_ && d < whole.rank(); ++d) {
+      for (std::size_t d = 1; d < whole.rank(); ++d) {
         pads_ = pads_ || own.shape()[d] != whole[d];
         whole[d] = std::max(whole[d], own.shape()[d]);
       }
@@ -153,10 +158,8 @@ class PaddedBatch {
     for (std::size_t d = 1; d < whole.rank(); ++d) {
       row *= static_cast<double>(whole[d]);
     }
-    possible_ = possible_ && row <= 4 * std::max(largest, 1.0);
-    if (sample) {
-      inputs_.emplace_back(index, whole);
-    }
+    possible_ = row <= 4 * std::max(largest, 1.0);
+    inputs_.emplace_back(index, whole);
   }
 
   // How many open dims of a tensor have this extent.

@@ -46,8 +46,8 @@ class Shape {
   }
 
   std::size_t rank() const noexcept { return rank_; }
-  std::int64_t operator[](std::size_t d) const noexcept { return extents_[d]; }
-  std::int64_t& operator[](std::size_t d) noexcept { return extents_[d]; }
+  std::int64_t operator[](std::size_t d) const { return extents_[checked(d)]; }
+  std::int64_t& operator[](std::size_t d) { return extents_[checked(d)]; }
   const std::int64_t* begin() const noexcept { return extents_; }
   const std::int64_t* end() const noexcept { return extents_ + rank_; }
 
@@ -62,6 +62,15 @@ class Shape {
 
  private:
   [[noreturn]] static void throwTooManyDims();
+  [[noreturn]] void throwNoSuchDim(std::size_t d) const;
+
+  std::size_t checked(std::size_t d) const
+  {
+    if (d >= rank_) {
+      throwNoSuchDim(d);
+    }
+    return d;
+  }
 
   std::size_t rank_ = 0;
   std::int64_t extents_[kMaxRank] = {};

@@ -31,6 +31,12 @@ void Shape::throwTooManyDims()
   detail::refuse({"a tensor has at most ", kMaxRank, " dims"});
 }
 
+void Shape::throwNoSuchDim(std::size_t d) const
+{
+  detail::raise(
+      {"shape ", *this, " has no dim ", static_cast<std::int64_t>(d)});
+}
+
 std::string Shape::str() const
 {
   std::string text = "[";
