@@ -23,7 +23,7 @@ from ..project.event_socket import EventSocket, Request
 from ..project.pipeline_process import PipelineProcess
 from ..server.guarded_process import describe_exit
 from ..tensors import Signature
-from . import crash_logs
+from . import cpu, crash_logs
 from .callees import Callees
 from .cases import Case
 
@@ -91,7 +91,9 @@ class Run:
         """The calls during which another instance began or ended one."""
         self._launcher, self._log = launcher, tempfile.TemporaryFile()  # noqa: SIM115 (see close)
         self._log_size_before_call = 0
-        self._deadlines: dict[int, float] = {}
+        self._cpu_seconds = 0.0
+        self._deadlines: dict[int, tuple[float, float]] = {}
+        """For each instance in a call: by the clock, and in `_cpu_seconds`."""
         self._overstepped, self._is_hang, self._closed = "", False, threading.Event()
         callees = launcher.callees
         words = [*launcher.command, *(f"--callee={name}" for name in callees.names)]
@@ -172,7 +174,7 @@ class Run:
 
     @contextlib.contextmanager
     def watched(self, instance: int, seconds: float) -> Iterator[None]:
-        self._deadlines[instance] = time.monotonic() + seconds
+        self._deadlines[instance] = time.monotonic() + seconds, self._cpu_seconds + seconds
         try:
             yield
         except (EOFError, OSError):
@@ -200,11 +202,20 @@ class Run:
                 raise self.crash(f"has a fatal error: {last['error']}")
         return [answer for answer, _ in received]
 
+    def _is_overdue(self, now: float) -> bool:
+        """On a busy machine, a call that is still computing gets its whole time on a core."""
+        pid = self.process.popen.pid
+        return any(
+            now > by_clock and (self._cpu_seconds > by_cpu or not cpu.wants_a_core(pid))
+            for by_clock, by_cpu in list(self._deadlines.values())
+        )
+
     def _watch(self) -> None:
         popen, most, timeout = self.process.popen, 0, self._launcher.timeout
         excused = 0.0
         while not self._closed.wait(_TICK_SECONDS):
             now, used = time.monotonic(), self.memory("RssAnon")
+            self._cpu_seconds = cpu.seconds_used(popen.pid)
             if self._launcher.callees.is_starting:
                 excused = now + timeout
             if not self.history:  # start-up may take what it needs
@@ -212,7 +223,7 @@ class Run:
             if used > (most or _MOST_GIB << 30):
                 self._overstepped = f"takes over {_MOST_GIB} GiB more memory than at its start"
                 break
-            if now > max(excused, min(list(self._deadlines.values()), default=now)):
+            if now > excused and self._is_overdue(now):
                 self._overstepped, self._is_hang = f"gives no answer in {timeout:g} s", True
                 break
         else:
