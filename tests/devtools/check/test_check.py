@@ -14,6 +14,7 @@ import pytest
 from devtools.check import growth, instances, repeats, sanitized
 from devtools.check.runs import Run
 from devtools.check.settings import CHECKS
+from devtools.check.subject import Subject
 from devtools.project import Project
 from tests.devtools.check import corpus
 from tests.devtools.processes import ENV, python
@@ -130,6 +131,18 @@ def test_a_busy_machine_does_not_cut_the_repeats_short(check, monkeypatch):
     monkeypatch.setattr(repeats, "time", SimpleNamespace(monotonic=itertools.count(0, 9).__next__))
     monkeypatch.setattr(repeats.Subject, "repeats_in", lambda *_: 2000)
     check("NarrowStamp", "--only=repeats", status=1)
+
+
+@pytest.mark.parametrize(("always", "status"), [(False, 1), (True, 0)], ids=["once", "always"])
+def test_events_stop_growing_only_if_they_always_take_80_ms(check, monkeypatch, always, status):
+    def timed(subject, run, case, real=Subject._timed):
+        is_first, answers = case not in subject.seconds, real(subject, run, case)
+        if always or is_first:
+            subject.seconds[case] = 0.08
+        return answers
+
+    monkeypatch.setattr(Subject, "_timed", timed)
+    check("stopsAtAThousand", "--only=edges", status=status)
 
 
 def test_one_late_answer_does_not_drop_a_kind_of_new_event(check, monkeypatch):

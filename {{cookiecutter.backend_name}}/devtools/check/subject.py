@@ -26,8 +26,9 @@ from .settings import Settings
 
 _MOST_CRASHES = 6
 _BASE_SIZE = 100
-# The next input is four times as large, and the work may go with the cube of that.
-_NEXT_MAY_TAKE = 100
+# The next input is four times as large, and the work may go with the cube of that. Once it
+# outgrows the caches it is slower still: FastJet takes nearly 100 times as long.
+_NEXT_MAY_TAKE = 300
 _FRESH_TWICE = 3
 
 
@@ -82,7 +83,7 @@ class Subject:
         def ladder() -> Iterator[Case]:
             before = self.base
             for case in edge_cases.large(self.base, self.signature):
-                if self.seconds.get(before, math.inf) * _NEXT_MAY_TAKE > self.launcher.timeout:
+                if not self._is_quick(before):
                     return
                 if case.size > self.base.size:
                     yield (before := case)
@@ -141,6 +142,13 @@ class Subject:
         """How often it can be run in about that time."""
         return max(int(seconds / self.seconds[case]), 1)
 
+    def _is_quick(self, case: Case) -> bool:
+        """Enough so that the next larger one cannot rightly time out."""
+        most = self.launcher.timeout / _NEXT_MAY_TAKE
+        if self.seconds.get(case, 0) > most:
+            self._try([case, case])  # the machine may have been busy
+        return self.seconds.get(case, math.inf) <= most
+
     def _timed(self, run: Run, case: Case) -> Answers:
         start, answers = time.monotonic(), run.answers(case)
         self.seconds[case] = min(time.monotonic() - start, self.seconds.get(case, math.inf))
@@ -156,7 +164,7 @@ class Subject:
                     break
                 run = run or runs.enter_context(self.launcher.start())
                 try:
-                    self.answers[case] = self._timed(run, case)
+                    self.answers.setdefault(case, self._timed(run, case))
                 except CrashError as crash:
                     self.crashes.append(crash)
                     run = None
