@@ -26,8 +26,8 @@ from .settings import Settings
 
 _MOST_CRASHES = 6
 _BASE_SIZE = 100
-# The next input is four times as large, and the work may go with the cube of that. Once it
-# outgrows the caches it is slower still: FastJet takes nearly 100 times as long.
+# The next input is four times as large, and the work may go with the cube of that, or grow
+# faster: FastJet can take nearly 100 times as long. The rest is a margin.
 _NEXT_MAY_TAKE = 300
 _FRESH_TWICE = 3
 
